@@ -1,0 +1,74 @@
+// A resident block: its threads, and the barriers that they meet at.
+#pragma once
+
+#include <cuda_runtime.h>
+
+#include <boost/context/fiber.hpp>
+#include <cstdint>
+#include <deque>
+#include <functional>
+#include <vector>
+
+#include "shared_memory.hpp"
+
+namespace warpdog::cpu {
+
+struct Grid {
+  std::function<void()> body;
+  dim3 blocks, threads;
+  std::size_t shared_bytes = 0;
+  unsigned device = 0;
+  std::uint64_t id = 0;
+  std::uint64_t started = 0, exited = 0;
+
+  [[nodiscard]] std::uint64_t block_count() const { return std::uint64_t{blocks.x} * blocks.y * blocks.z; }
+  [[nodiscard]] unsigned thread_count() const { return threads.x * threads.y * threads.z; }
+  [[nodiscard]] Load load() const { return Load::of_block(thread_count(), shared_bytes); }
+};
+
+class Block;
+
+struct Thread {
+  Block* block = nullptr;
+  unsigned index = 0;
+  uint3 coordinates{};
+  boost::context::fiber fiber;  // its own while it is suspended, the scheduler's while it runs
+  unsigned warp_mask = 0;       // not zero while it waits for these lanes
+  std::uint64_t warp_value = 0;
+  warp_values warp_result{};
+};
+
+class Block {
+ public:
+  Block(Grid& of, std::uint64_t index, unsigned on_sm);
+
+  // Each returns whether the thread must wait. When the last one comes, the others are made ready.
+  bool arrive(Thread& thread, bool vote);
+  bool arrive_in_warp(Thread& thread, unsigned mask, std::uint64_t value);
+  // A thread that has returned is no longer waited for.
+  void exit(Thread& thread);
+
+  [[nodiscard]] bool finished() const { return live_ == 0; }
+  // Of the last barrier that completed. The next cannot before every thread has run again.
+  [[nodiscard]] block_votes votes() const { return votes_; }
+
+  Grid& grid;
+  uint3 coordinates;
+  unsigned sm;
+  std::vector<Thread> threads;
+  std::deque<Thread*> ready;
+  bool queued = false;  // in the scheduler's line, or running
+  SharedMemory shared;
+
+ private:
+  void release_barrier();
+  bool complete_warp(unsigned warp, unsigned mask, const Thread* last);
+
+  unsigned live_;
+  std::vector<unsigned> live_lanes_, waiting_lanes_;
+  std::vector<Thread*> at_barrier_;
+  unsigned yes_ = 0;
+  block_votes votes_{};
+};
+
+}  // namespace warpdog::cpu

@@ -1,0 +1,24 @@
+// What the runtime API keeps for each host thread.
+#pragma once
+
+#include "streams.hpp"
+
+namespace warpdog::cpu {
+
+inline thread_local unsigned current_device = 0;
+inline thread_local cudaError_t last_error = cudaSuccess;
+
+inline cudaError_t returning(cudaError_t status) {
+  if (status != cudaSuccess) last_error = status;
+  return status;
+}
+
+inline cudaStream_t resolve(cudaStream_t stream) {
+  return stream != nullptr ? stream : Streams::instance().default_stream(current_device);
+}
+
+inline cudaError_t submit(cudaStream_t stream, Work work) {
+  return returning(Streams::instance().submit(resolve(stream), std::move(work)));
+}
+
+}  // namespace warpdog::cpu

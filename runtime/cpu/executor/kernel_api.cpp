@@ -1,0 +1,68 @@
+// The runtime API: kernels and their launch. Registers and static shared memory do not limit occupancy here.
+#include <backtrace.h>
+
+#include <atomic>
+
+#include "host_state.hpp"
+
+using namespace warpdog::cpu;
+
+namespace {
+
+thread_local std::function<void()> staged;
+
+bool is_valid(const Grid& grid) {
+  const dim3 threads = grid.threads;
+  return grid.block_count() != 0 && grid.blocks.x < 1U << 31 && grid.blocks.y < 1U << 16 && grid.blocks.z < 1U << 16 &&
+         threads.x <= threads_per_block && threads.y <= threads_per_block && threads.z <= 64 &&
+         grid.thread_count() != 0 && grid.thread_count() <= threads_per_block && grid.shared_bytes <= shared_per_block;
+}
+
+}  // namespace
+
+void warpdog::cpu::stage_function(std::function<void()> body) { staged = std::move(body); }
+
+cudaError_t warpdog::cpu::launch_staged(const cudaLaunchConfig_t& config) {
+  static std::atomic<std::uint64_t> launches = 0;
+  Grid grid{std::exchange(staged, nullptr), config.gridDim, config.blockDim, config.dynamicSmemBytes,
+            resolve(config.stream)->device, ++launches};
+  return is_valid(grid) ? submit(config.stream, std::move(grid)) : returning(cudaErrorInvalidConfiguration);
+}
+
+unsigned __cudaPushCallConfiguration(dim3 grid, dim3 block, size_t shared, CUstream_st* stream) {
+  return launch_staged({grid, block, shared, stream, nullptr, 0});
+}
+
+// The name is empty in a stripped program.
+cudaError_t cudaFuncGetName(const char** name, const void* kernel) {
+  const auto ignore = [](void* /*data*/, const char* /*message*/, int /*error*/) {};
+  static backtrace_state* const symbols = backtrace_create_state(nullptr, 1, ignore, nullptr);
+  *name = "";
+  backtrace_syminfo(
+      symbols, reinterpret_cast<uintptr_t>(kernel),
+      [](void* found, uintptr_t /*address*/, const char* symbol, uintptr_t /*start*/, uintptr_t /*size*/) {
+        if (symbol != nullptr) *static_cast<const char**>(found) = symbol;
+      },
+      ignore, name);
+  return cudaSuccess;
+}
+
+cudaError_t cudaFuncGetAttributes(cudaFuncAttributes* attributes, const void* /*kernel*/) {
+  *attributes = {0, shared_per_block};
+  return cudaSuccess;
+}
+
+// Every kernel may already use all the shared memory that a block can have.
+cudaError_t cudaFuncSetAttribute(const void* /*kernel*/, cudaFuncAttribute /*attribute*/, int value) {
+  return returning(value >= 0 && static_cast<size_t>(value) <= shared_per_block ? cudaSuccess : cudaErrorInvalidValue);
+}
+
+cudaError_t cudaOccupancyMaxActiveBlocksPerMultiprocessor(int* blocks, const void* /*kernel*/, int threads,
+                                                          size_t shared) {
+  if (threads <= 0) return returning(cudaErrorInvalidValue);
+  *blocks = 0;
+  if (static_cast<unsigned>(threads) > threads_per_block || shared > shared_per_block) return cudaSuccess;
+  const Load one = Load::of_block(static_cast<unsigned>(threads), shared);
+  for (Load used = one; used.fits(); used = used + one) ++*blocks;
+  return cudaSuccess;
+}

@@ -1,0 +1,40 @@
+// The simulated device's size. Its SMs have the limits of an H100's.
+#pragma once
+
+#include <cstddef>
+
+namespace warpdog::cpu {
+
+constexpr unsigned threads_per_sm = 2048;
+constexpr unsigned blocks_per_sm = 32;
+constexpr unsigned threads_per_block = 1024;
+constexpr std::size_t shared_per_sm = std::size_t{228} * 1024;
+constexpr std::size_t shared_reserved_per_block = 1024;
+constexpr std::size_t shared_per_block = shared_per_sm - shared_reserved_per_block;
+
+struct Machine {
+  unsigned devices;
+  unsigned sms;  // of each device
+};
+
+// From WARPDOG_CPU_DEVICES and WARPDOG_CPU_SMS. A bad value ends the process with a message.
+const Machine& machine();
+
+// What is in use on an SM, or what one block needs.
+struct Load {
+  unsigned threads = 0;
+  unsigned blocks = 0;
+  std::size_t shared = 0;
+
+  static Load of_block(unsigned threads, std::size_t dynamic_shared) {
+    return {(threads + 31) / 32 * 32, 1, (dynamic_shared + shared_reserved_per_block + 127) / 128 * 128};
+  }
+
+  Load operator+(Load other) const { return {threads + other.threads, blocks + other.blocks, shared + other.shared}; }
+  Load operator-(Load other) const { return {threads - other.threads, blocks - other.blocks, shared - other.shared}; }
+  [[nodiscard]] bool fits() const {
+    return threads <= threads_per_sm && blocks <= blocks_per_sm && shared <= shared_per_sm;
+  }
+};
+
+}  // namespace warpdog::cpu

@@ -1,0 +1,105 @@
+#pragma once
+
+#include <warpdog/detail/checked_barrier.hpp>
+
+namespace warpdog {
+
+// Who makes a call: one thread by itself, or all threads of the block that have not returned, together.
+enum class scope { thread, block };
+
+// What a kernel's waits do under `--on-stall recover`: trap, or return false so that the kernel can return.
+enum class on_stall { abort, recover };
+
+// Blocks by linear index (x fastest): first, first + stride, and so on, `count` of them.
+struct blocks {
+  unsigned first = 0;
+  unsigned count = 0;
+  unsigned stride = 1;
+
+  __device__ static blocks all() { return {0, detail::block_count(), 1}; }
+  __device__ static blocks one(unsigned index) { return {index, 1, 1}; }
+  // The blocks that share the caller's blockIdx.y and blockIdx.z.
+  __device__ static blocks my_row() { return {detail::block_index() - blockIdx.x, gridDim.x, 1}; }
+};
+
+namespace detail {
+class primitive;
+}
+
+// Marks the block started, and this thread exited when it goes out of scope. Every thread makes one, as the first
+// statement of the kernel.
+class block {
+ public:
+  __device__ __forceinline__ explicit block(const watch& in, on_stall policy = on_stall::abort)
+      : watch_(in), recoverable_(policy == on_stall::recover), last_beat_(tick()) {
+    if (detail::thread_index() != 0) return;
+    if (index() < in.capacity)
+      atomicAdd(counters(index()), static_cast<unsigned>(layout::ledger::starts::one) + detail::thread_count());
+    if (index() == 0 && count() < in.capacity) atomicAdd(counters(count()) + 1, 1U);
+    // Blocks too short to beat still show that the grid advances.
+    if (index() % 1024 == 0) beat(index());
+  }
+
+  __device__ __forceinline__ ~block() {
+    // "Exited" must not overtake a signal.
+    if (signalled_) __threadfence();
+    const unsigned leaving = __activemask();
+    __syncwarp(leaving);
+    if (detail::lane() == detail::lowest(leaving) && index() < watch_.capacity)
+      atomicSub(counters(index()), static_cast<unsigned>(__popc(leaving)));
+  }
+
+  block(const block&) = delete;
+  block& operator=(const block&) = delete;
+
+  // This block's linear index, and the number of blocks in the grid.
+  __device__ static unsigned index() { return detail::block_index(); }
+  __device__ static unsigned count() { return detail::block_count(); }
+
+  // Says "slow, not dead". Call it from any thread, as often as you like, in work that may outlast the stall timeout.
+  __device__ __forceinline__ void progress(unsigned step = 0) {
+    const unsigned current = tick();
+    if (__builtin_expect(current == last_beat_, 1)) return;
+    last_beat_ = current;
+    beat(step);
+  }
+
+  // A checked __syncthreads(). False, in all threads, if a wait of any of them has been cancelled.
+  __device__ __forceinline__ bool sync(site where = site::here()) {
+    const auto result = detail::checked_barrier(watch_, recoverable_, cancelled_, where, nullptr);
+    return settle(result.votes == 0 && !result.cancelled, where);
+  }
+
+  // Whether a wait of this thread has been cancelled.
+  [[nodiscard]] __device__ bool cancelled() const { return recoverable_ && cancelled_; }
+
+ private:
+  friend class detail::primitive;
+
+  __device__ static unsigned tick() { return static_cast<unsigned>(detail::now() >> layout::beat::tick_shift); }
+
+  [[nodiscard]] __device__ unsigned* counters(unsigned of_block) const {
+    return reinterpret_cast<unsigned*>(watch_.ledger + layout::ledger::records + of_block);
+  }
+
+  __device__ void beat(unsigned step) const {
+    detail::store_to_board(&watch_.board->beats[layout::beat::slot(watch_.index, index())],
+                           layout::beat::tick::put(last_beat_) | layout::beat::step::put(step));
+  }
+
+  __device__ __forceinline__ bool settle(bool passed, site where) {
+    if (passed) return true;
+    if (!recoverable_) detail::fail("a stall has poisoned this wait; call warpdog::reset()", where);
+    cancelled_ = true;
+    return false;
+  }
+
+  watch watch_;
+  bool recoverable_;
+  unsigned last_beat_;
+  bool cancelled_ = false;
+  bool signalled_ = false;
+  layout::word* refused_by_ = nullptr;  // the lock or semaphore that this thread last tried in vain
+};
+
+}  // namespace warpdog

@@ -1,0 +1,107 @@
+// A thread of the watched process that hands the board to a watchdog and, while there is none, ends stalls itself.
+// It makes no CUDA call. It counts time in its own ticks, so a process that was stopped has lost none.
+#pragma once
+
+#include <poll.h>
+#include <sys/eventfd.h>
+
+#include <algorithm>
+#include <csignal>
+#include <cstdio>
+#include <thread>
+
+#include <warpdog/detail/board_file.hpp>
+#include <warpdog/detail/duration.hpp>
+#include <warpdog/error.hpp>
+#include <warpdog/layout/access.hpp>
+
+namespace warpdog::detail {
+
+class sentinel {
+ public:
+  explicit sentinel(const board_file& file) : board_(file.board()), patience_(read_patience()) {
+    if (const char* socket = std::getenv(layout::socket_variable)) link_ = hand_over(file.fd(), socket);
+    // The program's signals stay with the program's threads.
+    sigset_t all, before;
+    sigfillset(&all);
+    pthread_sigmask(SIG_SETMASK, &all, &before);
+    thread_ = std::thread([this] { run(); });
+    pthread_sigmask(SIG_SETMASK, &before, nullptr);
+  }
+
+  ~sentinel() {
+    eventfd_write(stop_.get(), 1);
+    thread_.join();
+  }
+
+ private:
+  using milliseconds = std::chrono::milliseconds;
+  static constexpr milliseconds tick{50};
+
+  static milliseconds read_patience() {
+    const char* text = std::getenv("WARPDOG_TRAP_AFTER");
+    if (text == nullptr || *text == '\0') return std::chrono::seconds(120);
+    if (std::string_view(text) == "off") return milliseconds::max();
+    if (const auto patience = parse_duration(text)) return *patience;
+    throw error(std::string("WARPDOG_TRAP_AFTER must be off, or ") + duration_syntax);
+  }
+
+  void run() {
+    for (;;) {
+      pollfd events[] = {{stop_.get(), POLLIN, 0}, {link_.get(), POLLIN, 0}};
+      ::poll(events, 2, link_ ? -1 : static_cast<int>(tick.count()));
+      if (events[0].revents != 0) return;
+      if (events[1].revents != 0) link_ = descriptor();
+      if (!link_ && !stand_in()) return;
+    }
+  }
+
+  // Returns false once it has ordered the trap.
+  bool stand_in() {
+    const layout::word pulse = layout::read(board_.pulse);
+    if (pulse == std::exchange(pulse_, pulse)) return true;
+    layout::word beats = 0;
+    for (const layout::word& beat : board_.beats) beats = layout::mix(beats, layout::read(beat));
+    quiet_ = beats == std::exchange(beats_, beats) ? quiet_ + tick : milliseconds(0);
+
+    const layout::word end = layout::read(board_.answers_begun);
+    for (layout::word i = std::max(first_answer_, end - std::min<layout::word>(end, layout::max_answers)); i < end; ++i) {
+      const auto answer = layout::read_answer(board_, i, call_);
+      if (!answer) continue;
+      const bool diverged = static_cast<layout::kind>(layout::reply::type::get(answer->details)) ==
+                            layout::kind::block_barrier;
+      const milliseconds waited((pulse - std::min(pulse, answer->since)) / 1'000'000);
+      if (diverged || std::min(quiet_, waited) >= patience_) {
+        say_where(*answer, diverged);
+        layout::give_command(board_, layout::verb::trap);
+        return false;
+      }
+    }
+    first_answer_ = end;
+    call_ = layout::give_command(board_, layout::verb::roll_call);
+    return true;
+  }
+
+  void say_where(const layout::answer& waiter, bool diverged) const {
+    std::string file = layout::read_string(board_, layout::place::file::wide(waiter.where));
+    std::replace_if(file.begin(), file.end(), [](unsigned char c) { return c < ' '; }, '?');
+    const unsigned block = layout::actor::block::get(waiter.who), line = layout::place::line::get(waiter.where);
+    const char* const hint = "trapping. Start the program with `warpdog run` to learn why.";
+    if (diverged)
+      std::fprintf(stderr, "warpdog: only some threads of block %u are at the barrier at %s:%u; %s\n", block,
+                   file.c_str(), line, hint);
+    else
+      std::fprintf(stderr, "warpdog: block %u has waited at %s:%u for %g s, and nothing has progressed; %s\n", block,
+                   file.c_str(), line, std::chrono::duration<double>(patience_).count(), hint);
+  }
+
+  layout::board& board_;
+  milliseconds patience_;
+  milliseconds quiet_{0};
+  layout::word pulse_ = 0, beats_ = 0, call_ = 0, first_answer_ = 0;
+  descriptor link_;
+  descriptor stop_{eventfd(0, EFD_CLOEXEC)};
+  std::thread thread_;
+};
+
+}  // namespace warpdog::detail

@@ -1,0 +1,186 @@
+// The host's side of one device's board: it pins the board, and keeps the directory of objects and kernels.
+#pragma once
+
+#include <map>
+#include <memory>
+#include <mutex>
+#include <vector>
+
+#include <warpdog/detail/sentinel.hpp>
+#include <warpdog/layout/objects.hpp>
+
+namespace warpdog::detail {
+
+inline int current_device() {
+  int device = 0;
+  must(cudaGetDevice(&device), "find a CUDA device");
+  return device;
+}
+
+inline unsigned device_attribute(cudaDeviceAttr which) {
+  int value = 0;
+  must(cudaDeviceGetAttribute(&value, which, current_device()), "query the device");
+  return static_cast<unsigned>(value);
+}
+
+// Makes a device current for a scope, and lets this thread allocate and copy while a stream is being captured.
+class device_scope {
+ public:
+  explicit device_scope(int device) : device_(device) {
+    cudaGetDevice(&before_);
+    if (before_ != device_) cudaSetDevice(device_);
+    cudaThreadExchangeStreamCaptureMode(&mode_);
+  }
+  device_scope(const device_scope&) = delete;
+  device_scope& operator=(const device_scope&) = delete;
+  ~device_scope() {
+    cudaThreadExchangeStreamCaptureMode(&mode_);
+    if (before_ != device_) cudaSetDevice(before_);
+  }
+
+ private:
+  int device_;
+  int before_ = 0;
+  cudaStreamCaptureMode mode_ = cudaStreamCaptureModeRelaxed;
+};
+
+// Shared libraries share their stations through this symbol, unless they were built for different boards.
+inline namespace board_v1 {
+
+class __attribute__((visibility("default"))) station {
+ public:
+  // A station lasts as long as somebody holds it.
+  static std::shared_ptr<station> of_current_device(bool create = true) {
+    static std::mutex lock;
+    static std::map<int, std::weak_ptr<station>> stations;
+    const std::lock_guard<std::mutex> guard(lock);
+    const int device = current_device();
+    auto found = stations[device].lock();
+    if (!found && create) stations[device] = found = std::make_shared<station>(device);
+    return found;
+  }
+
+  explicit station(int device) : device_(device) {
+    const device_scope scope(device_);
+    describe_machine();
+    sentinel_ = std::make_unique<sentinel>(file_);
+    must(cudaHostRegister(&board(), sizeof board(), cudaHostRegisterMapped), "pin the board");
+    try {
+      must(cudaHostGetDevicePointer(reinterpret_cast<void**>(&device_board_), &board(), 0), "map the board");
+      must(cudaStreamCreateWithFlags(&stream_, cudaStreamNonBlocking), "create a stream");
+      add({0, layout::kind::hub, 1, layout::hub::words, 0, 0, 0, {}});
+    } catch (...) {
+      release();
+      throw;
+    }
+  }
+
+  ~station() { release(); }
+
+  [[nodiscard]] layout::board& board() const { return file_.board(); }
+  [[nodiscard]] layout::board* device_board() const { return device_board_; }
+  [[nodiscard]] int device() const { return device_; }
+  [[nodiscard]] cudaStream_t stream() const { return stream_; }
+  [[nodiscard]] layout::word* words(unsigned index) const { return memory_[index].words; }
+
+  // Allocates an object and lists it on the board. It is ready for any stream when this returns.
+  unsigned add(layout::object entry) {
+    const std::lock_guard<std::mutex> guard(lock_);
+    const device_scope scope(device_);
+    unsigned index = 0;
+    while (index < layout::max_objects && memory_[index].words != nullptr) ++index;
+    if (index == layout::max_objects)
+      throw error("a device can have at most " + std::to_string(layout::max_objects - 1) + " owners; use arrays");
+    allocation fresh{nullptr, std::size_t{entry.count} * entry.stride * sizeof(layout::word)};
+    must(cudaMalloc(&fresh.words, fresh.bytes), "allocate a primitive");
+    memory_[index] = fresh;
+    board().objects[index] = entry;
+    clear(index, stream_);
+    must(cudaStreamSynchronize(stream_), "clear a primitive");
+    layout::write(board().objects[index].address, reinterpret_cast<layout::word>(fresh.words));
+    return index;
+  }
+
+  // cudaFree waits for running kernels, and so for any courier that still has the address.
+  void remove(unsigned index) {
+    const device_scope scope(device_);
+    layout::write(board().objects[index].address, 0);
+    cudaFree(memory_[index].words);
+    const std::lock_guard<std::mutex> guard(lock_);
+    memory_[index] = {};
+  }
+
+  void reset(unsigned index, cudaStream_t stream) {
+    const std::lock_guard<std::mutex> guard(lock_);
+    clear(index, stream);
+    ++board().objects[index].resets;
+  }
+
+  void reset_all() {
+    must(cudaDeviceSynchronize(), "reset");
+    for (unsigned index = 1; index < layout::max_objects; ++index)
+      if (layout::read(board().objects[index].address) != 0) reset(index, stream_);
+    must(cudaStreamSynchronize(stream_), "reset");
+    board().verdict[0] = '\0';
+  }
+
+  // The entry that says this, or 0 when the table is full; the report then calls the kernel unknown.
+  unsigned note_kernel(const char* name, unsigned blocks_per_sm, layout::limit limited_by) {
+    const std::lock_guard<std::mutex> guard(lock_);
+    for (unsigned index = 1; index < layout::max_kernels; ++index) {
+      layout::kernel& entry = board().kernels[index];
+      if (entry.blocks_per_sm == 0) {
+        entry = {blocks_per_sm, limited_by, {}};
+        layout::write_text(entry.name, name);
+      }
+      if (entry.blocks_per_sm == blocks_per_sm && entry.limited_by == limited_by &&
+          std::strncmp(entry.name, name, sizeof entry.name - 1) == 0)
+        return index;
+    }
+    return 0;
+  }
+
+ private:
+  struct allocation {
+    layout::word* words = nullptr;
+    std::size_t bytes = 0;
+  };
+
+  void describe_machine() const {
+    layout::machine& machine = board().machine;
+#ifdef WARPDOG_CPU
+    machine.is_cpu_executor = 1;
+#endif
+    cudaDeviceProp properties{};
+    must(cudaGetDeviceProperties(&properties, device_), "query the device");
+    machine.ordinal = static_cast<unsigned>(device_);
+    machine.sms = static_cast<unsigned>(properties.multiProcessorCount);
+    machine.threads_per_sm = static_cast<unsigned>(properties.maxThreadsPerMultiProcessor);
+    machine.blocks_per_sm = static_cast<unsigned>(properties.maxBlocksPerMultiProcessor);
+    machine.shared_per_sm = static_cast<unsigned>(properties.sharedMemPerMultiprocessor);
+    layout::write_text(machine.name, properties.name);
+  }
+
+  void clear(unsigned index, cudaStream_t stream) const {
+    must(cudaMemsetAsync(memory_[index].words, 0, memory_[index].bytes, stream), "clear a primitive");
+  }
+
+  // Errors are ignored: after a trap every call fails, and the context has taken all of this with it.
+  void release() {
+    remove(0);
+    const device_scope scope(device_);
+    if (stream_ != nullptr) cudaStreamDestroy(stream_);
+    cudaHostUnregister(&board());
+  }
+
+  int device_;
+  board_file file_;
+  std::unique_ptr<sentinel> sentinel_;
+  layout::board* device_board_ = nullptr;
+  cudaStream_t stream_ = nullptr;
+  std::mutex lock_;
+  std::vector<allocation> memory_ = std::vector<allocation>(layout::max_objects);
+};
+
+}  // namespace board_v1
+}  // namespace warpdog::detail

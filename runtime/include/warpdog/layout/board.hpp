@@ -1,0 +1,188 @@
+// The board: one sealed memfd for each process and device, mapped by the program, its kernels and the watchdog.
+//
+//   written by the program     magic, version, machine, objects, kernels
+//   written by the watchdog    command, copies, marks, verdict
+//   written by any block       beats
+//   written by long waiters    answers, strings
+//   written by the courier     pulse, answers_begun, done, run_count, runs
+//
+// Over PCIe only aligned loads and stores are atomic, so nobody does a read-modify-write here. Zero means free.
+// The watchdog cannot read device memory. It gives one command at a time, and one long waiter at a time, the courier,
+// carries it out between two polls.
+#pragma once
+
+#include <cstddef>
+
+#include <warpdog/layout/word.hpp>
+
+namespace warpdog::layout {
+
+constexpr word board_magic = 0x676F6470726177ULL;  // "warpdog"
+constexpr word board_version = 1;
+
+constexpr std::uint32_t max_objects = 1024;
+constexpr std::uint32_t max_kernels = 256;
+constexpr std::uint32_t max_strings = 128;
+constexpr std::uint32_t max_items = 1024;
+constexpr std::uint32_t max_answers = 16384;
+constexpr std::uint32_t max_runs = 32768;
+constexpr std::uint32_t beat_slots = 8192;
+
+struct machine {
+  std::uint32_t is_cpu_executor;
+  std::uint32_t ordinal;
+  std::uint32_t sms;
+  std::uint32_t threads_per_sm;
+  std::uint32_t blocks_per_sm;
+  std::uint32_t shared_per_sm;
+  char name[104];
+};
+
+enum class kind : std::uint32_t {
+  none,
+  hub,
+  watch,
+  grid_barrier,
+  resident_grid,
+  latch,
+  mutex,
+  semaphore,
+  turnstile,
+  predicate,      // a wait_until; no object has this kind
+  block_barrier,  // threads held at different __syncthreads(); no object has this kind
+};
+
+// An array of `count` primitives in device memory, each `stride` words long. objects.hpp gives their insides.
+struct object {
+  word address;
+  kind type;
+  std::uint32_t count;
+  std::uint32_t stride;
+  std::uint32_t parameter;  // a latch's count, a semaphore's permits, the blocks that a watch or barrier records
+  std::uint32_t closed;     // the user has declared who signals it
+  std::uint32_t resets;
+  char name[96];
+};
+
+enum class limit : std::uint32_t { threads, blocks, registers, shared_memory };
+
+constexpr const char* name_of(limit resource) {
+  switch (resource) {
+    case limit::threads: return "threads";
+    case limit::blocks: return "block slots";
+    case limit::registers: return "registers";
+    case limit::shared_memory: return "shared memory";
+  }
+  return "an unknown resource";
+}
+
+// What a checked launch knows. Entry 0 stands for "nothing".
+struct kernel {
+  std::uint32_t blocks_per_sm;
+  limit limited_by;
+  char name[1016];  // mangled
+};
+
+enum class verb : std::uint32_t { none, roll_call, copy, mark, trap };
+
+namespace command {
+using what = field<0, 8>;
+using items = field<8, 16>;
+using serial = field<24, 40>;
+}  // namespace command
+
+// copy: send `operand` words from this position. mark: set the bits `operand` in the word at this position.
+struct item {
+  word position;
+  word operand;
+};
+
+// In an item, `index` names an object. In a run, it names the item that the run belongs to.
+namespace position {
+using offset = field<0, 40>;
+using index = field<40, 16>;
+}  // namespace position
+
+// A copy is run-length encoded: from `position` to the next run, every word is `value`.
+struct run {
+  word position;
+  word value;
+};
+
+// One warp's answer to a roll call: "after I saw this call, I looked again, and I am still waiting".
+struct answer {
+  word call;
+  word who;    // actor; the thread is the warp's first
+  word where;  // place
+  word details;
+  word since;   // the device's clock, in ns
+  word object;  // device address, or zero
+  word name;    // key of a string, or zero
+  word wanted;  // the round or turn; for a block barrier, the key that dismisses it
+  word peers;   // first and count of the blocks that take part
+  word extras;
+  word grid;
+  word block;
+  word checksum;  // the words arrive one by one, in any order
+};
+constexpr std::uint32_t answer_words = sizeof(answer) / sizeof(word);
+
+namespace reply {
+using lanes = field<0, 32>;  // of `details`
+using sm = field<32, 16>;
+using type = field<48, 8>;
+using recoverable = field<56, 1>;
+using first = field<0, 32>;  // of `peers`
+using count = field<32, 32>;
+using stride = field<0, 32>;  // of `extras`
+using shared_bytes = field<32, 24>;
+using kernel = field<56, 8>;
+using x = field<0, 32>;  // of `grid` and `block`
+using y = field<32, 16>;
+using z = field<48, 16>;
+}  // namespace reply
+
+// A string literal of device code, copied once. The key is the low bits of its address, and is written last.
+struct string {
+  word key;
+  char text[504];
+};
+
+namespace beat {
+using step = field<0, 32>;
+using tick = field<32, 32>;
+constexpr int tick_shift = 23;  // a thread beats at most once in 8.4 ms
+
+// Blocks may share a slot. That can hide a silence, never invent one.
+WARPDOG_ANYWHERE constexpr std::uint32_t slot(std::uint32_t watch, std::uint32_t block) {
+  return (watch * 2731 + block) % beat_slots;
+}
+}  // namespace beat
+
+struct board {
+  word magic;
+  word version;
+  layout::machine machine;
+  object objects[max_objects];
+  kernel kernels[max_kernels];
+
+  word command;
+  item copies[max_items];
+  item marks[max_items];
+  char verdict[1024];  // the finding that a recovery hands to the host
+
+  word pulse;  // the device's clock; moves only while somebody has waited long
+  word answers_begun;
+  word done;       // the last command carried out
+  word run_count;  // more than max_runs: the copy was cut short
+  run runs[max_runs];
+
+  word beats[beat_slots];
+  string strings[max_strings];
+  answer answers[max_answers];  // a ring
+};
+
+static_assert(sizeof(machine) == 128 && sizeof(object) == 128 && sizeof(kernel) == 1024 && sizeof(answer) == 104);
+static_assert(sizeof(board) == 2'786'488, "a new layout needs a new board_version");
+
+}  // namespace warpdog::layout

@@ -1,0 +1,105 @@
+// The insides of the objects in device memory, as offsets in words. Kernels write them; the watchdog reads copies.
+// All zeros is a fresh object. The board's version covers this file too.
+#pragma once
+
+#include <warpdog/layout/board.hpp>
+
+namespace warpdog::layout {
+
+// Word 0 of a primitive is the one that its waiters poll. Its lowest bit, and that of a watch, cancels every wait.
+constexpr word poison = 1;
+// A second counter, on a cache line of its own.
+constexpr std::uint32_t tickets = 16;
+// Where the part that differs between primitives starts.
+constexpr std::uint32_t table = 64;
+
+// Every primitive keeps its last events in a ring.
+namespace history {
+enum class event : std::uint32_t { none, completed, acquired, released, counted };
+constexpr std::uint32_t start = 32, length = 8, entry_words = 4;
+constexpr std::uint32_t who = 0, where = 1, what = 2, when = 3;
+using number = field<0, 32>;  // of `what`: the round, ticket, turn or count
+using type = field<32, 8>;
+static_assert(start + length * entry_words == table);
+}  // namespace history
+
+// Object 0 of every board: what its long waiters share.
+namespace hub {
+constexpr std::uint32_t call = 0;  // mirrors the last roll call, so that only the courier reads across PCIe
+constexpr std::uint32_t next_visit = 1, courier_lock = 2, answers_begun = 3;
+constexpr std::uint32_t command = 4, done = 5, item = 6, offset = 7, run_count = 8, last_value = 9;
+constexpr std::uint32_t dismissed = 16, max_dismissed = 64;  // keys of divergent barriers that may go on
+constexpr std::uint32_t string_keys = dismissed + max_dismissed;
+constexpr std::uint32_t words = string_keys + max_strings;
+}  // namespace hub
+
+// A watch has one word for each block. Every update is an addition that nobody waits for, and nothing is ever reset:
+// the starts of block b, plus the `ends` of blocks 0 to b, is the number of launches that have got past b.
+namespace ledger {
+constexpr std::uint32_t records = 1;
+using alive = field<0, 16>;    // threads; negative if some left before thread 0 marked the start
+using starts = field<16, 16>;  // with `alive`, one 32-bit counter
+using ends = field<32, 32>;    // launches whose grid ends just before this block
+}  // namespace ledger
+
+// The members' weights add up to `full`, so the last arrival carries into `round`. A member that drops moves its
+// weight to `gone`, and whoever makes arrived + gone full adds `gone` to `arrived`.
+namespace barrier {
+using dropping = field<1, 1>;  // `gone` grew in this round, so it is not left over from an earlier launch
+using gone = field<2, 25>;
+using arrived = field<27, 24>;
+using round = field<51, 13>;
+constexpr std::uint32_t full = 1U << 24;
+
+// At `table`, one word for each member: its last arrival.
+namespace arrival {
+using nth = field<0, 32>;  // counted from 1 in each launch
+using round = field<32, 13>;
+using dropped = field<45, 1>;
+using launch = actor::launch;
+}  // namespace arrival
+
+constexpr std::uint32_t value_words = 4;
+constexpr std::uint32_t warps_per_block = 4;  // on average, of the most blocks that a device can hold
+
+WARPDOG_ANYWHERE constexpr std::uint32_t roster(std::uint32_t capacity) { return table + capacity; }
+WARPDOG_ANYWHERE constexpr std::uint32_t values(std::uint32_t capacity) { return table + 2 * capacity; }
+// Each block has two partial results, for odd and even rounds, and one total; then come the warps' partial results.
+constexpr std::uint32_t words(std::uint32_t capacity) {
+  return values(capacity) + (3 + warps_per_block) * capacity * value_words;
+}
+}  // namespace barrier
+
+// A resident grid is a barrier whose members, listed in its roster, enrol at `tickets`.
+namespace enrolment {
+using seen = field<0, 32>;
+using members = field<32, 32>;
+constexpr std::uint32_t informed = tickets + 1;
+}  // namespace enrolment
+
+// Mutexes, semaphores and latches count in word 0, above the poison bit. A semaphore's table lists its holders.
+constexpr word step = 2;
+
+// A latch's table has a word for each block: the kernel, as an actor without thread and block, that it counted in.
+namespace latch {
+constexpr std::uint32_t capacity = 4096;
+}
+
+namespace turnstile {
+using passed = field<1, 32>;
+using lap = field<33, 31>;
+
+// At `table`: two words for each recent member, its actor and its state.
+constexpr std::uint32_t seats = 8192;
+enum class stage : std::uint32_t { none, drawn, holding, passed };
+namespace seat {
+using member = field<0, 32>;
+using lap = field<32, 24>;
+using stage = field<56, 8>;
+}  // namespace seat
+
+// How members map to blocks, in the `first` of an answer. Larger values are `workers` plus the size of a resident grid.
+constexpr std::uint32_t by_choice = 0, by_block = 1, workers = 1;
+}  // namespace turnstile
+
+}  // namespace warpdog::layout

@@ -1,0 +1,20 @@
+#pragma once
+
+#include <warpdog/detail/station.hpp>
+
+namespace warpdog {
+
+// Waits for the stream. Throws stall_error if the watchdog has cancelled a kernel on the current device, which CUDA
+// reports as a success, and error if CUDA reports a failure.
+inline void synchronize(cudaStream_t stream = nullptr) {
+  detail::must(cudaStreamSynchronize(stream), "finish the kernel");
+  const auto station = detail::station::of_current_device(false);
+  if (station && station->board().verdict[0] != '\0') throw stall_error(layout::read_text(station->board().verdict));
+}
+
+// After a stall_error: waits for the current device, and makes all its watches and primitives as new.
+inline void reset() {
+  if (const auto station = detail::station::of_current_device(false)) station->reset_all();
+}
+
+}  // namespace warpdog

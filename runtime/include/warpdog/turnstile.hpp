@@ -1,0 +1,110 @@
+#pragma once
+
+#include <warpdog/resident_grid.hpp>
+
+namespace warpdog {
+
+// Who passes a turnstile in one lap: `members` of them, `width` at a time.
+struct turns {
+  unsigned members = 0;
+  unsigned width = 1;
+
+  __device__ static turns by_block() { return {block::count(), 1}; }
+  __device__ static turns by_row() { return {block::count(), gridDim.x}; }
+};
+
+// Admits blocks in order, lap after lap. All threads of a block that have not returned make each call together. What
+// a block wrote before it released is visible to those admitted after it. The waits return false only in a kernel
+// that recovers.
+class turnstile {
+ public:
+  __device__ __forceinline__ turnstile(block& self, ref<turnstile> shared, turns order = turns::by_block())
+      : core_(self, shared.words, scope::block), order_(order) {}
+
+  // This block's place in the order in which blocks got here. With it as the work index in place of blockIdx, all
+  // who come earlier have started, so one lap is safe with any grid. Each block draws exactly once in a launch.
+  [[nodiscard]] __device__ __forceinline__ unsigned ticket(site where = site::here()) {
+    const bool leader = core_.enter(where);
+    unsigned drawn = 0;
+    if (leader) {
+      drawn = atomicInc(reinterpret_cast<unsigned*>(core_.words() + layout::tickets), order_.members - 1);
+      sit(drawn, layout::turnstile::stage::drawn);
+    }
+    return detail::broadcast(leader, drawn, order_.members - 1);
+  }
+
+  // Waits for the turn of this block's own index, of a ticket or any other index, or of a logical block.
+  __device__ __forceinline__ bool acquire(site where = site::here()) {
+    return admit(block::index(), layout::turnstile::by_block, where);
+  }
+  __device__ __forceinline__ bool acquire(unsigned member, site where = site::here()) {
+    return admit(member, layout::turnstile::by_choice, where);
+  }
+  __device__ __forceinline__ bool acquire(logical_block member, site where = site::here()) {
+    return admit(member.index, layout::turnstile::workers + member.workers, where);
+  }
+
+  // Passes the turn on, once the whole block has got here.
+  __device__ __forceinline__ void release(site where = site::here()) {
+    namespace state = layout::turnstile;
+    if (!holding_ && core_.self().cancelled()) return;
+    if (!holding_) detail::fail("this block releases a turn that it does not hold", where);
+    holding_ = false;
+    // The lap cannot end before this block has released. Any thread may be the leader next time, so each keeps it.
+    if (order_.width > 1) lap_ = state::lap::get(detail::load(core_.words()));
+    if (!core_.enter(where)) return;
+    const layout::word before = detail::add_release(core_.words(), state::passed::one);
+    if (state::passed::get(before) + 1 == order_.members)
+      atomicAdd(core_.words(), state::lap::one - order_.members * state::passed::one);
+    sit(member_, state::stage::passed, state::lap::get(before));
+    core_.record(2 * member_ + 1, layout::history::event::released, member_, where);
+    core_.self().progress(member_);
+  }
+
+ private:
+  __device__ __forceinline__ void sit(unsigned member, layout::turnstile::stage stage, unsigned lap = 0) {
+    namespace seat = layout::turnstile::seat;
+    layout::word* entry = core_.words() + layout::table + layout::word{member % layout::turnstile::seats} * 2;
+    detail::store(entry, core_.actor());
+    detail::store(entry + 1,
+                  seat::member::put(member) | seat::lap::put(lap) | seat::stage::put(static_cast<layout::word>(stage)));
+    core_.signalled();
+  }
+
+  __device__ __forceinline__ bool admit(unsigned member, unsigned mapping, site where) {
+    namespace state = layout::turnstile;
+    if (member >= order_.members || order_.width == 0) detail::fail("the turnstile has no such member", where);
+    // A member that comes round again may find its row still at the turn that it has just had.
+    const bool again = order_.width > 1 && member == member_;
+    member_ = member;
+    bool passed = true;
+    if (core_.enter(where)) {
+      detail::need what = core_.needing(layout::kind::turnstile, where);
+      what.wanted = member;
+      what.first = mapping;
+      what.count = order_.members;
+      what.stride = order_.width;
+      const unsigned row = member - member % order_.width;
+      passed = core_.wait_for_word(what, [&](layout::word seen) {
+        const unsigned done = state::passed::get(seen);
+        if (done < row) detail::back_off((row - done) / order_.width);
+        return done - row < order_.width && done < order_.members && !(again && state::lap::get(seen) == lap_);
+      });
+      if (passed) {
+        sit(member, state::stage::holding);
+        core_.record(2 * member, layout::history::event::acquired, member, where);
+        core_.self().progress(member);
+      }
+    }
+    holding_ = core_.leave(passed, where);
+    return holding_;
+  }
+
+  detail::primitive core_;
+  turns order_;
+  unsigned member_ = ~0U;
+  unsigned lap_ = 0;
+  bool holding_ = false;
+};
+
+}  // namespace warpdog
