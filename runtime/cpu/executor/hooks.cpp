@@ -26,44 +26,44 @@ void step(std::int64_t cost) {
 
 }  // namespace
 
-#define ACCESS_HOOKS(bytes)                                 \
-  void __tsan_read##bytes(void*) { step(plain); }           \
-  void __tsan_write##bytes(void*) { step(plain); }          \
+#define ACCESS_HOOKS(bytes)                                    \
+  void __tsan_read##bytes(void*) { step(plain); }              \
+  void __tsan_write##bytes(void*) { step(plain); }             \
   void __tsan_volatile_read##bytes(void*) { step(contended); } \
   void __tsan_volatile_write##bytes(void*) { step(contended); }
 
-#define UPDATE_HOOK(bits, name, builtin)                                                        \
+#define UPDATE_HOOK(bits, name, builtin)                                                       \
   uint##bits##_t __tsan_atomic##bits##_##name(uint##bits##_t* at, uint##bits##_t value, int) { \
-    step(contended);                                                                            \
-    return builtin(at, value, __ATOMIC_SEQ_CST);                                                \
+    step(contended);                                                                           \
+    return builtin(at, value, __ATOMIC_SEQ_CST);                                               \
   }
 
-#define EXCHANGE_HOOK(bits, name)                                                                                    \
+#define EXCHANGE_HOOK(bits, name)                                                                                   \
   bool __tsan_atomic##bits##_##name(uint##bits##_t* at, uint##bits##_t* expected, uint##bits##_t value, int, int) { \
-    step(contended);                                                                                                 \
-    return __atomic_compare_exchange_n(at, expected, value, false, __ATOMIC_SEQ_CST, __ATOMIC_SEQ_CST);              \
+    step(contended);                                                                                                \
+    return __atomic_compare_exchange_n(at, expected, value, false, __ATOMIC_SEQ_CST, __ATOMIC_SEQ_CST);             \
   }
 
-#define ATOMIC_HOOKS(bits)                                                             \
-  uint##bits##_t __tsan_atomic##bits##_load(const uint##bits##_t* at, int) {           \
-    step(contended);                                                                   \
-    return __atomic_load_n(at, __ATOMIC_SEQ_CST);                                      \
-  }                                                                                    \
+#define ATOMIC_HOOKS(bits)                                                                \
+  uint##bits##_t __tsan_atomic##bits##_load(const uint##bits##_t* at, int) {              \
+    step(contended);                                                                      \
+    return __atomic_load_n(at, __ATOMIC_SEQ_CST);                                         \
+  }                                                                                       \
   void __tsan_atomic##bits##_store(uint##bits##_t* at, uint##bits##_t value, int order) { \
-    step(contended);                                                                   \
-    if (order == __ATOMIC_SEQ_CST)                                                     \
-      __atomic_store_n(at, value, __ATOMIC_SEQ_CST);                                   \
-    else                                                                               \
-      __atomic_store_n(at, value, __ATOMIC_RELEASE);                                   \
-  }                                                                                    \
-  UPDATE_HOOK(bits, exchange, __atomic_exchange_n)                                     \
-  UPDATE_HOOK(bits, fetch_add, __atomic_fetch_add)                                     \
-  UPDATE_HOOK(bits, fetch_sub, __atomic_fetch_sub)                                     \
-  UPDATE_HOOK(bits, fetch_and, __atomic_fetch_and)                                     \
-  UPDATE_HOOK(bits, fetch_or, __atomic_fetch_or)                                       \
-  UPDATE_HOOK(bits, fetch_xor, __atomic_fetch_xor)                                     \
-  UPDATE_HOOK(bits, fetch_nand, __atomic_fetch_nand)                                   \
-  EXCHANGE_HOOK(bits, compare_exchange_strong)                                         \
+    step(contended);                                                                      \
+    if (order == __ATOMIC_SEQ_CST)                                                        \
+      __atomic_store_n(at, value, __ATOMIC_SEQ_CST);                                      \
+    else                                                                                  \
+      __atomic_store_n(at, value, __ATOMIC_RELEASE);                                      \
+  }                                                                                       \
+  UPDATE_HOOK(bits, exchange, __atomic_exchange_n)                                        \
+  UPDATE_HOOK(bits, fetch_add, __atomic_fetch_add)                                        \
+  UPDATE_HOOK(bits, fetch_sub, __atomic_fetch_sub)                                        \
+  UPDATE_HOOK(bits, fetch_and, __atomic_fetch_and)                                        \
+  UPDATE_HOOK(bits, fetch_or, __atomic_fetch_or)                                          \
+  UPDATE_HOOK(bits, fetch_xor, __atomic_fetch_xor)                                        \
+  UPDATE_HOOK(bits, fetch_nand, __atomic_fetch_nand)                                      \
+  EXCHANGE_HOOK(bits, compare_exchange_strong)                                            \
   EXCHANGE_HOOK(bits, compare_exchange_weak)
 
 // NOLINTBEGIN(readability-non-const-parameter): the builtins write through these pointers

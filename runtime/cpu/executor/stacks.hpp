@@ -34,7 +34,8 @@ class Stacks {
   }
 
   void grow() {
-    void* memory = mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | MAP_STACK, -1, 0);
+    void* memory =
+        mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | MAP_STACK, -1, 0);
     if (memory == MAP_FAILED) throw std::bad_alloc();
     if (made_ < most_guarded) mprotect(memory, page, PROT_NONE);
     // Tops at different offsets in their pages do not compete for the same cache sets.

@@ -6,7 +6,9 @@
 namespace warpdog::cpu {
 namespace {
 
-bool is_word(char c) { return std::isalnum(static_cast<unsigned char>(c)) != 0 || c == '_' || c == '$' || (c & 0x80) != 0; }
+bool is_word(char c) {
+  return std::isalnum(static_cast<unsigned char>(c)) != 0 || c == '_' || c == '$' || (c & 0x80) != 0;
+}
 
 std::size_t after(std::string_view source, std::string_view end, std::size_t from) {
   const std::size_t found = source.find(end, from);

@@ -93,7 +93,8 @@ class Translator {
       end = next(end);
     }
     std::string configuration;
-    for (std::size_t i = at_ + 1; i < end; ++i) configuration += (tokens_[i].before.empty() ? "" : " ") + tokens_[i].text;
+    for (std::size_t i = at_ + 1; i < end; ++i)
+      configuration += (tokens_[i].before.empty() ? "" : " ") + tokens_[i].text;
     const std::size_t close = next(end + 3) - 1;
     for (std::size_t i = at_; i < end + 3; ++i) tokens_[i].text.clear();
     insert_after(close, ", static_cast<void>(__cudaPushCallConfiguration(" + configuration + "))");
@@ -140,7 +141,8 @@ class Translator {
     const std::size_t name = names.front();
     if (names.size() != 1 || !is(name + 1, "[") || !is(name + 2, "]"))
       refuse("extern __shared__ declares one array of unknown size");
-    tokens_[name].text = "(*const " + tokens_[name].text + ")";
+    tokens_[name].text.insert(0, "*const ");
+    if (is(name + 3, "[")) tokens_[name].text = "(" + tokens_[name].text + ")";
     tokens_[name + 1].text.clear();
     tokens_[name + 2].text.clear();
     insert_after(end - 1, " = ::warpdog::cpu::dynamic_shared{}");

@@ -179,7 +179,8 @@ class grid_barrier {
       note_arrival();
       atomicOr(core_.words(), state::dropping::one);
     }
-    const layout::word before = detail::add_release(core_.words(), weight * (drop ? state::gone::one : state::arrived::one));
+    const layout::word before =
+        detail::add_release(core_.words(), weight * (drop ? state::gone::one : state::arrived::one));
     const unsigned gone = state::gone::get(before) + (drop ? weight : 0);
     if (state::arrived::get(before) + state::gone::get(before) + weight == state::full) {
       if (gone != 0) atomicAdd(core_.words(), gone * state::arrived::one - (before & state::dropping::mask));

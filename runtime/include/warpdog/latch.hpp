@@ -44,8 +44,8 @@ class latch {
   }
 
   __device__ __forceinline__ bool await(site where) {
-    const bool passed =
-        core_.wait_for_word(core_.needing(layout::kind::latch, where), [&](layout::word seen) { return is_open(seen); });
+    const bool passed = core_.wait_for_word(core_.needing(layout::kind::latch, where),
+                                            [&](layout::word seen) { return is_open(seen); });
     core_.self().progress();
     return passed;
   }

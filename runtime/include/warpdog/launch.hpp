@@ -52,18 +52,21 @@ occupancy occupancy_of(void (*kernel)(Parameters...), dim3 block, std::size_t sh
   const unsigned threads = block.x * block.y * block.z;
   const void* function = reinterpret_cast<const void*>(kernel);
   int per_sm = 0;
-  detail::must(cudaOccupancyMaxActiveBlocksPerMultiprocessor(&per_sm, function, static_cast<int>(threads), shared_bytes),
-               "compute the occupancy");
+  detail::must(
+      cudaOccupancyMaxActiveBlocksPerMultiprocessor(&per_sm, function, static_cast<int>(threads), shared_bytes),
+      "compute the occupancy");
   cudaFuncAttributes attributes{};
   detail::must(cudaFuncGetAttributes(&attributes, function), "query the kernel");
 
   const auto fit = static_cast<unsigned>(per_sm);
   const auto round_up = [](std::size_t n, std::size_t unit) { return (n + unit - 1) / unit * unit; };
   const std::size_t shared = round_up(
-      attributes.sharedSizeBytes + shared_bytes + detail::device_attribute(cudaDevAttrReservedSharedMemoryPerBlock), 128);
+      attributes.sharedSizeBytes + shared_bytes + detail::device_attribute(cudaDevAttrReservedSharedMemoryPerBlock),
+      128);
   // The limit is the resource that has no room for one more block. Registers, with their finer rules, are the rest.
   layout::limit limit = layout::limit::registers;
-  if (threads > 1024 || (fit + 1) * round_up(threads, 32) > detail::device_attribute(cudaDevAttrMaxThreadsPerMultiProcessor))
+  if (threads > 1024 ||
+      (fit + 1) * round_up(threads, 32) > detail::device_attribute(cudaDevAttrMaxThreadsPerMultiProcessor))
     limit = layout::limit::threads;
   else if (fit >= detail::device_attribute(cudaDevAttrMaxBlocksPerMultiprocessor))
     limit = layout::limit::blocks;

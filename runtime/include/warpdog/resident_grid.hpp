@@ -64,7 +64,8 @@ class resident_grid {
     if (leader) {
       mine.rank = list::seen::get(atomicAdd(state, list::seen::one));
       if (mine.rank == 0) atomicAdd(state, list::members::put(wait_for_newcomers(state, most)));
-      for (unsigned polls = 1; (mine.size = list::members::get(detail::load(state))) == 0; ++polls) detail::relax(polls);
+      for (unsigned polls = 1; (mine.size = list::members::get(detail::load(state))) == 0; ++polls)
+        detail::relax(polls);
       if (mine.rank < mine.size) {
         detail::store(shared.words + layout::barrier::roster(shared.parameter) + mine.rank, core.actor());
         core.signalled();

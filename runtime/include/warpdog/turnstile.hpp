@@ -56,7 +56,7 @@ class turnstile {
     const layout::word before = detail::add_release(core_.words(), state::passed::one);
     if (state::passed::get(before) + 1 == order_.members)
       atomicAdd(core_.words(), state::lap::one - order_.members * state::passed::one);
-    sit(member_, state::stage::passed, state::lap::get(before));
+    sit(member_, state::stage::left, state::lap::get(before));
     core_.record(2 * member_ + 1, layout::history::event::released, member_, where);
     core_.self().progress(member_);
   }

@@ -19,13 +19,15 @@ __device__ __forceinline__ word* locate(layout::board* board, word position, wor
   return reinterpret_cast<word*>(address) + offset;
 }
 
-// Both of these return true when they have finished the item.
-__device__ __forceinline__ bool mark_item(layout::board* board, unsigned item) {
-  if (word* target = locate(board, load_from_board(&board->marks[item].position), 1))
-    atomicOr(target, load_from_board(&board->marks[item].operand));
-  return true;
+// All in one visit: the first mark may send every waiter away, and the rest must not meet a later launch.
+__device__ __forceinline__ void mark_all(layout::board* board, unsigned items) {
+#pragma unroll 1
+  for (unsigned item = 0; item < items && item < layout::max_items; ++item)
+    if (word* target = locate(board, load_from_board(&board->marks[item].position), 1))
+      atomicOr(target, load_from_board(&board->marks[item].operand));
 }
 
+// Returns true when it has finished the item.
 __device__ __forceinline__ bool copy_some(word* hub, layout::board* board, unsigned item) {
   const auto words = static_cast<unsigned>(load_from_board(&board->copies[item].operand));
   const word* source = locate(board, load_from_board(&board->copies[item].position), words);
@@ -63,9 +65,10 @@ __device__ __forceinline__ bool carry_out(word* hub, layout::board* board) {
     __threadfence();
     store(hub + layout::hub::call, command);
   }
+  if (what == layout::verb::mark) mark_all(board, layout::command::items::get(command));
   const auto item = static_cast<unsigned>(load(hub + layout::hub::item));
-  if (item < layout::command::items::get(command) && item < layout::max_items) {
-    if (what == layout::verb::mark ? mark_item(board, item) : copy_some(hub, board, item)) {
+  if (what == layout::verb::copy && item < layout::command::items::get(command) && item < layout::max_items) {
+    if (copy_some(hub, board, item)) {
       store(hub + layout::hub::item, item + 1);
       store(hub + layout::hub::offset, 0);
     }

@@ -100,7 +100,7 @@ __device__ __forceinline__ void relax(unsigned /*polls*/) {}
 // Ends the kernel as a failed assert does, whatever NDEBUG says.
 __device__ __forceinline__ void fail([[maybe_unused]] const char* message, [[maybe_unused]] site where) {
 #ifdef __CUDA_ARCH__
-  __assertfail(message, where.file, where.line, "warpdog", 1);
+  __assert_fail(message, where.file, where.line, "warpdog");
   __builtin_unreachable();
 #endif
 }

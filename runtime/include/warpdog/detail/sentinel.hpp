@@ -65,11 +65,12 @@ class sentinel {
     quiet_ = beats == std::exchange(beats_, beats) ? quiet_ + tick : milliseconds(0);
 
     const layout::word end = layout::read(board_.answers_begun);
-    for (layout::word i = std::max(first_answer_, end - std::min<layout::word>(end, layout::max_answers)); i < end; ++i) {
+    for (layout::word i = std::max(first_answer_, end - std::min<layout::word>(end, layout::max_answers)); i < end;
+         ++i) {
       const auto answer = layout::read_answer(board_, i, call_);
       if (!answer) continue;
-      const bool diverged = static_cast<layout::kind>(layout::reply::type::get(answer->details)) ==
-                            layout::kind::block_barrier;
+      const bool diverged =
+          static_cast<layout::kind>(layout::reply::type::get(answer->details)) == layout::kind::block_barrier;
       const milliseconds waited((pulse - std::min(pulse, answer->since)) / 1'000'000);
       if (diverged || std::min(quiet_, waited) >= patience_) {
         say_where(*answer, diverged);
@@ -84,7 +85,8 @@ class sentinel {
 
   void say_where(const layout::answer& waiter, bool diverged) const {
     std::string file = layout::read_string(board_, layout::place::file::wide(waiter.where));
-    std::replace_if(file.begin(), file.end(), [](unsigned char c) { return c < ' '; }, '?');
+    std::replace_if(
+        file.begin(), file.end(), [](unsigned char c) { return c < ' '; }, '?');
     const unsigned block = layout::actor::block::get(waiter.who), line = layout::place::line::get(waiter.where);
     const char* const hint = "trapping. Start the program with `warpdog run` to learn why.";
     if (diverged)

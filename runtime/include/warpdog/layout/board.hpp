@@ -183,6 +183,6 @@ struct board {
 };
 
 static_assert(sizeof(machine) == 128 && sizeof(object) == 128 && sizeof(kernel) == 1024 && sizeof(answer) == 104);
-static_assert(sizeof(board) == 2'786'488, "a new layout needs a new board_version");
+static_assert(sizeof(board) == 2786488, "a new layout needs a new board_version");
 
 }  // namespace warpdog::layout

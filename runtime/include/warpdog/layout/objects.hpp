@@ -91,7 +91,7 @@ using lap = field<33, 31>;
 
 // At `table`: two words for each recent member, its actor and its state.
 constexpr std::uint32_t seats = 8192;
-enum class stage : std::uint32_t { none, drawn, holding, passed };
+enum class stage : std::uint32_t { none, drawn, holding, left };
 namespace seat {
 using member = field<0, 32>;
 using lap = field<32, 24>;

@@ -3,7 +3,7 @@
 //   __global__ void k(int n) { ... }     void k(int n) { warpdog::cpu::stage([=]() mutable { ... }); }
 //   k<<<grid, block>>>(n)                k(n), (void)__cudaPushCallConfiguration(grid, block)
 //   __shared__ float a[8];               static float a[8]; followed by a call of warpdog::cpu::share(a)
-//   extern __shared__ float b[];         float (*const b) = warpdog::cpu::dynamic_shared{};
+//   extern __shared__ float b[];         float *const b = warpdog::cpu::dynamic_shared{};
 #pragma once
 
 #include <functional>
@@ -25,7 +25,8 @@
 #endif
 
 // Launches the kernel that this thread has just staged.
-extern "C" unsigned __cudaPushCallConfiguration(dim3 grid, dim3 block, size_t shared = 0, CUstream_st* stream = nullptr);
+extern "C" unsigned __cudaPushCallConfiguration(dim3 grid, dim3 block, size_t shared = 0,
+                                                CUstream_st* stream = nullptr);
 
 namespace warpdog::cpu {
 

@@ -1,0 +1,49 @@
+// One watched board: what is found on it, and what is done about that.
+#pragma once
+
+#include <functional>
+
+#include "daemon/diagnosis/diagnose.hpp"
+#include "daemon/policy.hpp"
+#include "daemon/process.hpp"
+#include "instrumentation/board/inquiry.hpp"
+
+namespace warpdog {
+
+// Is given each report before anything is done to the program.
+using ReportSink = std::function<void(Report)>;
+
+class Client {
+ public:
+  // Throws std::runtime_error unless the file is a board of this version that cannot shrink.
+  Client(detail::descriptor board, pid_t process, const Policy& policy, const ReportSink& sink);
+
+  [[nodiscard]] const Process& process() const { return process_; }
+  [[nodiscard]] board::Inquiry& inquiry() { return inquiry_; }
+
+  // `elapsed` is the real time since the last poll.
+  void poll(Duration elapsed, bool job_is_stopped);
+
+ private:
+  using Signature = std::tuple<Kind, std::string, Site>;
+
+  void consider(const Snapshot& snapshot);
+  std::vector<Diagnosis> news_in(const Snapshot& snapshot);
+  [[nodiscard]] bool is_settled(const std::vector<Diagnosis>& news, Duration time);
+  void act_on(const Snapshot& snapshot, const std::vector<Diagnosis>& news);
+  bool dismiss(const Snapshot& snapshot, const Diagnosis& diagnosis);
+
+  const Policy& policy_;
+  const ReportSink& sink_;
+  Process process_;
+  detail::board_file file_;
+  board::Inquiry inquiry_;
+
+  Duration now_{};
+  std::vector<Diagnosis> pending_;
+  Duration pending_since_{};
+  std::set<Signature> known_;  // reported or suppressed, and left to go on
+  std::optional<Duration> kill_at_;
+};
+
+}  // namespace warpdog

@@ -1,0 +1,266 @@
+#include "daemon/diagnosis/explain.hpp"
+
+#include <fmt/format.h>
+
+#include "daemon/report/phrases.hpp"
+
+namespace warpdog {
+namespace {
+
+using fmt::format;
+
+std::string title_of(const Wait& wait) {
+  constexpr std::array nouns = {"grid barrier", "latch",      "mutex",          "semaphore",
+                                "turnstile",    "wait_until", "a block barrier"};
+  const char* noun = nouns.at(static_cast<std::size_t>(wait.primitive));
+  return wait.name.empty() ? noun : format("{} \"{}\"", noun, wait.name);
+}
+
+std::string position_of(const Wait& wait) {
+  const char* unit = wait.primitive == Primitive::turnstile ? "turn" : "round";
+  return title_of(wait) + (wait.round ? format(", {} {}", unit, *wait.round) : "") +
+         (wait.progress.empty() ? "" : format(" ({})", wait.progress));
+}
+
+// What the awaited were to do, and how to make sure that they do.
+std::pair<std::string, std::string> duty_of(const Wait& wait) {
+  const std::string title = title_of(wait);
+  switch (wait.primitive) {
+    case Primitive::grid_barrier:
+      return {format("arriving in round {} of {}", wait.round.value_or(0), title),
+              "give every block the same number of rounds, or call arrive_and_drop() before returning"};
+    case Primitive::latch: return {"counting down " + title, "count down on every path, or lower the count"};
+    case Primitive::mutex: return {"unlocking " + title, "unlock on every path, as lock_guard does"};
+    case Primitive::semaphore: return {"releasing " + title, "release the permit on every path"};
+    case Primitive::turnstile:
+      return {format("passing turn {} of {}", wait.round.value_or(0), title),
+              "acquire and release the turn on every path, even with nothing to do"};
+    default: return {"ending " + title, "send the signal on every path"};
+  }
+}
+
+Ranges threads_of(const Waiter& waiter) {
+  Ranges threads;
+  for (Index lane = 0; lane < warp_size; ++lane)
+    if ((waiter.lanes >> lane & 1) != 0) threads += waiter.warp * warp_size + lane;
+  return threads;
+}
+
+class Explainer {
+ public:
+  Explainer(const Snapshot& snapshot, const Cause& cause, bool proven)
+      : snapshot_(snapshot),
+        cause_(cause),
+        root_(snapshot.waits[cause.waits.front()]),
+        kernel_(snapshot.kernels[root_.kernel]) {
+    finding_ = {.kind = cause.kind,
+                .proven = proven,
+                .kernel = kernel_.name.empty() ? "unknown" : kernel_.name,
+                .grid = kernel_.grid,
+                .block = kernel_.block,
+                .site = root_.site,
+                .round = root_.round,
+                .culprits = suspects(cause.culprits),
+                .candidates = suspects(cause.candidates),
+                .history = root_.history};
+    for (const std::size_t wait : cause.waits) list(snapshot.waits[wait]);
+    for (const std::size_t wait : cause.victims) list(snapshot.waits[wait]);
+  }
+
+  Finding explain() {
+    switch (cause_.kind) {
+      case Kind::never_scheduled: never_scheduled(); break;
+      case Kind::exited_early: exited_early(); break;
+      case Kind::cycle: cycle(); break;
+      case Kind::divergent_barrier: divergent_barrier(); break;
+      case Kind::miscounted: miscounted(); break;
+      case Kind::starved: starved(); break;
+      case Kind::runaway: runaway(); break;
+      default: unsignalled(); break;
+    }
+    if (!finding_.proven && cause_.kind != Kind::starved)
+      finding_.basis += format("; nobody who could end the wait has shown progress, and it has lasted {}",
+                               duration_text(root_.waited));
+    return finding_;
+  }
+
+ private:
+  [[nodiscard]] Group group(std::size_t kernel, Ranges blocks) const {
+    const Kernel& of = snapshot_.kernels[kernel];
+    Group result{std::move(blocks), of.grid, {}, {}, of.relation == Kernel::Relation::logical};
+    if (kernel != root_.kernel && !result.logical)
+      result.kernel = !of.name.empty()                           ? of.name
+                      : of.relation == Kernel::Relation::earlier ? "an earlier launch"
+                                                                 : "another kernel";
+    return result;
+  }
+
+  [[nodiscard]] Group group(const Blame& blame) const {
+    Group result = group(blame.kernel, blame.blocks);
+    if (blame.thread) result.threads += *blame.thread;
+    return result;
+  }
+
+  [[nodiscard]] std::vector<Suspect> suspects(const std::vector<Blame>& blames) const {
+    std::vector<Suspect> all;
+    all.reserve(blames.size());
+    for (const Blame& blame : blames) all.push_back({group(blame), blame.state});
+    return all;
+  }
+
+  // Waits at one line are listed as one, even if they are for different elements of an array.
+  void list(const Wait& wait) {
+    const auto [entry, is_new] = listed_.try_emplace({wait.kernel, wait.site, wait.primitive}, finding_.waiters.size());
+    if (is_new) finding_.waiters.push_back({group(wait.kernel, {}), {}, position_of(wait), wait.site});
+    Waiting& waiting = finding_.waiters[entry->second];
+    if (!is_new && !waiting.at.starts_with(title_of(wait)) && !waiting.at.ends_with(" and others"))
+      waiting.at += " and others";
+    const Index warps = (snapshot_.kernels[wait.kernel].block.size() + warp_size - 1) / warp_size;
+    for (const Waiter& waiter : wait.waiters) {
+      waiting.who.blocks += waiter.block;
+      waiting.warps += waiter.whole_block ? span(0, warps) : only(waiter.warp);
+    }
+  }
+
+  [[nodiscard]] std::string accused() const {
+    const std::vector<Suspect>& all = finding_.culprits.empty() ? finding_.candidates : finding_.culprits;
+    constexpr std::size_t most = 3;
+    std::vector<std::string> names;
+    for (std::size_t i = 0; i < std::min(all.size(), most); ++i) names.push_back(group_text(all[i].who));
+    return format("{}{}{}", finding_.culprits.empty() ? "some of " : "", fmt::join(names, " and "),
+                  all.size() > most ? " and others" : "");
+  }
+
+  [[nodiscard]] bool accuses_one() const {
+    return finding_.culprits.size() == 1 && count(finding_.culprits.front().who.blocks) == 1;
+  }
+
+  void never_scheduled() {
+    const Device& device = snapshot_.device;
+    const Occupancy bound = occupancy_bound(device, kernel_);
+    const std::size_t room = std::size_t{device.sms} * bound.blocks_per_sm, resident = kernel_.running.size();
+    const char* machine = device.is_cpu_executor ? "the CPU executor" : "this GPU";
+    const std::string limit = format("{} blocks of this kernel ({} SMs x {}, limited by {})", room, device.sms,
+                                     bound.blocks_per_sm, bound.limited_by);
+    finding_.summary = format("{} {} never scheduled", accused(), accuses_one() ? "was" : "were");
+    if (resident >= room)
+      finding_.basis = format("{} holds {}", machine, limit);
+    else if (kernel_.occupancy)
+      finding_.basis = format("{} holds {}, but other kernels leave room for only {}", machine, limit, resident);
+    else
+      finding_.basis =
+          format("{} has room for only {} blocks of this kernel (warpdog::launch would tell what limits it)", machine,
+                 resident);
+    finding_.basis += ", and the waiting blocks never give up their place";
+    finding_.advice =
+        format("launch at most {} blocks and give each more work, or use {}", resident,
+               root_.primitive == Primitive::turnstile ? "ticket() for one lap and for_each_block for more"
+                                                       : "for_each_block");
+  }
+
+  void exited_early() {
+    const auto [duty, advice] = duty_of(root_);
+    finding_.summary = format("{} returned without {}", accused(), duty);
+    finding_.basis = finding_.culprits.empty() ? "these have exited, and it is not known which of them was due"
+                     : root_.needs_all
+                         ? "the wait cannot end without those who have exited"
+                         : "the signal was due from those who have exited, and nobody else is left to send it";
+    finding_.advice = advice;
+  }
+
+  void cycle() {
+    const std::size_t length = cause_.links.size();
+    for (std::size_t i = 0; i < length; ++i) {
+      const Wait& wait = snapshot_.waits[cause_.waits[i]];
+      finding_.chain.push_back({format("{}: at {}, for {}", group_text(group(cause_.links[i])), title_of(wait),
+                                       group_text(group(cause_.links[(i + 1) % length]))),
+                                wait.site});
+    }
+    std::vector<Blame> involved = cause_.links;
+    involved.resize(std::min<std::size_t>(length, 3));
+    std::vector<std::string> names;
+    names.reserve(involved.size());
+    for (const Blame& blame : involved) names.push_back(group_text(group(blame)));
+    finding_.summary =
+        length == 1
+            ? format("{} must end a wait at {} that its own block is in", names.front(), title_of(root_))
+            : format("{}{} wait for each other", fmt::join(names, " and "), length > names.size() ? " and others" : "");
+    finding_.basis = length == 1
+                         ? "it cannot go on while it, or a thread that it must meet at a block barrier, is waiting"
+                         : "each must act to end the wait of the one before, and is itself waiting";
+    const bool all_locks =
+        std::ranges::all_of(cause_.waits, [&](std::size_t wait) { return is_lock(snapshot_.waits[wait].primitive); });
+    finding_.advice = length == 1 ? "release it before taking it again, and before any block barrier"
+                      : all_locks
+                          ? "take the locks in one order everywhere"
+                          : "make all blocks reach these waits in the same order, and hold nothing while they wait";
+  }
+
+  void divergent_barrier() {
+    const Index block = first_of(cause_.culprits.front().blocks);
+    std::vector<std::string> lines;
+    for (const std::size_t index : cause_.waits) {
+      const Wait& wait = snapshot_.waits[index];
+      Group part = group(wait.kernel, only(block));
+      for (const Waiter& waiter : wait.waiters)
+        if (waiter.block == block) part.threads += threads_of(waiter);
+      if (!part.threads.empty()) finding_.chain.push_back({group_text(part), wait.site});
+      lines.push_back(site_text(wait.site));
+    }
+    finding_.summary = format("the threads of {} are at different barriers: {}", accused(), fmt::join(lines, " and "));
+    finding_.basis = "the hardware counts them as one barrier, so some threads go on too early";
+    finding_.advice = "make the condition the same for the whole block, or move the barrier out of the branch or loop";
+  }
+
+  void miscounted() {
+    finding_.summary = format("{} can never reach its count", title_of(root_));
+    finding_.basis = root_.miscount;
+    finding_.advice = "make the count and the members agree with the launch, and use it in one kernel at a time";
+  }
+
+  void unsignalled() {
+    finding_.summary =
+        format("nothing that still runs is going to end {}",
+               root_.primitive == Primitive::predicate ? title_of(root_) : "the wait at " + title_of(root_));
+    finding_.basis = root_.closed ? "every thread that could signal has returned or is waiting too"
+                                  : "it is not known who may signal it, and the whole job is still";
+    if (root_.closed)
+      finding_.advice =
+          "check that the signal is sent, and that it is not changed again before every waiter has seen it";
+    else if (root_.primitive == Primitive::semaphore)
+      finding_.advice =
+          "check that every acquire has its release; released_by::holders lets warpdog name who kept a permit";
+    else
+      finding_.advice =
+          "check that the signal is sent and not overwritten; if it only comes late, raise --stall-timeout";
+  }
+
+  void starved() {
+    finding_.warning = true;
+    finding_.summary =
+        format("{} never got what {} tries for", group_text(finding_.waiters.front().who), title_of(root_));
+    finding_.basis = format("others took it {} times in {}", root_.overtaken, duration_text(root_.waited));
+    finding_.advice = "queue with lock() or acquire(), which are fair, instead of trying in a loop";
+  }
+
+  void runaway() {
+    finding_.summary = format("{} {} on without {}", accused(), accuses_one() ? "runs" : "run", duty_of(root_).first);
+    finding_.basis = "it is in no watched wait, so it may be in an endless loop";
+    finding_.advice = "check its loops; if the work is only slow, call progress() in it or raise --stall-timeout";
+  }
+
+  const Snapshot& snapshot_;
+  const Cause& cause_;
+  const Wait& root_;
+  const Kernel& kernel_;
+  Finding finding_;
+  std::map<std::tuple<std::size_t, Site, Primitive>, std::size_t> listed_;
+};
+
+}  // namespace
+
+Finding explain(const Snapshot& snapshot, const Cause& cause, bool proven) {
+  return Explainer(snapshot, cause, proven).explain();
+}
+
+}  // namespace warpdog

@@ -1,0 +1,44 @@
+#include "daemon/process.hpp"
+
+#include <fmt/core.h>
+#include <sys/syscall.h>
+
+#include <boost/algorithm/string/trim.hpp>
+#include <csignal>
+#include <fstream>
+
+#include "daemon/report/files.hpp"
+
+namespace warpdog {
+
+Process::Process(pid_t id)
+    : id_(id), handle_(static_cast<int>(syscall(SYS_pidfd_open, id, 0))), has_no_pidfds_(!handle_ && errno != ESRCH) {}
+
+bool Process::is_stopped() const {
+  std::string status;
+  std::getline(std::ifstream(fmt::format("/proc/{}/stat", id_)), status, '\0');
+  // The state follows the program's name, which may hold anything.
+  const std::string_view rest = std::string_view(status).substr(std::min(status.size(), status.rfind(')')));
+  return rest.starts_with(") T") || rest.starts_with(") t");
+}
+
+void Process::kill() const {
+  if (handle_)
+    syscall(SYS_pidfd_send_signal, handle_.get(), SIGKILL, nullptr, 0);
+  else if (has_no_pidfds_ && id_ > 0)  // as in the sandboxes of many GPU clouds
+    ::kill(id_, SIGKILL);
+}
+
+std::optional<std::string> Process::source_line(const Site& site) const {
+  constexpr std::size_t longest = 200;
+  const auto path = std::filesystem::path(fmt::format("/proc/{}/cwd", id_)) / site.file;
+  std::error_code missing;
+  if (site.line == 0 || std::filesystem::file_size(path, missing) > largest_file) return std::nullopt;
+  std::ifstream file(path);
+  std::string line;
+  for (Index number = 0; number < site.line; ++number)
+    if (!std::getline(file, line)) return std::nullopt;
+  return boost::trim_copy(line).substr(0, longest);
+}
+
+}  // namespace warpdog

@@ -1,0 +1,20 @@
+// Reading and writing whole files. Failures throw std::runtime_error, with the path and the cause.
+#pragma once
+
+#include <filesystem>
+#include <string>
+
+namespace warpdog {
+
+constexpr std::size_t largest_file = std::size_t{64} << 20;
+
+// UTF-8 text, without its byte order mark.
+std::string read_text_file(const std::filesystem::path& path);
+
+// Whether it is a pipe, a device or a name for an open descriptor, such as /dev/stdout.
+bool is_stream(const std::filesystem::path& path);
+
+// The file is private to its owner, and is replaced whole or not at all. A stream is appended to.
+void write_private_file(const std::filesystem::path& path, std::string_view text);
+
+}  // namespace warpdog

@@ -1,0 +1,267 @@
+#include "daemon/report/json.hpp"
+
+#include <fmt/core.h>
+
+#include <nlohmann/json.hpp>
+
+namespace warpdog {
+namespace {
+
+using Json = nlohmann::ordered_json;
+
+// Pure ASCII, so that it is safe on a terminal too.
+std::string dump(const Json& json) { return json.dump(2, ' ', true, Json::error_handler_t::replace) + "\n"; }
+
+class Writer {
+ public:
+  const Report& report;
+
+  [[nodiscard]] Json write() const {
+    return {{"format", report_format}, {"id", report.id},         {"created", report.created},
+            {"ran_on", report.ran_on}, {"device", report.device}, {"findings", list(report.findings)},
+            {"notes", report.notes}};
+  }
+
+ private:
+  template <class T>
+  [[nodiscard]] Json list(const std::vector<T>& items) const {
+    Json json = Json::array();
+    for (const T& item : items) json.push_back(write(item));
+    return json;
+  }
+
+  static Json write(const Ranges& indices) {
+    Json json = Json::array();
+    for (const Interval& range : indices) json.push_back(Json::array({range.lower(), range.upper() - 1}));
+    return json;
+  }
+
+  static Json write(Extent extent) { return {extent.x, extent.y, extent.z}; }
+
+  static Json write(const Group& group) {
+    Json json = {{"blocks", write(group.blocks)}};
+    if (group.grid != Extent{}) json["grid"] = write(group.grid);
+    if (!group.threads.empty()) json["threads"] = write(group.threads);
+    if (!group.kernel.empty()) json["kernel"] = group.kernel;
+    if (group.logical) json["logical"] = true;
+    return json;
+  }
+
+  [[nodiscard]] Json write(const Site& site) const {
+    Json json = {{"file", site.file}, {"line", site.line}};
+    if (report.source.contains(site)) json["source"] = report.source.at(site);
+    return json;
+  }
+
+  [[nodiscard]] Json write(const Waiting& waiting) const {
+    Json json = write(waiting.who);
+    json.update({{"warps", write(waiting.warps)}, {"at", waiting.at}, {"site", write(waiting.site)}});
+    return json;
+  }
+
+  static Json write(const Suspect& suspect) {
+    Json json = write(suspect.who);
+    json["state"] = suspect.state;
+    return json;
+  }
+
+  [[nodiscard]] Json write(const Event& event) const { return {{"text", event.text}, {"site", write(event.site)}}; }
+
+  [[nodiscard]] Json write(const Finding& finding) const {
+    Json json = {{"kind", name_of(finding.kind)},
+                 {"certainty", finding.proven ? "proven" : "inferred"},
+                 {"severity", finding.warning ? "warning" : "error"},
+                 {"kernel", finding.kernel},
+                 {"grid", write(finding.grid)},
+                 {"block", write(finding.block)},
+                 {"summary", finding.summary},
+                 {"basis", finding.basis},
+                 {"advice", finding.advice},
+                 {"site", write(finding.site)},
+                 {"waiters", list(finding.waiters)},
+                 {"culprits", list(finding.culprits)},
+                 {"candidates", list(finding.candidates)},
+                 {"chain", list(finding.chain)},
+                 {"history", list(finding.history)},
+                 {"process", finding.process},
+                 {"action", finding.action},
+                 {"diagnosed_ms", finding.diagnosed_ms}};
+    if (finding.round) json["round"] = *finding.round;
+    return json;
+  }
+};
+
+// A value, and the path to it for error messages.
+class Node {
+ public:
+  Node(const Json& json, std::string path) : json_(json), path_(std::move(path)) {}
+
+  void require(bool holds, std::string_view wanted) const {
+    if (!holds) throw std::runtime_error(fmt::format("{} must be {}", path_.empty() ? "it" : path_, wanted));
+  }
+
+  [[nodiscard]] bool has(const char* key) const { return json_.contains(key) && !json_[key].is_null(); }
+
+  Node operator[](const char* key) const {
+    require(json_.is_object(), "an object");
+    const std::string path = path_.empty() ? key : fmt::format("{}.{}", path_, key);
+    if (!has(key)) throw std::runtime_error(path + " is missing");
+    return {json_[key], path};
+  }
+
+  [[nodiscard]] std::vector<Node> items() const {
+    require(json_.is_array(), "a list");
+    std::vector<Node> nodes;
+    for (const Json& item : json_) nodes.emplace_back(item, fmt::format("{}[{}]", path_, nodes.size()));
+    return nodes;
+  }
+
+  [[nodiscard]] std::string text() const {
+    require(json_.is_string(), "a string");
+    return json_;
+  }
+
+  [[nodiscard]] Index number() const {
+    require(json_.is_number_unsigned() && json_ < index_limit, "a whole number from 0 to 2^31 - 1");
+    return json_;
+  }
+
+  [[nodiscard]] bool flag() const {
+    require(json_.is_boolean(), "true or false");
+    return json_;
+  }
+
+  // Whether it is `yes`.
+  [[nodiscard]] bool either(std::string_view yes, std::string_view no) const {
+    require(text() == yes || text() == no, fmt::format("{} or {}", yes, no));
+    return text() == yes;
+  }
+
+ private:
+  const Json& json_;
+  std::string path_;
+};
+
+class Reader {
+ public:
+  Report read(const Node& root) {
+    if (const Index format = root["format"].number(); format != report_format)
+      throw std::runtime_error(
+          fmt::format("it has format {}, and this warpdog reads format {}", format, report_format));
+    optional(root, "id", report_.id);
+    optional(root, "created", report_.created);
+    optional(root, "ran_on", report_.ran_on);
+    optional(root, "device", report_.device);
+    optional(root, "notes", report_.notes);
+    read(root["findings"], report_.findings);
+    return report_;
+  }
+
+ private:
+  template <class T>
+  void optional(const Node& parent, const char* key, T& into) {
+    if (parent.has(key)) read(parent[key], into);
+  }
+
+  template <class T>
+  void read(const Node& node, std::vector<T>& items) {
+    for (const Node& item : node.items()) read(item, items.emplace_back());
+  }
+
+  static void read(const Node& node, std::string& text) { text = node.text(); }
+  static void read(const Node& node, Index& number) { number = node.number(); }
+
+  static void read(const Node& node, Ranges& indices) {
+    for (const Node& range : node.items()) {
+      const std::vector<Node> ends = range.items();
+      range.require(ends.size() == 2 && ends[0].number() <= ends[1].number(), "[first, last]");
+      indices += Interval(ends[0].number(), ends[1].number() + 1);
+    }
+  }
+
+  static void read(const Node& node, Extent& extent) {
+    const std::vector<Node> sides = node.items();
+    node.require(sides.size() == 3, "[x, y, z]");
+    extent = {sides[0].number(), sides[1].number(), sides[2].number()};
+  }
+
+  void read(const Node& node, Site& site) {
+    site = {node["file"].text(), node["line"].number()};
+    if (node.has("source")) report_.source[site] = node["source"].text();
+  }
+
+  void read(const Node& node, Group& group) {
+    read(node["blocks"], group.blocks);
+    optional(node, "grid", group.grid);
+    optional(node, "threads", group.threads);
+    optional(node, "kernel", group.kernel);
+    group.logical = node.has("logical") && node["logical"].flag();
+  }
+
+  void read(const Node& node, Waiting& waiting) {
+    read(node, waiting.who);
+    optional(node, "warps", waiting.warps);
+    optional(node, "at", waiting.at);
+    optional(node, "site", waiting.site);
+  }
+
+  void read(const Node& node, Suspect& suspect) {
+    read(node, suspect.who);
+    optional(node, "state", suspect.state);
+  }
+
+  void read(const Node& node, Event& event) {
+    event.text = node["text"].text();
+    optional(node, "site", event.site);
+  }
+
+  void read(const Node& node, Finding& finding) {
+    const auto kind = kind_named(node["kind"].text());
+    node["kind"].require(kind.has_value(), "a kind of finding, such as exited-early");
+    finding.kind = kind.value_or(finding.kind);
+    finding.proven = node["certainty"].either("proven", "inferred");
+    finding.warning = node.has("severity") && node["severity"].either("warning", "error");
+    finding.kernel = node["kernel"].text();
+    finding.summary = node["summary"].text();
+    finding.basis = node["basis"].text();
+    finding.advice = node["advice"].text();
+    read(node["site"], finding.site);
+    read(node["waiters"], finding.waiters);
+    read(node["culprits"], finding.culprits);
+    optional(node, "candidates", finding.candidates);
+    optional(node, "grid", finding.grid);
+    optional(node, "block", finding.block);
+    optional(node, "chain", finding.chain);
+    optional(node, "history", finding.history);
+    optional(node, "action", finding.action);
+    optional(node, "diagnosed_ms", finding.diagnosed_ms);
+    if (node.has("process")) finding.process = static_cast<int>(node["process"].number());
+    if (node.has("round")) finding.round = node["round"].number();
+  }
+
+  Report report_;
+};
+
+Json parse(std::string_view text) {
+  try {
+    return Json::parse(text, [](int depth, Json::parse_event_t /*event*/, Json& /*value*/) {
+      if (depth > deepest_nesting) throw std::runtime_error(fmt::format("it nests more than {} deep", deepest_nesting));
+      return true;
+    });
+  } catch (const Json::parse_error& failure) {
+    throw std::runtime_error(failure.byte > text.size() ? "its JSON ends too soon"
+                                                        : fmt::format("it is not valid JSON at byte {}", failure.byte));
+  } catch (const Json::out_of_range&) {
+    throw std::runtime_error("it holds a number that is too large");
+  }
+}
+
+}  // namespace
+
+std::string to_json(const Report& report) { return dump(Writer{report}.write()); }
+
+Report from_json(std::string_view text) { return Reader().read({parse(text), ""}); }
+
+std::string tidy_json(std::string_view text) { return dump(parse(text)); }
+
+}  // namespace warpdog

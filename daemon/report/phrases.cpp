@@ -1,0 +1,72 @@
+#include "daemon/report/phrases.hpp"
+
+#include <fmt/format.h>
+
+#include <boost/algorithm/string/erase.hpp>
+#include <filesystem>
+
+namespace warpdog {
+namespace {
+
+std::string coordinates(Index index, Extent shape) {
+  if (shape.x == 0 || shape.y == 0 || (shape.y == 1 && shape.z <= 1)) return std::to_string(index);
+  if (shape.z <= 1) return fmt::format("({},{})", index % shape.x, index / shape.x);
+  return fmt::format("({},{},{})", index % shape.x, index / shape.x % shape.y, index / shape.x / shape.y);
+}
+
+}  // namespace
+
+std::string indices_text(std::string_view noun, const Ranges& indices, Extent shape) {
+  constexpr std::size_t most_ranges = 6;
+  std::vector<std::string> parts;
+  std::size_t left = count(indices);
+  for (const Interval& range : indices) {
+    if (parts.size() == most_ranges) break;
+    const Index last = range.upper() - 1;
+    parts.push_back(coordinates(range.lower(), shape) + (last == range.lower() ? "" : "-" + coordinates(last, shape)));
+    left -= range.upper() - range.lower();
+  }
+  return fmt::format("{}{} {}{}", noun, count(indices) == 1 ? "" : "s", fmt::join(parts, ", "),
+                     left == 0 ? "" : fmt::format(" and {} more", left));
+}
+
+std::string group_text(const Group& group) {
+  return fmt::format("{}{}{}", group.threads.empty() ? "" : indices_text("thread", group.threads) + " of ",
+                     indices_text(group.logical ? "logical block" : "block", group.blocks, group.grid),
+                     group.kernel.empty() ? "" : " of " + short_name(group.kernel));
+}
+
+std::string site_text(const Site& site) {
+  if (site.file.empty()) return fmt::format("line {} of an unknown file", site.line);
+  return fmt::format("{}:{}", std::filesystem::path(site.file).filename().string(), site.line);
+}
+
+std::string duration_text(Duration time) {
+  const double seconds = std::chrono::duration<double>(time).count();
+  return seconds < 1 ? fmt::format("{:.0f} ms", seconds * 1000) : fmt::format("{:.1f} s", seconds);
+}
+
+std::string short_name(std::string function) {
+  boost::erase_all(function, "(anonymous namespace)::");
+  if (function.starts_with("void ")) boost::erase_first(function, "void ");
+  if (!function.ends_with(')')) return function;
+  int depth = 0;
+  for (std::size_t i = function.size(); i-- > 0;) {
+    depth += static_cast<int>(function[i] == ')') - static_cast<int>(function[i] == '(');
+    if (depth == 0) return function.substr(0, i);
+  }
+  return function;
+}
+
+std::string printable(std::string_view text) {
+  const std::string quoted = fmt::format("{:?}", text);
+  std::string plain;
+  // Quotes and backslashes harm no terminal, and source lines are full of them.
+  for (std::size_t i = 1; i + 1 < quoted.size(); ++i) {
+    if (quoted[i] == '\\' && (quoted[i + 1] == '"' || quoted[i + 1] == '\\')) ++i;
+    plain += quoted[i];
+  }
+  return plain;
+}
+
+}  // namespace warpdog

@@ -1,0 +1,95 @@
+// What warpdog has found, as a plain value. docs/reports.md describes its JSON form.
+#pragma once
+
+#include <algorithm>
+#include <array>
+#include <string_view>
+
+#include "instrumentation/snapshot.hpp"
+
+namespace warpdog {
+
+enum class Kind {
+  never_scheduled,
+  exited_early,
+  cycle,
+  divergent_barrier,
+  miscounted,
+  unsignalled,
+  starved,
+  runaway,
+  lock_order,
+  too_large,
+};
+
+constexpr std::array<std::string_view, 10> kind_names = {
+    "never-scheduled", "exited-early", "cycle",   "divergent-barrier", "miscounted",
+    "unsignalled",     "starved",      "runaway", "lock-order",        "too-large"};
+
+inline std::string_view name_of(Kind kind) { return kind_names.at(static_cast<std::size_t>(kind)); }
+
+inline std::optional<Kind> kind_named(std::string_view name) {
+  const auto* found = std::ranges::find(kind_names, name);
+  return found == kind_names.end() ? std::nullopt : std::optional(static_cast<Kind>(found - kind_names.begin()));
+}
+
+// Some blocks of one launch.
+struct Group {
+  Ranges blocks;
+  Extent grid;
+  Ranges threads;        // of each of them; empty if it is the block as a whole
+  std::string kernel;    // only if it is not the finding's launch
+  bool logical = false;  // blocks of a for_each_block
+
+  bool operator==(const Group&) const = default;
+};
+
+struct Waiting {
+  Group who;
+  Ranges warps;
+  std::string at;  // such as: grid barrier "distance", round 1 (264 of 400 arrived)
+  Site site;
+
+  bool operator==(const Waiting&) const = default;
+};
+
+struct Suspect {
+  Group who;
+  std::string state;  // not-started, exited, waiting, diverged or running
+
+  bool operator==(const Suspect&) const = default;
+};
+
+struct Finding {
+  Kind kind = Kind::unsignalled;
+  bool proven = false;
+  bool warning = false;
+  std::string kernel;
+  Extent grid, block;
+  std::string summary, basis, advice;
+  Site site;
+  std::optional<Index> round;
+  std::vector<Waiting> waiters;  // the root wait first, then its victims
+  std::vector<Suspect> culprits, candidates;
+  std::vector<Event> chain, history;
+
+  int process = 0;
+  std::string action;  // aborted, recovered or none
+  Index diagnosed_ms = 0;
+
+  bool operator==(const Finding&) const = default;
+};
+
+struct Report {
+  std::string id;
+  std::string created;  // ISO 8601, in UTC
+  std::string ran_on;   // gpu or cpu-executor
+  std::string device;
+  std::vector<Finding> findings;
+  std::vector<std::string> notes;
+  std::map<Site, std::string> source;  // the text of the lines that it names
+
+  bool operator==(const Report&) const = default;
+};
+
+}  // namespace warpdog

@@ -1,0 +1,5 @@
+warpdog_add_program(registration SOURCES registration/registration.cu)
+warpdog_add_program(series_sum SOURCES series_sum.cu)
+warpdog_add_program(flag_barrier SOURCES flag_barrier.cu)
+warpdog_add_program(kmeans SOURCES kmeans.cu CHECK_SYNCTHREADS)
+warpdog_add_program(decomposition SOURCES decomposition.cu CHECK_SYNCTHREADS)

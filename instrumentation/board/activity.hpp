@@ -1,0 +1,38 @@
+// When each thing on a board last moved, on a clock that runs only while somebody there is waiting.
+#pragma once
+
+#include "instrumentation/board/evidence.hpp"
+
+namespace warpdog::board {
+
+class Activity {
+ public:
+  void advance(Duration time) { now_ += time; }
+
+  // Reads the heartbeats. True if they, or anything measured, have changed since the last call.
+  bool take_progress(const layout::board& board);
+  void note_progress() { job_moved_ = now_; }
+
+  // Compares the evidence with the last, and fills in how long each part has been still.
+  void measure(Evidence& evidence);
+
+ private:
+  template <class T>
+  struct Seen {
+    T value{};
+    Duration since{};
+  };
+
+  void read_beats(const layout::board& board);
+  void measure_blocks(Evidence& evidence);
+  void measure_overtaking(Evidence& evidence);
+
+  Duration now_{}, job_moved_{};
+  bool moved_ = false;
+  std::vector<Seen<word>> beats_ = std::vector<Seen<word>>(layout::beat_slots);
+  std::map<Element, Seen<Copy>> copies_;
+  std::map<std::pair<Index, Index>, Seen<word>> blocks_;
+  std::map<Element, word> tickets_when_refused_;
+};
+
+}  // namespace warpdog::board

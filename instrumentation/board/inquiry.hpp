@@ -1,0 +1,63 @@
+// The watchdog's conversation with one board: roll call, copy, roll call, copy, for as long as anybody waits long.
+// A waiter that answers the calls on both sides of a copy has waited, and looked again, all through it.
+#pragma once
+
+#include "instrumentation/board/activity.hpp"
+
+namespace warpdog::board {
+
+class Inquiry {
+ public:
+  explicit Inquiry(layout::board& board);
+
+  // Whether anybody has waited long since the last step. Nothing else needs attention.
+  [[nodiscard]] bool has_waiters() const;
+  // Whether anything has progressed since this was last asked.
+  bool take_progress() { return activity_.take_progress(board_); }
+  // Something else in the job has progressed.
+  void note_job_progress() { activity_.note_progress(); }
+
+  // Does the next thing, if the device has done the last. `elapsed` is the real time since the last step, and zero
+  // while the job is stopped. Returns a Snapshot at the end of each round, with no waits if none lasted through it.
+  std::optional<Snapshot> step(Duration elapsed);
+  // Lets this much time pass before the next round.
+  void rest(Duration time) { resume_at_ = pulse_ + static_cast<word>(time.count()); }
+
+  // Ends the context.
+  void trap();
+  // Makes every wait of these kernels return false, and the host's status call throw `verdict`.
+  void cancel(const std::set<word>& kernels, std::string_view verdict);
+  // Lets the threads at a divergent barrier go on, now and in future. False if the table of them is full.
+  bool dismiss(word divergence);
+
+ private:
+  enum class Phase { calling, resting, copying, marking, trapped };
+
+  void give(Phase phase, layout::verb what, std::size_t items = 0);
+  void call();
+  [[nodiscard]] bool all_have_answered();
+  Snapshot conclude();
+  void start_round();
+
+  layout::board& board_;
+  Phase phase_ = Phase::calling;
+  word command_ = 0;
+  word pulse_ = 0, resume_at_ = 0;
+  Duration idle_{};
+
+  word answers_from_ = 0, answers_to_ = 0;
+  std::optional<word> called_at_;
+  word last_answer_at_ = 0;
+  RollCall last_call_;
+  std::vector<Answer> waiters_;
+
+  Directory objects_;
+  std::vector<Request> requests_;
+  Copies copies_;
+  Activity activity_;
+
+  std::vector<layout::item> marks_;
+  std::set<word> dismissed_;
+};
+
+}  // namespace warpdog::board

@@ -1,0 +1,106 @@
+#include "instrumentation/board/roll_call.hpp"
+
+#include <warpdog/layout/access.hpp>
+#include <warpdog/layout/objects.hpp>
+
+namespace warpdog::board {
+namespace {
+
+using layout::kind;
+namespace reply = layout::reply;
+
+using ByAddress = std::map<word, Directory::const_pointer>;
+
+std::optional<Element> locate(const ByAddress& objects, word address) {
+  auto found = objects.upper_bound(address);
+  if (found == objects.begin()) return std::nullopt;
+  const auto& [index, object] = *(--found)->second;
+  const word element = (address - object.address) / sizeof(word) / object.stride;
+  if (element >= object.count) return std::nullopt;
+  return Element{index, static_cast<Index>(element)};
+}
+
+std::optional<Extent> unpack_extent(word packed, word limit) {
+  const Extent extent{reply::x::get(packed), reply::y::get(packed), reply::z::get(packed)};
+  const word size = word{extent.x} * extent.y * extent.z;
+  return size != 0 && size < limit ? std::optional(extent) : std::nullopt;
+}
+
+// Whether a wait of this type can be on this object.
+bool suits(kind type, kind object) {
+  if (type == kind::block_barrier) return object == kind::none;
+  if (type == kind::predicate) return object == kind::none || object == kind::mutex || object == kind::semaphore;
+  return type >= kind::grid_barrier && type <= kind::turnstile && object == type;
+}
+
+std::optional<Answer> unpack(const layout::answer& raw, const Directory& objects, const ByAddress& addresses) {
+  const auto grid = unpack_extent(raw.grid, index_limit), block = unpack_extent(raw.block, 1025);
+  if (!grid || !block) return std::nullopt;
+  const Index thread = layout::actor::thread::get(raw.who);
+  const bool whole_block = thread == layout::actor::whole_block;
+  const Answer answer{
+      .launch = LaunchId::of(raw.who),
+      .waiter = {layout::actor::block::get(raw.who), whole_block ? 0 : (thread - 1) / warp_size,
+                 reply::lanes::get(raw.details), reply::sm::get(raw.details), whole_block,
+                 reply::recoverable::get(raw.details) != 0},
+      .type = static_cast<kind>(reply::type::get(raw.details)),
+      .element = locate(addresses, raw.object),
+      .where = raw.where,
+      .name = raw.name,
+      .wanted = raw.wanted,
+      .since = raw.since,
+      .peers = {reply::first::get(raw.peers), reply::count::get(raw.peers), reply::stride::get(raw.extras)},
+      .grid = *grid,
+      .block = *block,
+      .dynamic_shared = reply::shared_bytes::get(raw.extras),
+      .kernel_entry = reply::kernel::get(raw.extras),
+  };
+  const kind object = answer.element ? objects.at(answer.element->object).type : kind::none;
+  const bool exists = answer.waiter.block < grid->size() && answer.waiter.warp <= (block->size() - 1) / warp_size;
+  return exists && suits(answer.type, object) ? std::optional(answer) : std::nullopt;
+}
+
+}  // namespace
+
+Directory read_directory(const layout::board& board) {
+  Directory objects;
+  for (Index index = 0; index < layout::max_objects; ++index) {
+    if (layout::read(board.objects[index].address) == 0) continue;
+    const layout::object object = board.objects[index];
+    if (object.stride != 0) objects[index] = object;
+  }
+  return objects;
+}
+
+RollCall read_roll_call(const layout::board& board, const Directory& objects, word call, word begin, word end) {
+  ByAddress addresses;
+  for (const auto& entry : objects) addresses[entry.second.address] = &entry;
+  RollCall result{.complete = end - begin <= layout::max_answers};
+  for (word position = result.complete ? begin : end - layout::max_answers; position != end; ++position) {
+    const auto raw = layout::read_answer(board, position, call);
+    if (!raw) continue;
+    if (const auto answer = unpack(*raw, objects, addresses))
+      result.answers.try_emplace({raw->who, raw->where, raw->since}, *answer).first->second.waiter.lanes |=
+          answer->waiter.lanes;
+    else
+      result.complete = false;
+  }
+  return result;
+}
+
+std::vector<Answer> survivors(const RollCall& before, const RollCall& after) {
+  std::vector<Answer> both;
+  for (auto [key, answer] : after.answers) {
+    const auto earlier = before.answers.find(key);
+    if (earlier == before.answers.end() || earlier->second.element != answer.element) continue;
+    answer.waiter.lanes &= earlier->second.waiter.lanes;
+    if (answer.waiter.lanes != 0) both.push_back(answer);
+  }
+  return both;
+}
+
+Site read_site(const layout::board& board, word place) {
+  return {layout::read_string(board, layout::place::file::wide(place)), layout::place::line::get(place)};
+}
+
+}  // namespace warpdog::board

@@ -1,0 +1,67 @@
+// The answers to roll calls, checked and unpacked.
+#pragma once
+
+#include <compare>
+#include <map>
+
+#include <warpdog/layout/board.hpp>
+
+#include "instrumentation/snapshot.hpp"
+
+namespace warpdog::board {
+
+using layout::word;
+
+// A launch, as waiters and primitives name it: by its watch and the low bits of its id.
+struct LaunchId {
+  Index watch = 0, launch = 0;
+
+  static LaunchId of(word actor) { return {layout::actor::watch::get(actor), layout::actor::launch::get(actor)}; }
+  auto operator<=>(const LaunchId&) const = default;
+};
+
+// One primitive, or one element of an array of them.
+struct Element {
+  Index object = 0, index = 0;
+
+  auto operator<=>(const Element&) const = default;
+};
+
+// The blocks that take part in a wait. A turnstile keeps its mapping, members and width here.
+struct Peers {
+  Index first = 0, count = 0, stride = 0;
+
+  auto operator<=>(const Peers&) const = default;
+};
+
+struct Answer {
+  LaunchId launch;
+  Waiter waiter;
+  layout::kind type = layout::kind::none;
+  std::optional<Element> element;
+  word where = 0, name = 0, wanted = 0, since = 0;
+  Peers peers;
+  Extent grid, block;
+  Index dynamic_shared = 0, kernel_entry = 0;
+};
+
+struct RollCall {
+  // By who, where and since when: the same wait has the same key in each call.
+  std::map<std::array<word, 3>, Answer> answers;
+  bool complete = true;
+};
+
+// A private copy of the board's objects, so that they cannot change between check and use.
+using Directory = std::map<Index, layout::object>;
+
+Directory read_directory(const layout::board& board);
+
+// The answers to `call` in the ring between these positions. Those that make no sense are left out.
+RollCall read_roll_call(const layout::board& board, const Directory& objects, word call, word begin, word end);
+
+// The waiters that answered both calls.
+std::vector<Answer> survivors(const RollCall& before, const RollCall& after);
+
+Site read_site(const layout::board& board, word place);
+
+}  // namespace warpdog::board

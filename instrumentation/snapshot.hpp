@@ -1,0 +1,139 @@
+// Who exists, in what state, waiting for what: all that a diagnosis needs, whatever the evidence came from.
+//
+// Whoever makes a Snapshot promises that every waiter in it waited from before the rest was read until after.
+#pragma once
+
+#include <chrono>
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "instrumentation/ranges.hpp"
+
+namespace warpdog {
+
+using Duration = std::chrono::nanoseconds;
+
+constexpr Index warp_size = 32;
+
+struct Site {
+  std::string file;  // empty if unknown
+  Index line = 0;
+
+  auto operator<=>(const Site&) const = default;
+};
+
+// All zero if unknown.
+struct Extent {
+  Index x = 0, y = 0, z = 0;
+
+  [[nodiscard]] Index size() const { return x * y * z; }
+  bool operator==(const Extent&) const = default;
+};
+
+struct Device {
+  std::string name;
+  bool is_cpu_executor = false;
+  Index sms = 0, threads_per_sm = 0, blocks_per_sm = 0, shared_per_sm = 0;
+};
+
+struct Occupancy {
+  Index blocks_per_sm = 0;
+  std::string limited_by;
+};
+
+struct Resident {
+  Index threads = 0;  // that have not returned
+  Duration silent{};
+};
+
+// One launch. Blocks that are in none of the three states are in an unknown one.
+struct Kernel {
+  enum class Relation {
+    current,
+    earlier,  // it has ended, but still owes something
+    logical,  // the blocks of a for_each_block
+  };
+
+  std::string name;  // empty if unknown
+  Extent grid, block;
+  Index dynamic_shared = 0;
+  std::optional<Occupancy> occupancy;
+  Relation relation = Relation::current;
+  std::map<Index, Resident> running;
+  Ranges exited, not_started;
+  std::uint64_t handle = 0;  // by which the source of the evidence knows it
+};
+
+struct Waiter {
+  Index block = 0, warp = 0;
+  std::uint32_t lanes = 1;
+  Index sm = 0;
+  bool whole_block = false;  // every other thread of the block waits with it
+  bool recoverable = false;
+};
+
+// Blocks that could end a wait.
+struct Party {
+  enum class Role {
+    owes,  // it is known to be due
+    may,   // it might be the one
+    done,  // it has done its part, but nothing forbids it to signal again
+  };
+  enum class Acts { together, by_any_thread, by_one_thread };
+
+  std::size_t kernel = 0;
+  Ranges blocks;
+  Role role = Role::owes;
+  Acts acts = Acts::together;
+  Index thread = 0;  // with by_one_thread
+};
+
+enum class Primitive { grid_barrier, latch, mutex, semaphore, turnstile, predicate, block_barrier };
+
+constexpr bool is_lock(Primitive primitive) {
+  return primitive == Primitive::mutex || primitive == Primitive::semaphore;
+}
+
+struct Event {
+  std::string text;
+  Site site;
+
+  bool operator==(const Event&) const = default;
+};
+
+// The waiters of one kernel that want the same thing at the same line.
+struct Wait {
+  std::size_t kernel = 0;
+  Primitive primitive = Primitive::predicate;
+  std::string name;
+  Site site;
+  std::vector<Waiter> waiters;
+
+  std::optional<Index> round;  // of a barrier, or the turn that is due
+  std::string progress;        // such as "264 of 400 arrived"
+  std::vector<Event> history;  // oldest first
+
+  std::vector<Party> parties;
+  bool needs_all = false;  // otherwise any one party can end it
+  bool closed = false;     // nobody but the parties can
+  std::string miscount;    // why the count cannot be reached, should no party be to blame
+
+  std::uint64_t divergence = 0;  // block barriers that the threads of a block are split between share one
+  std::uint64_t overtaken = 0;   // times that others got what these waiters keep trying for
+  Duration waited{};             // by the one that has waited longest
+  Duration quiet{};              // since the primitive last changed
+};
+
+struct Snapshot {
+  Device device;
+  std::vector<Kernel> kernels;
+  std::vector<Wait> waits;
+  Duration time{};              // on a clock that stands while the device does not run the job
+  Duration job_silent{};        // since any process of the job showed progress
+  bool has_all_waiters = true;  // otherwise a block that seems to wait for nobody may do so
+  std::vector<std::string> notes;
+};
+
+}  // namespace warpdog

@@ -1,0 +1,31 @@
+// The command that `warpdog run` starts. It gets warpdog's input, output and signals.
+#pragma once
+
+#include <utility>  // Boost 1.74's Asio uses std::exchange without it
+// clang-format off
+#include <boost/asio/io_context.hpp>
+#include <boost/asio/posix/stream_descriptor.hpp>
+// clang-format on
+#include <string>
+#include <vector>
+
+namespace warpdog {
+
+class Child {
+ public:
+  // Throws Failure if the command cannot start. Stops `io` when it has ended.
+  Child(boost::asio::io_context& io, std::vector<std::string> command);
+
+  // Once it has ended: its exit code. If a signal ended it, the same signal ends this process.
+  [[nodiscard]] int end_likewise() const;
+
+ private:
+  void await_signal();
+
+  boost::asio::io_context& io_;
+  boost::asio::posix::stream_descriptor signals_;
+  pid_t id_ = 0;
+  int status_ = 0;
+};
+
+}  // namespace warpdog

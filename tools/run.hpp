@@ -1,0 +1,16 @@
+#pragma once
+
+#include "daemon/policy.hpp"
+
+namespace warpdog {
+
+struct RunOptions {
+  Policy policy;
+  std::optional<std::filesystem::path> json;
+  std::vector<std::string> command;
+};
+
+// Runs the command under a watchdog of its own, and returns the exit code.
+int run(const RunOptions& options);
+
+}  // namespace warpdog

@@ -1,0 +1,137 @@
+#include "tools/text.hpp"
+
+#include <fmt/format.h>
+
+#include <sstream>
+
+#include "daemon/report/phrases.hpp"
+
+namespace warpdog {
+namespace {
+
+using fmt::format;
+
+constexpr std::size_t margin = 12, width = 100, most_rows = 4;
+
+std::string extent_text(Extent extent) {
+  if (extent.z > 1) return format("({},{},{})", extent.x, extent.y, extent.z);
+  return extent.y > 1 ? format("({},{})", extent.x, extent.y) : std::to_string(extent.x);
+}
+
+std::string headline(const Finding& finding) {
+  const char* what = finding.warning                           ? "warning"
+                     : finding.kind == Kind::divergent_barrier ? "divergent barrier"
+                     : finding.proven                          ? "deadlock"
+                                                               : "stall";
+  const std::string launch =
+      finding.grid.x == 0 ? "" : format("<<<{}, {}>>>", extent_text(finding.grid), extent_text(finding.block));
+  return format("warpdog: {} in {}{}: {}", what, finding.kernel == "unknown" ? "a kernel" : short_name(finding.kernel),
+                launch, finding.summary);
+}
+
+std::string waiting_text(const Waiting& waiting, const Finding& finding) {
+  const std::size_t warps = (finding.block.size() + warp_size - 1) / warp_size;
+  const bool some_warps = !waiting.warps.empty() && waiting.who.kernel.empty() && count(waiting.warps) != warps;
+  return (some_warps ? indices_text("warp", waiting.warps) + " of " : "") + group_text(waiting.who) +
+         (waiting.at.empty() ? "" : " at " + waiting.at);
+}
+
+class Page {
+ public:
+  explicit Page(const Report& report) : report_(report) {}
+
+  std::string print() {
+    for (const Finding& finding : report_.findings) print(finding);
+    for (const std::string& note : report_.notes) row("note", note);
+    if (!report_.notes.empty()) line("");
+    if (report_.findings.empty())
+      line("warpdog: no findings");
+    else if (const std::string last = closing_line(); !last.empty())
+      line(last);
+    return text_;
+  }
+
+ private:
+  void line(std::string_view text) { text_ += printable(text) + "\n"; }
+
+  void row(std::string_view label, const std::string& text) {
+    std::string current = format("  {:<{}}", label, margin - 3);
+    std::istringstream words(printable(text));
+    for (std::string word; words >> word; current += " " + word)
+      if (current.size() >= margin && current.size() + word.size() >= width)
+        line(std::exchange(current, std::string(margin - 1, ' ')));
+    line(current);
+  }
+
+  void quote(const Site& site) {
+    const auto source = report_.source.find(site);
+    if (site.line != 0)
+      line(std::string(margin, ' ') + site_text(site) + (source != report_.source.end() ? "   " + source->second : ""));
+  }
+
+  template <class Item, class Print>
+  void rows(std::string_view label, const std::vector<Item>& items, std::size_t most, Print print_one) {
+    for (std::size_t i = 0; i < std::min(items.size(), most); ++i) print_one(i == 0 ? label : "", items[i]);
+    if (items.size() > most) row("", format("and {} more, in the JSON report", items.size() - most));
+  }
+
+  void print(const Finding& finding) {
+    line(headline(finding));
+    line("");
+    const bool diverged = finding.kind == Kind::divergent_barrier && !finding.chain.empty();
+    rows(diverged ? "split" : "cycle", finding.chain, 2 * most_rows, [&](std::string_view label, const Event& link) {
+      row(label, link.text);
+      quote(link.site);
+    });
+    const auto is_in_chain = [&](const Site& site) {
+      return std::ranges::count(finding.chain, site, &Event::site) != 0;
+    };
+    std::vector<Waiting> waiters = finding.waiters;
+    if (diverged) std::erase_if(waiters, [&](const Waiting& waiting) { return is_in_chain(waiting.site); });
+    rows("waiting", waiters, most_rows, [&](std::string_view label, const Waiting& waiting) {
+      row(label, waiting_text(waiting, finding));
+      const Site& site = waiting.site.line != 0 ? waiting.site : finding.site;
+      if (!is_in_chain(site)) quote(site);
+    });
+    if (finding.waiters.empty()) quote(finding.site);
+    const auto print_suspect = [&](std::string_view label, const Suspect& suspect) {
+      row(label,
+          format("{}: {}", group_text(suspect.who), suspect.state == "not-started" ? "not started" : suspect.state));
+    };
+    if (finding.chain.empty()) rows("missing", finding.culprits, most_rows, print_suspect);
+    rows("suspects", finding.candidates, most_rows, print_suspect);
+    const std::vector<Event> recent(
+        finding.history.end() - static_cast<std::ptrdiff_t>(std::min(finding.history.size(), most_rows)),
+        finding.history.end());
+    rows("history", recent, most_rows, [&](std::string_view label, const Event& event) {
+      row(label, event.text + (event.site.line != 0 ? ", at " + site_text(event.site) : ""));
+    });
+    row("why", finding.basis);
+    row("fix", finding.advice);
+    row("finding", format("{}, {}", name_of(finding.kind), finding.proven ? "proven" : "inferred"));
+    line("");
+  }
+
+  [[nodiscard]] std::string closing_line() const {
+    const Finding& first = report_.findings.front();
+    std::vector<std::string> parts;
+    if (!report_.device.empty())
+      parts.push_back(format("diagnosed in {} on the {}", duration_text(std::chrono::milliseconds(first.diagnosed_ms)),
+                             report_.device));
+    if (!first.action.empty())
+      parts.emplace_back(first.action == "aborted"     ? "context aborted"
+                         : first.action == "recovered" ? "waits cancelled"
+                                                       : "left running");
+    if (!report_.id.empty()) parts.push_back(format("report saved (warpdog report {})", report_.id));
+    return format("{}", fmt::join(parts, "; "));
+  }
+
+  const Report& report_;
+  std::string text_;
+};
+
+}  // namespace
+
+std::string to_text(const Report& report) { return Page(report).print(); }
+
+}  // namespace warpdog
