@@ -3,7 +3,9 @@ add_library(warpdog::runtime ALIAS warpdog_runtime)
 target_include_directories(warpdog_runtime INTERFACE include)
 target_link_libraries(warpdog_runtime INTERFACE Threads::Threads)
 
-add_executable(warpdog-translate cpu/translate/main.cpp cpu/translate/tokens.cpp cpu/translate/translate.cpp)
+add_library(warpdog_translator STATIC cpu/translate/tokens.cpp cpu/translate/translate.cpp)
+add_executable(warpdog-translate cpu/translate/main.cpp)
+target_link_libraries(warpdog-translate PRIVATE warpdog_translator)
 set_target_properties(warpdog-translate PROPERTIES RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/bin")
 
 add_library(warpdog_cpu STATIC

@@ -1,0 +1,153 @@
+// Mistakes with grid barriers, and their repairs.
+#include "scenario.hpp"
+
+using warpdog::grid_barrier;
+
+__global__ void leave_early(warpdog::watch watch, ref<grid_barrier> shared, bool broken) {
+  warpdog::block self(watch);
+  grid_barrier barrier(self, shared);
+  for (unsigned round = 1; round <= 6; ++round) {
+    if (warpdog::block::index() == 5 && round == 3) {
+      if (!broken) barrier.arrive_and_drop();
+      return;
+    }
+    barrier.arrive_and_wait();  // root
+  }
+}
+
+void early_return(dim3 grid, bool broken) {
+  const owner<warpdog::watch> watch;
+  const owner<grid_barrier> barrier("step");
+  // What earlier launches of other sizes have left must not confuse the diagnosis.
+  leave_early<<<3, 32>>>(watch, barrier, false);
+  leave_early<<<30, 40>>>(watch, barrier, false);
+  leave_early<<<grid, dim3(8, 4, 2)>>>(watch, barrier, broken);
+  warpdog::synchronize();
+}
+
+__global__ void __launch_bounds__(1024, 2) meet(warpdog::watch watch, ref<grid_barrier> shared) {
+  warpdog::block self(watch);
+  grid_barrier barrier(self, shared);
+  barrier.arrive_and_wait();  // root
+}
+
+void too_many(bool broken) {
+  const owner<warpdog::watch> watch;
+  const owner<grid_barrier> barrier("all");
+  const unsigned room = warpdog::occupancy_of(meet, 1024).blocks();
+  std::printf("room %u\n", room);
+  meet<<<broken ? room + 7 : room, 1024>>>(watch, barrier);
+  warpdog::synchronize();
+}
+
+void too_much_shared_memory(bool broken) {
+  const owner<warpdog::watch> watch;
+  const owner<grid_barrier> barrier("all");
+  constexpr unsigned bytes = 40'000;
+  const unsigned room = warpdog::occupancy_of(meet, 32, bytes).blocks();
+  std::printf("room %u\n", room);
+  warpdog::launch(meet, {broken ? room + 7 : room, 32, bytes}, watch, barrier);
+  warpdog::synchronize();
+}
+
+__global__ void stray(warpdog::watch watch, ref<grid_barrier> shared, bool broken) {
+  warpdog::block self(watch);
+  grid_barrier first(self, shared[0]), second(self, shared[1]);
+  if (broken && blockIdx.x == 2) second.arrive_and_wait();  // root
+  first.arrive_and_wait();
+  second.arrive_and_wait();
+}
+
+void other_barrier(bool broken) {
+  const owner<warpdog::watch> watch;
+  const owner<grid_barrier> barriers("phase", {2});
+  warpdog::launch(stray, {8, 64}, watch, barriers, broken);
+  warpdog::synchronize();
+}
+
+__global__ void lag(warpdog::watch watch, ref<grid_barrier> shared, unsigned silent_ms, unsigned beating_ms) {
+  warpdog::block self(watch);
+  grid_barrier barrier(self, shared);
+  if (blockIdx.x == 2 && threadIdx.x == 7) {
+    pause_us(silent_ms * 1000ULL);
+    work_ms(self, beating_ms);
+  }
+  barrier.arrive_and_wait();  // root
+}
+
+void lagging(unsigned silent_ms, unsigned beating_ms) {
+  const owner<warpdog::watch> watch;
+  const owner<grid_barrier> barrier("all");
+  warpdog::launch(lag, {6, 32}, watch, barrier, silent_ms, beating_ms);
+  std::puts("launched");
+  warpdog::synchronize();
+}
+
+// Row 1 can lose a block, while the other rows work on.
+__global__ void by_rows(warpdog::watch watch, ref<grid_barrier> shared, bool broken) {
+  warpdog::block self(watch);
+  grid_barrier barrier(self, shared[blockIdx.y], warpdog::blocks::my_row());
+  if (broken && blockIdx.y == 1 && blockIdx.x == 2) return;
+  for (unsigned round = 0; round < (broken ? for_ever_ms : 20 * (blockIdx.y + 1)); ++round) {
+    work_ms(self, 1);
+    barrier.arrive_and_wait();  // root
+  }
+}
+
+void one_row(bool broken) {
+  const owner<warpdog::watch> watch;
+  const owner<grid_barrier> rows("row", {3});
+  warpdog::launch(by_rows, {dim3(4, 3), 32}, watch, rows, broken);
+  warpdog::synchronize();
+}
+
+__global__ void even_blocks(warpdog::watch watch, ref<grid_barrier> shared, unsigned count_in_block_0, unsigned count) {
+  warpdog::block self(watch);
+  if (blockIdx.x % 2 != 0) return;
+  grid_barrier barrier(self, shared, {0, blockIdx.x == 0 ? count_in_block_0 : count, 2});
+  barrier.arrive_and_wait();  // root
+}
+
+void subset(unsigned count_in_block_0, unsigned count) {
+  const owner<warpdog::watch> watch;
+  const owner<grid_barrier> barrier("even");
+  warpdog::launch(even_blocks, {8, 32}, watch, barrier, count_in_block_0, count);
+  warpdog::synchronize();
+}
+
+// A block may return once it has arrived; it is only missed in the next round.
+__global__ void split(warpdog::watch watch, ref<grid_barrier> shared, unsigned rounds) {
+  warpdog::block self(watch);
+  grid_barrier barrier(self, shared);
+  for (unsigned round = 0; round < rounds; ++round) {
+    if (blockIdx.x == 1) work_ms(self, 60);
+    const auto token = barrier.arrive();
+    if (blockIdx.x == 4) return;
+    barrier.wait(token);  // root
+  }
+}
+
+void arrive_only(bool broken) {
+  const owner<warpdog::watch> watch;
+  const owner<grid_barrier> barrier("split");
+  warpdog::launch(split, {6, 32}, watch, barrier, broken ? 2U : 1U);
+  warpdog::synchronize();
+}
+
+int main(int argc, char** argv) {
+  return run_scenario(argc, argv,
+                      {{"early_return", [](bool broken) { early_return(16, broken); }},
+                       {"early_return_3d",
+                        [](bool broken) {
+                          early_return({2, 2, 3}, broken);
+                        }},
+                       {"too_many", too_many},
+                       {"too_much_shared_memory", too_much_shared_memory},
+                       {"other_barrier", other_barrier},
+                       {"endless_loop", [](bool broken) { lagging(broken ? for_ever_ms : 0, slow_ms); }},
+                       {"five_silent_seconds", [](bool /*broken*/) { lagging(5000, 0); }},
+                       {"one_row", one_row},
+                       {"members_disagree", [](bool broken) { subset(broken ? 3 : 4, 4); }},
+                       {"members_outside", [](bool broken) { subset(broken ? 5 : 4, broken ? 5 : 4); }},
+                       {"arrive_only", arrive_only}});
+}

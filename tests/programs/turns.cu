@@ -1,0 +1,160 @@
+// Mistakes with turnstiles, and their repairs.
+#include "scenario.hpp"
+
+using warpdog::resident_grid;
+using warpdog::turnstile;
+
+// The log is a hash of the turns, in the order in which they were taken.
+struct shared_state {
+  warpdog::watch watch;
+  ref<turnstile> order;
+  ref<resident_grid> workers;
+  ref<warpdog::grid_barrier> barrier;
+  unsigned* log;
+  bool broken;
+
+  __device__ void write(unsigned turn) const {
+    if (threadIdx.x == 0) *log = *log * 31 + turn;
+  }
+};
+
+struct fixture {
+  [[nodiscard]] shared_state state(bool broken) const { return {watch, order, workers, barrier, log.data(), broken}; }
+
+  void finish(unsigned members, unsigned laps = 1) const {
+    warpdog::synchronize();
+    unsigned expected = 0;
+    for (unsigned turn = 0; turn < members * laps; ++turn) expected = expected * 31 + turn % members;
+    expect_equal(log.to_host()[0], expected);
+  }
+
+  owner<warpdog::watch> watch;
+  owner<turnstile> order{"order"};
+  owner<resident_grid> workers{"workers"};
+  owner<warpdog::grid_barrier> barrier{"all"};
+  device_array<unsigned> log{1};
+};
+
+enum class mistake { skips, keeps, loops, meets };
+
+constexpr unsigned blocks = 12, laps = 3, large = 1024;
+
+// Block 5 makes the mistake in the second lap.
+__global__ void go_round(shared_state shared, mistake which) {
+  warpdog::block self(shared.watch);
+  turnstile turn(self, shared.order);
+  warpdog::grid_barrier barrier(self, shared.barrier);
+  for (unsigned lap = 0; lap < laps; ++lap) {
+    const bool now = blockIdx.x == 5 && lap == 1, errs = now && shared.broken;
+    if (errs && which == mistake::skips) return;
+    turn.acquire();  // root
+    shared.write(blockIdx.x);
+    if (errs && which == mistake::keeps) return;
+    if (errs && which == mistake::meets) barrier.arrive_and_wait();  // root
+    if (errs && which == mistake::loops) pause_us(for_ever_ms * 1000ULL);
+    if (now && which == mistake::loops) work_ms(self, slow_ms);
+    turn.release();
+  }
+}
+
+template <mistake Which>
+void in_laps(bool broken) {
+  const fixture shared;
+  go_round<<<blocks, 64>>>(shared.state(broken), Which);
+  shared.finish(blocks, laps);
+}
+
+// The last block goes first.
+__global__ void __launch_bounds__(large, 2) backwards(shared_state shared) {
+  warpdog::block self(shared.watch);
+  turnstile turn(self, shared.order);
+  const unsigned index = shared.broken ? gridDim.x - 1 - blockIdx.x : turn.ticket();
+  // Without a ticket, nothing says which block will come for a turn.
+  turn.acquire(index);  // root
+  shared.write(index);
+  turn.release();
+}
+
+__global__ void __launch_bounds__(large, 2) laps_in_place(shared_state shared) {
+  warpdog::block self(shared.watch);
+  turnstile turn(self, shared.order);
+  for (unsigned lap = 0; lap < laps; ++lap) {
+    turn.acquire();  // root
+    shared.write(blockIdx.x);
+    turn.release();
+  }
+}
+
+__global__ void __launch_bounds__(large, 1) laps_in_phases(shared_state shared, unsigned count) {
+  warpdog::block self(shared.watch);
+  resident_grid grid(self, shared.workers);
+  turnstile turn(self, shared.order, {count});
+  for (unsigned lap = 0; lap < laps; ++lap) {
+    grid.for_each_block(count, [&](warpdog::logical_block block) {
+      if (shared.broken && block.index == 9) return;
+      turn.acquire(block);  // root
+      shared.write(block.index);
+      turn.release();
+    });
+  }
+}
+
+unsigned more_than_fit() {
+  const unsigned room = warpdog::occupancy_of(laps_in_place, large).blocks();
+  std::printf("room %u\n", room);
+  return room + 7;
+}
+
+void reversed(bool broken) {
+  const fixture shared;
+  const unsigned count = more_than_fit();
+  backwards<<<count, large>>>(shared.state(broken));
+  shared.finish(count);
+}
+
+void laps_over_too_many(bool broken) {
+  const fixture shared;
+  const unsigned count = more_than_fit();
+  if (broken)
+    laps_in_place<<<count, large>>>(shared.state(false));
+  else
+    laps_in_phases<<<count, large>>>(shared.state(false), count);
+  shared.finish(count, laps);
+}
+
+void logical_block_skips(bool broken) {
+  const fixture shared;
+  laps_in_phases<<<4, 64>>>(shared.state(broken), 30);
+  shared.finish(30, laps);
+}
+
+// A row may go once the rows before it have. Block (1,2) can miss its second lap.
+__global__ void rows_go_round(shared_state shared) {
+  warpdog::block self(shared.watch);
+  turnstile turn(self, shared.order, warpdog::turns::by_row());
+  for (unsigned lap = 0; lap < laps; ++lap) {
+    if (shared.broken && lap == 1 && warpdog::block::index() == 7) return;
+    turn.acquire();  // root
+    if (blockIdx.x == lap) pause_us(3000);
+    if (blockIdx.x == lap) shared.write(blockIdx.y);
+    turn.release();
+  }
+}
+
+void rows(bool broken) {
+  const fixture shared;
+  rows_go_round<<<dim3(3, 4), 64>>>(shared.state(broken));
+  shared.finish(4, laps);
+}
+
+int main(int argc, char** argv) {
+  return run_scenario(argc, argv,
+                      {{"skips_turn", in_laps<mistake::skips>},
+                       {"keeps_turn", in_laps<mistake::keeps>},
+                       {"loops_in_turn", in_laps<mistake::loops>},
+                       {"barrier_in_turn", in_laps<mistake::meets>},
+                       {"reversed", reversed},
+                       {"laps_over_too_many", laps_over_too_many},
+                       {"logical_block_skips", logical_block_skips},
+                       {"rows", rows}});
+}

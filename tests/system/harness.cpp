@@ -1,0 +1,146 @@
+#include "tests/system/harness.hpp"
+
+#include <fcntl.h>
+#include <fmt/format.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <csignal>
+#include <fstream>
+#include <sstream>
+#include <thread>
+
+#include "daemon/report/json.hpp"
+
+namespace harness {
+namespace {
+
+namespace fs = std::filesystem;
+using namespace std::chrono_literals;
+
+fs::path build_directory() { return fs::read_symlink("/proc/self/exe").parent_path().parent_path(); }
+
+std::string contents_of(const std::string& path) {
+  std::ostringstream text;
+  text << std::ifstream(path).rdbuf();
+  return text.str();
+}
+
+template <class Condition>
+bool eventually(Condition holds) {
+  const auto deadline = std::chrono::steady_clock::now() + 250s;
+  for (; std::chrono::steady_clock::now() < deadline; std::this_thread::sleep_for(2ms))
+    if (holds()) return true;
+  return false;
+}
+
+}  // namespace
+
+std::string warpdog_binary() { return build_directory() / "bin/warpdog"; }
+std::string program(const std::string& name) { return build_directory() / "tests" / (on_gpu ? "gpu" : "cpu") / name; }
+std::string example(const std::string& name) {
+  return build_directory() / "examples" / (on_gpu ? "gpu" : "cpu") / name;
+}
+
+bool has_gpu() { return run({program("launches"), "has_device"}).code == 0; }
+
+Scratch::Scratch() {
+  std::string pattern = fs::temp_directory_path() / "warpdog-test-XXXXXX";
+  if (mkdtemp(pattern.data()) == nullptr) throw std::runtime_error("cannot make a scratch directory");
+  path_ = pattern;
+}
+
+Scratch::~Scratch() {
+  std::error_code ignored;
+  fs::remove_all(path_, ignored);
+}
+
+std::string Scratch::write(const std::string& name, const std::string& contents) const {
+  std::ofstream(path_ / name, std::ios::binary) << contents;
+  return path_ / name;
+}
+
+warpdog::Index Outcome::room() const {
+  return static_cast<warpdog::Index>(std::stoul(out.substr(out.find("room ") + 5)));
+}
+
+doctest::String toString(const Outcome& outcome) {
+  constexpr std::size_t most = 4000;
+  return fmt::format("exit {}\n{}{}", outcome.code, outcome.out.substr(0, most), outcome.err.substr(0, most)).c_str();
+}
+
+Running::Running(const Words& command) {
+  Words words = {"env", "-u", "WARPDOG_SOCKET", "-C", scratch_ / ".", "WARPDOG_STORE=" + (scratch_ / "store")};
+  words.insert(words.end(), command.begin(), command.end());
+  std::vector<char*> arguments;
+  for (std::string& word : words) arguments.push_back(word.data());
+  arguments.push_back(nullptr);
+  const std::string out = scratch_ / "out", err = scratch_ / "err";
+  id_ = fork();
+  if (id_ != 0) return;
+  setpgid(0, 0);
+  dup2(open("/dev/null", O_RDONLY | O_CLOEXEC), STDIN_FILENO);
+  dup2(open(out.c_str(), O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0600), STDOUT_FILENO);
+  dup2(open(err.c_str(), O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0600), STDERR_FILENO);
+  execvp(arguments[0], arguments.data());
+  _exit(EXIT_FAILURE);
+}
+
+Running::~Running() {
+  kill(-id_, SIGKILL);
+  if (!ended_) waitpid(id_, nullptr, 0);
+}
+
+std::string Running::await(const std::string& text) const {
+  std::string both;
+  const bool found =
+      eventually([&] { return has(both = contents_of(scratch_ / "out") + contents_of(scratch_ / "err"), text); });
+  REQUIRE_MESSAGE(found, "\"", text, "\" never came in: ", both);
+  return both;
+}
+
+Outcome Running::finish() {
+  int status = 0;
+  ended_ = eventually([&] { return waitpid(id_, &status, WNOHANG) == id_; });
+  Outcome outcome{WIFEXITED(status) ? WEXITSTATUS(status) : -WTERMSIG(status), contents_of(scratch_ / "out"),
+                  contents_of(scratch_ / "err")};
+  if (!ended_) throw std::runtime_error("it did not end: " + outcome.out + outcome.err);
+  if (fs::exists(scratch_ / "report.json")) outcome.report = warpdog::from_json(contents_of(scratch_ / "report.json"));
+  return outcome;
+}
+
+Outcome run(const Words& command) { return Running(command).finish(); }
+
+Words watched(const Words& command, const Words& options) {
+  Words words = {warpdog_binary(), "run", "--json", "report.json"};
+  words.insert(words.end(), options.begin(), options.end());
+  words.insert(words.end(), {"--", "env"});
+  words.insert(words.end(), command.begin(), command.end());
+  return words;
+}
+
+std::string text_of(const std::vector<warpdog::Suspect>& suspects) {
+  Words parts;
+  for (const warpdog::Suspect& suspect : suspects) parts.push_back(group_text(suspect.who));
+  std::ranges::sort(parts);
+  return fmt::format("{}", fmt::join(parts, "; "));
+}
+
+void check_left_alone(const Outcome& outcome) {
+  INFO(outcome);
+  CHECK(outcome.code == 0);
+  CHECK(outcome.err.empty());
+  CHECK(outcome.report.findings.empty());
+}
+
+warpdog::Finding only_finding(const Outcome& outcome) {
+  INFO(outcome);
+  CHECK(outcome.code == 124);
+  REQUIRE(outcome.report.findings.size() == 1);
+  CHECK(outcome.report.ran_on == (on_gpu ? "gpu" : "cpu-executor"));
+  return outcome.report.findings.front();
+}
+
+std::string source_of(const Outcome& outcome) { return outcome.report.source.at(outcome.report.findings.at(0).site); }
+
+}  // namespace harness

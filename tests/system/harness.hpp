@@ -1,0 +1,87 @@
+// Runs the real programs, each in a scratch directory and under a deadline.
+#pragma once
+
+#include <doctest/doctest.h>
+#include <sys/types.h>
+
+#include <filesystem>
+
+#include "daemon/report/phrases.hpp"
+
+namespace harness {
+
+using Words = std::vector<std::string>;
+
+inline bool on_gpu = false;
+bool has_gpu();
+
+std::string warpdog_binary();
+// For the GPU or the CPU executor, as chosen.
+std::string program(const std::string& name);
+std::string example(const std::string& name);
+
+// Removed, with its contents, at the end of its scope.
+class Scratch {
+ public:
+  Scratch();
+  Scratch(const Scratch&) = delete;
+  Scratch& operator=(const Scratch&) = delete;
+  ~Scratch();
+
+  [[nodiscard]] std::string operator/(const std::string& name) const { return path_ / name; }
+  // Returns its path.
+  [[nodiscard]] std::string write(const std::string& name, const std::string& contents) const;
+
+ private:
+  std::filesystem::path path_;
+};
+
+struct Outcome {
+  int code = 0;  // or minus the signal that ended it
+  std::string out, err;
+  warpdog::Report report;
+
+  // The number after "room " in the output: how many blocks the device holds.
+  [[nodiscard]] warpdog::Index room() const;
+};
+
+doctest::String toString(const Outcome& outcome);
+
+class Running {
+ public:
+  // Leading words of the form NAME=VALUE go into the environment.
+  explicit Running(const Words& command);
+  Running(const Running&) = delete;
+  Running& operator=(const Running&) = delete;
+  ~Running();
+
+  [[nodiscard]] pid_t id() const { return id_; }
+  // Waits until the output or the errors contain this, and returns both.
+  std::string await(const std::string& text) const;  // NOLINT(modernize-use-nodiscard): waiting is the point
+  // With the report, if one was written to report.json.
+  Outcome finish();
+
+ private:
+  Scratch scratch_;
+  pid_t id_ = 0;
+  bool ended_ = false;
+};
+
+Outcome run(const Words& command);
+// `warpdog run`, with a report and these options.
+Words watched(const Words& command, const Words& options = {});
+
+inline const Words impatient = {"--stall-timeout", "300ms"};
+
+inline bool has(const std::string& text, std::string_view part) { return text.find(part) != std::string::npos; }
+
+// Such as "block 3; thread 0 of block 5".
+std::string text_of(const std::vector<warpdog::Suspect>& suspects);
+
+void check_left_alone(const Outcome& outcome);
+// Checks that warpdog exited with 124 after one finding, and returns that.
+warpdog::Finding only_finding(const Outcome& outcome);
+// The text of the finding's line, from the report.
+std::string source_of(const Outcome& outcome);
+
+}  // namespace harness

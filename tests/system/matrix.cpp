@@ -1,0 +1,163 @@
+// Mistakes by primitives. Each broken program gets its finding, and its repair, which is often slow, is left alone.
+#include <fmt/core.h>
+
+#include "tests/system/harness.hpp"
+
+using namespace harness;
+using namespace warpdog;
+
+namespace {
+
+enum Certainty { inferred, proven };
+
+struct Mistake {
+  const char* scenario;
+  Kind kind;
+  Certainty certainty;
+  // {0} is the first block that has no room, and {1} the last block of a grid that has seven too many.
+  const char* culprits;
+  const char* candidates = "";
+  const char* says = "";
+};
+
+void check_mistakes(const char* name, std::initializer_list<Mistake> mistakes) {
+  for (const Mistake& mistake : mistakes) {
+    const std::string scenario = mistake.scenario;
+    INFO(scenario);
+    check_left_alone(run(watched({program(name), scenario}, impatient)));
+
+    // A proof must not need the timeout.
+    const Words patience = mistake.certainty == proven ? Words{"--stall-timeout", "1h"} : impatient;
+    const Outcome outcome = run(watched({program(name), scenario, "broken"}, patience));
+    INFO(outcome);
+    CHECK(outcome.code == 124);
+    CHECK(outcome.report.findings.size() == 1);
+    if (outcome.report.findings.empty()) continue;
+    const Finding& finding = outcome.report.findings.front();
+    const Index room = has(outcome.out, "room ") ? outcome.room() : 0;
+    CHECK(name_of(finding.kind) == name_of(mistake.kind));
+    CHECK(finding.proven == (mistake.certainty == proven));
+    CHECK(text_of(finding.culprits) == fmt::format(fmt::runtime(mistake.culprits), room, room + 6));
+    CHECK(text_of(finding.candidates) == mistake.candidates);
+    CHECK(source_of(outcome).ends_with("// root"));
+    CHECK(has(outcome.err, mistake.says));
+    CHECK(finding.action == "aborted");
+  }
+}
+
+}  // namespace
+
+TEST_SUITE("device") {
+  TEST_CASE("matrix: grid barriers") {
+    check_mistakes("barriers",
+                   {
+                       {"early_return", Kind::exited_early, proven, "block 5", "",
+                        "without arriving in round 3 of grid barrier \"step\""},
+                       {"early_return_3d", Kind::exited_early, proven, "block (1,0,1)", "", "arrived last in round 2"},
+                       {"arrive_only", Kind::exited_early, proven, "block 4", "", "round 2"},
+                       {"one_row", Kind::exited_early, proven, "block (2,1)", "",
+                        "blocks (0,1)-(1,1), (3,1) at grid barrier \"row[1]\""},
+                       {"too_many", Kind::never_scheduled, proven, "blocks {0}-{1}", "", "limited by threads"},
+                       {"too_much_shared_memory", Kind::never_scheduled, proven, "blocks {0}-{1}", "",
+                        "x 5, limited by shared memory"},
+                       {"other_barrier", Kind::cycle, proven, "block 2", "",
+                        "block 2: at grid barrier \"phase[1]\", for blocks 0-1, 3-7"},
+                       {"endless_loop", Kind::runaway, inferred, "block 2"},
+                       {"members_disagree", Kind::miscounted, proven, "", "", "disagree about who the members are"},
+                       {"members_outside", Kind::miscounted, proven, "", "", "outside the grid"},
+                   });
+  }
+
+  TEST_CASE("matrix: mutexes") {
+    check_mistakes(
+        "locks",
+        {
+            {"thread_leaks", Kind::exited_early, proven, "thread 33 of block 3", "",
+             "thread 33 of block 3 acquired it"},
+            {"block_leaks", Kind::exited_early, proven, "block 3", "", "without unlocking mutex \"lock[0]\""},
+            {"earlier_launch", Kind::exited_early, proven, "block 3 of an earlier launch"},
+            {"holder_loops", Kind::runaway, inferred, "block 3"},
+            {"locks_twice", Kind::cycle, proven, "block 3"},
+            {"holds_across_barrier", Kind::cycle, proven, "block 3"},
+            {"holds_across_syncthreads", Kind::cycle, inferred, "thread 0 of block 3"},
+            {"opposite_orders", Kind::cycle, proven, "blocks 1, 6", "", "block 6: at mutex \"lock[0]\", for block 1"},
+            {"two_kernels", Kind::cycle, proven, "block 0; block 0 of cross_kernels"},
+        });
+  }
+
+  TEST_CASE("matrix: semaphores") {
+    check_mistakes("locks", {
+                                {"permits_leak", Kind::exited_early, proven, "blocks 2, 5", "", "0 of 2 permits free"},
+                                {"second_permit", Kind::cycle, proven, "blocks 2, 5"},
+                                {"undeclared_permits_leak", Kind::unsignalled, inferred, "", "blocks 2, 5",
+                                 "released_by::holders"},
+                            });
+  }
+
+  TEST_CASE("matrix: turnstiles") {
+    check_mistakes("turns", {
+                                {"skips_turn", Kind::exited_early, proven, "block 5", "", "block 4 released it"},
+                                {"keeps_turn", Kind::exited_early, proven, "block 5", "", "block 5 acquired it"},
+                                {"rows", Kind::exited_early, proven, "block (1,2)", "", "turn 2"},
+                                {"logical_block_skips", Kind::exited_early, proven, "logical block 9"},
+                                {"loops_in_turn", Kind::runaway, inferred, "block 5"},
+                                {"barrier_in_turn", Kind::cycle, proven, "block 5"},
+                                {"reversed", Kind::never_scheduled, inferred, "blocks {0}-{1}", "", "ticket()"},
+                                {"laps_over_too_many", Kind::never_scheduled, proven, "blocks {0}-{1}"},
+                            });
+  }
+
+  TEST_CASE("matrix: latches") {
+    check_mistakes("signals", {
+                                  {"latch_skipped", Kind::exited_early, proven, "block 3", "", "counted down 7 of 8"},
+                                  {"latch_skipped_by_one_of_two", Kind::exited_early, proven, "", "blocks 3, 6"},
+                                  {"latch_count_too_high", Kind::miscounted, proven, "", "", "it expects 9"},
+                                  {"latch_too_many", Kind::never_scheduled, proven, "blocks {0}-{1}"},
+                                  {"latch_from_a_peer", Kind::unsignalled, inferred, "", "", "counted down, making 2"},
+                              });
+  }
+
+  TEST_CASE("matrix: wait_until") {
+    check_mistakes("signals", {
+                                  {"signaller_returns", Kind::exited_early, proven, "block 3", "",
+                                   "blocks 4-5 at wait_until \"baton\""},
+                                  {"signallers_in_a_ring", Kind::cycle, proven, "", "blocks 0-5"},
+                                  {"undeclared_signaller_returns", Kind::unsignalled, inferred, ""},
+                                  {"host_flag", Kind::unsignalled, inferred, ""},
+                              });
+  }
+
+  TEST_CASE("matrix: block barriers") {
+    check_mistakes(
+        "divergence",
+        {
+            {"in_a_branch", Kind::divergent_barrier, proven, "block 2", "", "threads 0-4, 64-68 of block 2"},
+            {"returned_threads", Kind::divergent_barrier, proven, "block 2"},
+            {"voting", Kind::divergent_barrier, proven, "block 2", "", "thread 1 of block 2"},
+            {"grid_barrier_by_some", Kind::divergent_barrier, proven, "block 2", "", "blocks 0-1, 3 at grid barrier"},
+            {"other_file", Kind::divergent_barrier, proven, "block 2", "", "in in_other_file<<<4, 64>>>"},
+        });
+  }
+
+  TEST_CASE("matrix: many launches and devices") {
+    check_mistakes("launches", {
+                                   {"stall_in_a_late_replay", Kind::exited_early, proven, "block 1"},
+                                   {"devices", Kind::exited_early, proven, "block 1"},
+                               });
+  }
+
+  TEST_CASE("matrix: full tables give a thinner report and say so") {
+    check_mistakes("tables",
+                   {
+                       {"small_watch", Kind::runaway, inferred, "", "block 6", "the watch records 4 of 8 blocks"},
+                   });
+    check_left_alone(run(watched({program("tables"), "many_locks"}, impatient)));
+    const Outcome outcome = run(watched({program("tables"), "many_locks", "broken"}));
+    const Finding finding = only_finding(outcome);
+    CHECK(finding.kind == Kind::exited_early);
+    CHECK(std::ranges::all_of(finding.culprits, [](const Suspect& holder) {
+      return boost::icl::within(holder.who.blocks, only(0) + only(2) + only(4) + only(6));
+    }));
+    CHECK(has(outcome.err, "some primitives were not read"));
+  }
+}

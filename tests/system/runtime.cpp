@@ -1,0 +1,124 @@
+// Healthy programs get right results, and are left alone.
+#include <fmt/core.h>
+#include <sys/mman.h>
+
+#include <csignal>
+#include <sstream>
+#include <thread>
+
+#include <warpdog/detail/board_file.hpp>
+
+#include "tests/system/harness.hpp"
+
+using namespace harness;
+using namespace warpdog;
+using namespace std::chrono_literals;
+
+namespace {
+
+Outcome check_healthy(const Words& command) {
+  INFO(command.back());
+  Outcome outcome = run(watched(command, impatient));
+  check_left_alone(outcome);
+  CHECK(outcome.out.ends_with("passed\n"));
+  return outcome;
+}
+
+void check_seeds(int first, int seeds) {
+  const Outcome outcome =
+      run(watched({fmt::format("FIRST_SEED={}", first), fmt::format("SEEDS={}", seeds), program("random"), "seeds"},
+                  {"--on-stall", "recover", "--stall-timeout", "1h"}));
+  CHECK_MESSAGE(outcome.out.ends_with("passed\n"),
+                outcome.err.substr(outcome.err.size() - std::min<std::size_t>(outcome.err.size(), 2000)));
+  std::istringstream lines(outcome.out);
+  auto finding = outcome.report.findings.begin();
+  std::map<std::string, int> planted;
+  std::string kind;
+  bool stalled = false;
+  for (Index seed = 0, culprit = 0, last = 0; lines >> seed >> kind >> culprit >> last >> stalled; --seeds) {
+    INFO(seed);
+    ++planted[kind];
+    REQUIRE(stalled == (kind != "none"));
+    if (!stalled) continue;
+    REQUIRE((finding != outcome.report.findings.end()));
+    INFO(finding->summary);
+    REQUIRE(name_of(finding->kind) == kind);
+    Ranges blamed;
+    for (const Suspect& suspect : finding->culprits) blamed += suspect.who.blocks;
+    REQUIRE(indices_text("block", blamed) == indices_text("block", span(culprit, last + 1 - culprit)));
+    ++finding;
+  }
+  CHECK(seeds == 0);
+  CHECK(planted.size() == 4);
+  CHECK((finding == outcome.report.findings.end()));
+}
+
+}  // namespace
+
+TEST_SUITE("device") {
+  TEST_CASE("healthy: any shape of launch") {
+    for (const char* scenario : {"shapes", "graph_replays", "tickets_wrap", "streams", "reductions", "crowded_phases"})
+      check_healthy({program("launches"), scenario});
+    check_healthy({program("divergence"), "many_blocks"});
+  }
+
+  TEST_CASE("healthy: a grid that must be resident and cannot is refused") {
+    const Outcome outcome = check_healthy({program("launches"), "refusal"});
+    CHECK(has(outcome.out, fmt::format("this device holds {} (", outcome.room())));
+    CHECK(has(outcome.out, "limited by shared memory"));
+  }
+
+  TEST_CASE("healthy: one owner too many is refused") {
+    CHECK(has(check_healthy({program("tables"), "many_owners"}).out, "at most 1023 owners"));
+  }
+
+  TEST_CASE("healthy: one block is silent for five seconds") {
+    check_left_alone(run(watched({program("barriers"), "five_silent_seconds"})));
+  }
+
+  TEST_CASE("healthy: heavy but fair contention") { check_healthy({program("locks"), "contention"}); }
+
+  TEST_CASE("healthy: two kernels share a watch") { check_healthy({program("tables"), "shared_watch"}); }
+
+  TEST_CASE("healthy: two processes share the device") {
+    const std::string both =
+        fmt::format("{} endless_loop & {} contention && wait $!", program("barriers"), program("locks"));
+    check_healthy({"sh", "-c", both});
+  }
+
+  TEST_CASE("healthy: a peer process signals late") {
+    // Only anonymous shared memory can be pinned everywhere.
+    const detail::descriptor flag(memfd_create("flag", 0));
+    check_healthy({fmt::format("FLAG_FILE=/proc/self/fd/{}", flag.get()), "sh", "-c",
+                   fmt::format("{0} waiting_peer & {0} signalling_peer && wait $!", program("signals"))});
+  }
+
+  TEST_CASE("healthy: the process is stopped and continued") {
+    for (const auto& [name, scenario] : {std::pair("signals", "host_flag"), std::pair("barriers", "endless_loop")}) {
+      Running running(watched({"sh", "-c", fmt::format("echo $$; exec {} {}", program(name), scenario)}, impatient));
+      const pid_t process = std::stoi(running.await("launched"));
+      kill(process, SIGSTOP);
+      std::this_thread::sleep_for(1500ms);
+      kill(process, SIGCONT);
+      check_left_alone(running.finish());
+    }
+  }
+
+  TEST_CASE("visibility: what is written before a signal is seen after it") {
+    for (const char* primitive : {"barrier", "latch", "mutex", "semaphore", "turnstile"})
+      check_healthy({on_gpu ? "ROUNDS=10000000" : "ROUNDS=2000", program("visibility"), primitive});
+  }
+
+  TEST_CASE("random programs: seeds 0-249") { check_seeds(0, 250); }
+}
+
+TEST_CASE("random programs: seeds 250-499") { check_seeds(250, 250); }
+TEST_CASE("random programs: seeds 500-749") { check_seeds(500, 250); }
+TEST_CASE("random programs: seeds 750-999") { check_seeds(750, 250); }
+
+TEST_CASE("a stall on the last of several devices") {
+  check_healthy({"WARPDOG_CPU_DEVICES=3", program("launches"), "devices"});
+  CHECK(text_of(
+            only_finding(run(watched({"WARPDOG_CPU_DEVICES=3", program("launches"), "devices", "broken"}))).culprits) ==
+        "block 1");
+}

@@ -1,0 +1,80 @@
+#include <doctest/doctest.h>
+
+#include "daemon/report/json.hpp"
+#include "daemon/report/phrases.hpp"
+#include "tools/text.hpp"
+
+using namespace warpdog;
+
+namespace {
+
+Report every_field(const std::string& text) {
+  const Site site{text, 7};
+  const Group group{span(6, 10) + only(20), {8, 4, 1}, only(3), text, true};
+  const Finding finding{Kind::cycle,
+                        true,
+                        true,
+                        text,
+                        {8, 4, 1},
+                        {64, 1, 1},
+                        text,
+                        text,
+                        text,
+                        site,
+                        3,
+                        {{group, span(0, 2), text, site}},
+                        {{group, text}},
+                        {{group, text}},
+                        {{text, site}},
+                        {{text, site}},
+                        42,
+                        text,
+                        38};
+  return {text, text, text, text, {finding}, {text}, {{site, text}}};
+}
+
+}  // namespace
+
+TEST_CASE("report: JSON keeps every field") {
+  const Report report = every_field("na\u00efve \"text\"");
+  CHECK((from_json(to_json(report)) == report));
+}
+
+TEST_CASE("report: the required fields are enough and unknown ones are kept") {
+  const std::string json = R"json({"format": 1, "later": [1], "findings": [{
+    "kind": "exited-early", "certainty": "proven", "kernel": "ordered_sum(int)", "summary": "block 5 left", "basis": "b",
+    "advice": "a", "site": {"file": "sum.cu", "line": 7}, "waiters": [{"blocks": [[6, 15]], "warps": [[0, 0]]}],
+    "culprits": [{"blocks": [[5, 5]], "state": "exited"}], "candidates": []}]})json";
+  CHECK(to_text(from_json(json)) ==
+        "warpdog: deadlock in ordered_sum: block 5 left\n\n"
+        "  waiting   warp 0 of blocks 6-15\n"
+        "            sum.cu:7\n"
+        "  missing   block 5: exited\n"
+        "  why       b\n"
+        "  fix       a\n"
+        "  finding   exited-early, proven\n\n");
+  CHECK(tidy_json(json).find("\"later\"") != std::string::npos);
+}
+
+TEST_CASE("report: a program's text stays text") {
+  const Report report = every_field("a\x1b[2J\r\nb\xc2\x9b\xff");
+  for (const std::string& output : {to_text(report), to_json(report)})
+    CHECK(std::ranges::all_of(output, [](char c) { return c == '\n' || (c >= ' ' && c <= '~'); }));
+  CHECK(printable(R"(puts("\\d") é)") == R"(puts("\\d") é)");
+}
+
+TEST_CASE("report: scattered blocks are cut short in text and whole in JSON") {
+  Report report = every_field("x");
+  Ranges& blocks = report.findings[0].waiters[0].who.blocks = {};
+  for (Index block = 0; block < 20'000; block += 2) blocks += block;
+  CHECK(indices_text("block", blocks) == "blocks 0, 2, 4, 6, 8, 10 and 9994 more");
+  CHECK(std::ranges::count(to_text(report), '\n') < 30);
+  CHECK((from_json(to_json(report)) == report));
+}
+
+TEST_CASE("report: blocks have their grid's coordinates and kernels their short names") {
+  CHECK(indices_text("block", span(5, 3), {4, 2, 1}) == "blocks (1,1)-(3,1)");
+  CHECK(indices_text("block", only(23), {2, 3, 4}) == "block (1,2,3)");
+  CHECK(short_name("void (anonymous namespace)::k<(mode)1>(void (*)(int), int)") == "k<(mode)1>");
+  CHECK(short_name("plain") == "plain");
+}
