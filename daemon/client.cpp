@@ -28,7 +28,7 @@ layout::board& current(layout::board& board) {
 
 bool can_recover(const Snapshot& snapshot, const Diagnosis& diagnosis) {
   // Only waits can be cancelled, and a block that is in none would keep the kernel from ending.
-  const auto runs = [](const Suspect& suspect) { return suspect.state == "running"; };
+  const auto runs = [](const Suspect& suspect) { return suspect.state == "running" || suspect.state == "unknown"; };
   if (std::ranges::any_of(diagnosis.finding.culprits, runs) || std::ranges::any_of(diagnosis.finding.candidates, runs))
     return false;
   return std::ranges::all_of(diagnosis.waits, [&](std::size_t wait) {

@@ -7,3 +7,4 @@ target_compile_definitions(warpdog PRIVATE WARPDOG_VERSION="${PROJECT_VERSION}")
 set_target_properties(warpdog PROPERTIES RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/bin")
 
 warpdog_add_program(barrier_bench SOURCES bench/barrier.cu GPU_ONLY)
+warpdog_add_program(verdict_bench SOURCES bench/verdict.cu GPU_ONLY)

@@ -87,7 +87,8 @@ class Page {
       return std::ranges::count(finding.chain, site, &Event::site) != 0;
     };
     std::vector<Waiting> waiters = finding.waiters;
-    if (diverged) std::erase_if(waiters, [&](const Waiting& waiting) { return is_in_chain(waiting.site); });
+    if (diverged)
+      std::erase_if(waiters, [&](const Waiting& waiting) { return waiting.at == finding.waiters.front().at; });
     rows("waiting", waiters, most_rows, [&](std::string_view label, const Waiting& waiting) {
       row(label, waiting_text(waiting, finding));
       const Site& site = waiting.site.line != 0 ? waiting.site : finding.site;
@@ -99,7 +100,7 @@ class Page {
           format("{}: {}", group_text(suspect.who), suspect.state == "not-started" ? "not started" : suspect.state));
     };
     if (finding.chain.empty()) rows("missing", finding.culprits, most_rows, print_suspect);
-    rows("suspects", finding.candidates, most_rows, print_suspect);
+    if (finding.chain.empty()) rows("suspects", finding.candidates, most_rows, print_suspect);
     const std::vector<Event> recent(
         finding.history.end() - static_cast<std::ptrdiff_t>(std::min(finding.history.size(), most_rows)),
         finding.history.end());

@@ -85,6 +85,8 @@ class Walker {
       report({Kind::exited_early, {wait}, std::move(exited)});
     if (auto silent = who({wait}, Role::owes, &Stuck::Standing::silent, "running"); !silent.empty())
       report({Kind::runaway, {wait}, {}, std::move(silent)});
+    if (auto unknown = who({wait}, Role::owes, &Stuck::Standing::unknown, "unknown"); !unknown.empty())
+      report({Kind::unsignalled, {wait}, {}, std::move(unknown)});
   }
 
   // The sets of waits that hold each other up, and that nothing else does.
@@ -119,6 +121,10 @@ class Walker {
     if (!suspects.empty() && root.closed) return report({Kind::runaway, knot, {}, suspects});
     add(suspects, who(knot, Role::may, &Stuck::Standing::exited, "exited"));
     add(suspects, who(knot, Role::may, &Stuck::Standing::not_started, "not-started"));
+    if (const auto unknown = who(knot, Role::may, &Stuck::Standing::unknown, "unknown"); !unknown.empty()) {
+      add(suspects, unknown);
+      return report({Kind::unsignalled, knot, {}, suspects});
+    }
     if (suspects.empty()) {
       if (auto cycle = cycle_from(knot.front())) return report(*cycle);
       if (!root.miscount.empty()) return report({Kind::miscounted, knot});
@@ -176,7 +182,8 @@ class Walker {
     const auto fewest = std::ranges::min_element(cycle.links, {}, size);
     const bool all_are_in = who(cycle.waits, Role::owes, &Stuck::Standing::free, "").empty();
     if (std::ranges::all_of(cycle.waits, [&](std::size_t wait) { return is_lock(at(wait).primitive); })) {
-      add(cycle.culprits, cycle.links);
+      cycle.culprits = who(cycle.waits, Role::owes, &Stuck::Standing::held, "waiting");
+      if (cycle.culprits.empty()) add(cycle.candidates, cycle.links);
     } else if (all_are_in && std::ranges::count(cycle.links, size(*fewest), size) == 1) {
       std::ranges::rotate(cycle.waits, cycle.waits.begin() + (fewest - cycle.links.begin()));
       std::ranges::rotate(cycle.links, fewest);

@@ -176,15 +176,14 @@ class Explainer {
                                        group_text(group(cause_.links[(i + 1) % length]))),
                                 wait.site});
     }
-    std::vector<Blame> involved = cause_.links;
-    involved.resize(std::min<std::size_t>(length, 3));
-    std::vector<std::string> names;
-    names.reserve(involved.size());
-    for (const Blame& blame : involved) names.push_back(group_text(group(blame)));
-    finding_.summary =
-        length == 1
-            ? format("{} must end a wait at {} that its own block is in", names.front(), title_of(root_))
-            : format("{}{} wait for each other", fmt::join(names, " and "), length > names.size() ? " and others" : "");
+    const std::string first = group_text(group(cause_.links.front()));
+    if (length == 1)
+      finding_.summary =
+          format("{} must end a wait of {} own, at {}", accused(), accuses_one() ? "its" : "their", title_of(root_));
+    else if (length == 2)
+      finding_.summary = format("{} and {} wait for each other", first, group_text(group(cause_.links.back())));
+    else
+      finding_.summary = format("{} and {} others wait for each other in a ring", first, length - 1);
     finding_.basis = length == 1
                          ? "it cannot go on while it, or a thread that it must meet at a block barrier, is waiting"
                          : "each must act to end the wait of the one before, and is itself waiting";
@@ -222,8 +221,9 @@ class Explainer {
     finding_.summary =
         format("nothing that still runs is going to end {}",
                root_.primitive == Primitive::predicate ? title_of(root_) : "the wait at " + title_of(root_));
-    finding_.basis = root_.closed ? "every thread that could signal has returned or is waiting too"
-                                  : "it is not known who may signal it, and the whole job is still";
+    finding_.basis = finding_.proven ? "every thread that could signal has returned or is waiting too"
+                     : root_.closed  ? "it is not known what has become of those who are to signal"
+                                     : "anyone may signal it";
     if (root_.closed)
       finding_.advice =
           "check that the signal is sent, and that it is not changed again before every waiter has seen it";

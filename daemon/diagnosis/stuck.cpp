@@ -85,7 +85,7 @@ Stuck::Standing Stuck::standing(const Party& party) const {
     place_block(party, block, nullptr, standing);
     unknown -= block;
   });
-  (job_is_silent() ? standing.silent : standing.free) += unknown;
+  (job_is_silent() ? standing.unknown : standing.free) += unknown;
   return standing;
 }
 

@@ -21,6 +21,7 @@ class Stuck {
     Ranges not_started;  // and cannot
     Ranges held;         // by the waits in `holders`
     Ranges silent;       // running, and in no wait
+    Ranges unknown;      // in a job that is silent
     Ranges free;         // may yet act, for all that is known
     WaitSet holders;
   };

@@ -121,8 +121,8 @@ class Node {
     return json_;
   }
 
-  [[nodiscard]] Index number() const {
-    require(json_.is_number_unsigned() && json_ < index_limit, "a whole number from 0 to 2^31 - 1");
+  [[nodiscard]] Index number(Index most = std::numeric_limits<Index>::max()) const {
+    require(json_.is_number_unsigned() && json_ <= most, fmt::format("a whole number from 0 to {}", most));
     return json_;
   }
 
@@ -174,7 +174,7 @@ class Reader {
   static void read(const Node& node, Ranges& indices) {
     for (const Node& range : node.items()) {
       const std::vector<Node> ends = range.items();
-      range.require(ends.size() == 2 && ends[0].number() <= ends[1].number(), "[first, last]");
+      range.require(ends.size() == 2 && ends[0].number() <= ends[1].number(index_limit), "[first, last]");
       indices += Interval(ends[0].number(), ends[1].number() + 1);
     }
   }

@@ -55,7 +55,7 @@ struct Waiting {
 
 struct Suspect {
   Group who;
-  std::string state;  // not-started, exited, waiting, diverged or running
+  std::string state;  // not-started, exited, waiting, diverged, running or unknown
 
   bool operator==(const Suspect&) const = default;
 };

@@ -65,6 +65,7 @@ Snapshot Inquiry::conclude() {
   objects_ = read_directory(board_);
   RollCall latest = read_roll_call(board_, objects_, command_, answers_from_, answers_to_);
   waiters_ = survivors(last_call_, latest);
+  join_launches(waiters_, objects_);
   const bool complete = last_call_.complete && latest.complete;
   last_call_ = std::move(latest);
   phase_ = Phase::resting;

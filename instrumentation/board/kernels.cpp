@@ -89,9 +89,10 @@ void Kernels::add_current(LaunchId launch, const std::vector<const Answer*>& wai
     const layout::kernel entry = evidence_.board.kernels[first.kernel_entry];
     kernel.name = boost::core::demangle(layout::read_text(entry.name).c_str());
     kernel.occupancy = {entry.blocks_per_sm, name_of(entry.limited_by)};
-  } else if (first.type == layout::kind::block_barrier) {
-    kernel.name = layout::read_string(evidence_.board, first.name);
   }
+  for (const Answer* waiter : waiters)
+    if (kernel.name.empty() && waiter->type == layout::kind::block_barrier)
+      kernel.name = layout::read_string(evidence_.board, waiter->name);
 
   Ranges waiting;
   for (const Answer* waiter : waiters) waiting += waiter->waiter.block;

@@ -35,7 +35,7 @@ class Reader {
     wait.round = static_cast<Index>(waiter.wanted);
     wait.closed = !all.empty();
     if (const Answer* other = dissenter()) {
-      wait.parties = {{wait.kernel, all, Role::done},
+      wait.parties = {{wait.kernel, all & span(0, kernel().grid.size()), Role::done},
                       {kernels.of_waiter(*other), span(0, other->grid.size()), Role::done}};
       wait.miscount = other->launch != waiter.launch ? "two kernels use it at once"
                       : other->peers != waiter.peers

@@ -99,6 +99,22 @@ std::vector<Answer> survivors(const RollCall& before, const RollCall& after) {
   return both;
 }
 
+void join_launches(std::vector<Answer>& waiters, const Directory& objects) {
+  const auto has_records = [&](const Answer& waiter) {
+    return objects.contains(waiter.launch.watch) && objects.at(waiter.launch.watch).parameter != 0;
+  };
+  std::map<Index, const Answer*> watched;
+  for (const Answer& waiter : waiters)
+    if (has_records(waiter)) watched[waiter.launch.launch] = &waiter;
+  for (Answer& waiter : waiters) {
+    const auto same = watched.find(waiter.launch.launch);
+    if (has_records(waiter) || same == watched.end()) continue;
+    if (same->second->grid != waiter.grid || same->second->block != waiter.block) continue;
+    waiter.launch = same->second->launch;
+    waiter.kernel_entry = same->second->kernel_entry;
+  }
+}
+
 Site read_site(const layout::board& board, word place) {
   return {layout::read_string(board, layout::place::file::wide(place)), layout::place::line::get(place)};
 }

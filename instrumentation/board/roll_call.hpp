@@ -62,6 +62,9 @@ RollCall read_roll_call(const layout::board& board, const Directory& objects, wo
 // The waiters that answered both calls.
 std::vector<Answer> survivors(const RollCall& before, const RollCall& after);
 
+// Checked __syncthreads() use a watch of their own. This puts their waiters with the others of the same launch.
+void join_launches(std::vector<Answer>& waiters, const Directory& objects);
+
 Site read_site(const layout::board& board, word place);
 
 }  // namespace warpdog::board

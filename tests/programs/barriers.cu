@@ -147,7 +147,7 @@ int main(int argc, char** argv) {
                        {"endless_loop", [](bool broken) { lagging(broken ? for_ever_ms : 0, slow_ms); }},
                        {"five_silent_seconds", [](bool /*broken*/) { lagging(5000, 0); }},
                        {"one_row", one_row},
-                       {"members_disagree", [](bool broken) { subset(broken ? 3 : 4, 4); }},
+                       {"members_disagree", [](bool broken) { subset(broken ? 5 : 4, 4); }},
                        {"members_outside", [](bool broken) { subset(broken ? 5 : 4, broken ? 5 : 4); }},
                        {"arrive_only", arrive_only}});
 }

@@ -63,7 +63,7 @@ void load(Kernels... kernels) {
 
 inline int run_scenario(int argc, char** argv, const std::map<std::string, std::function<void(bool)>>& scenarios) {
   // No deliberate hang outlives its test.
-  alarm(240);
+  alarm(std::getenv("ROUNDS") != nullptr ? 200 : 60);
   setvbuf(stdout, nullptr, _IOLBF, 0);
   try {
     expect(argc >= 2 && scenarios.count(argv[1]) != 0, "the name of a scenario");

@@ -69,9 +69,8 @@ __global__ void relay(warpdog::watch watch, volatile unsigned* flags, mistake wh
   if (which == mistake::none && blockIdx.x == 3) work_ms(self, slow_ms);
   const unsigned before = (blockIdx.x + gridDim.x - 1) % gridDim.x;
   const warpdog::blocks signaller = declared ? warpdog::blocks::one(before) : warpdog::blocks{};
-  if (blockIdx.x != 0 || which == mistake::waits_too)
-    warpdog::wait_until(
-        self, "baton", [&] { return flags[before] != 0; }, signaller);  // root
+  const auto passed_on = [&] { return flags[before] != 0; };
+  if (blockIdx.x != 0 || which == mistake::waits_too) warpdog::wait_until(self, "baton", passed_on, signaller);  // root
   flags[blockIdx.x] = 1;
 }
 
@@ -85,8 +84,8 @@ void relay_race(bool broken) {
 
 __global__ void await_flag(warpdog::watch watch, const volatile unsigned* flag) {
   warpdog::block self(watch);
-  warpdog::wait_until(
-      self, "go", [&] { return *flag != 0; }, {}, scope::block);  // root
+  const auto raised = [&] { return *flag != 0; };
+  warpdog::wait_until(self, "go", raised, {}, scope::block);  // root
 }
 
 __global__ void raise_flag(warpdog::watch watch, volatile unsigned* flag) {

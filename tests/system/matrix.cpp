@@ -16,7 +16,7 @@ struct Mistake {
   Certainty certainty;
   // {0} is the first block that has no room, and {1} the last block of a grid that has seven too many.
   const char* culprits;
-  const char* candidates = "";
+  std::string candidates = {};
   const char* says = "";
 };
 
@@ -149,7 +149,7 @@ TEST_SUITE("device") {
   TEST_CASE("matrix: full tables give a thinner report and say so") {
     check_mistakes("tables",
                    {
-                       {"small_watch", Kind::runaway, inferred, "", "block 6", "the watch records 4 of 8 blocks"},
+                       {"small_watch", Kind::unsignalled, inferred, "", "block 6", "the watch records 4 of 8 blocks"},
                    });
     check_left_alone(run(watched({program("tables"), "many_locks"}, impatient)));
     const Outcome outcome = run(watched({program("tables"), "many_locks", "broken"}));
