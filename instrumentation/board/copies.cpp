@@ -89,6 +89,10 @@ Copies read_copies(const layout::board& board, std::span<const Request> requests
   }
   if (last && sent > layout::max_runs) copies.erase(*last);
   std::erase_if(copies, [](const auto& entry) { return !entry.second.runs.contains(0); });
+  // Each piece of a copy starts a run of its own.
+  for (auto& [element, copy] : copies)
+    for (auto run = std::next(copy.runs.begin()); run != copy.runs.end();)
+      run = run->second == std::prev(run)->second ? copy.runs.erase(run) : std::next(run);
   return copies;
 }
 

@@ -83,7 +83,7 @@ Wait wait_of(const Evidence& evidence, const std::vector<const Answer*>& group, 
             .quiet = Duration::max()};
   for (const Answer* answer : group) {
     wait.waiters.push_back(answer->waiter);
-    wait.waited = std::max(wait.waited, Duration(evidence.now - std::min(evidence.now, answer->since)));
+    wait.waited = std::max(wait.waited, layout::waited(answer->since, evidence.now));
   }
   if (first.element) {
     read_primitive(evidence, first, *first.element, kernels, wait);

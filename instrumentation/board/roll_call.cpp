@@ -80,8 +80,8 @@ RollCall read_roll_call(const layout::board& board, const Directory& objects, wo
     const auto raw = layout::read_answer(board, position, call);
     if (!raw) continue;
     if (const auto answer = unpack(*raw, objects, addresses))
-      result.answers.try_emplace({raw->who, raw->where, raw->since}, *answer).first->second.waiter.lanes |=
-          answer->waiter.lanes;
+      result.answers.try_emplace({raw->who, raw->where, raw->since, raw->object, raw->wanted, raw->peers}, *answer)
+          .first->second.waiter.lanes |= answer->waiter.lanes;
     else
       result.complete = false;
   }
@@ -92,7 +92,7 @@ std::vector<Answer> survivors(const RollCall& before, const RollCall& after) {
   std::vector<Answer> both;
   for (auto [key, answer] : after.answers) {
     const auto earlier = before.answers.find(key);
-    if (earlier == before.answers.end() || earlier->second.element != answer.element) continue;
+    if (earlier == before.answers.end()) continue;
     answer.waiter.lanes &= earlier->second.waiter.lanes;
     if (answer.waiter.lanes != 0) both.push_back(answer);
   }

@@ -46,8 +46,8 @@ struct Answer {
 };
 
 struct RollCall {
-  // By who, where and since when: the same wait has the same key in each call.
-  std::map<std::array<word, 3>, Answer> answers;
+  // By who waits where, for what and since when: the same wait has the same key in each call.
+  std::map<std::array<word, 6>, Answer> answers;
   bool complete = true;
 };
 

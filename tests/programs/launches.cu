@@ -172,10 +172,8 @@ void reductions(bool /*broken*/) {
   }
 }
 
-__global__ void __launch_bounds__(1024, 2) squat(const unsigned* phases, unsigned until) {
-  if (threadIdx.x == 0)
-    while (*static_cast<const volatile unsigned*>(phases) < until) __nanosleep(100'000);
-  __syncthreads();
+__global__ void squat(const volatile unsigned* phases, unsigned until) {
+  while (*phases < until) __nanosleep(1'000'000);
 }
 
 __global__ void in_phases(warpdog::watch watch, ref<warpdog::resident_grid> shared, unsigned* phases) {
@@ -188,13 +186,15 @@ __global__ void in_phases(warpdog::watch watch, ref<warpdog::resident_grid> shar
   if (grid.rank() == 0 && threadIdx.x == 0 && total == 5000 * 4999 / 2) ++*phases;
 }
 
-// Another kernel holds most of the device until the phases are over.
+// Another kernel holds all SMs but one until the phases are over.
 void crowded_phases(bool /*broken*/) {
   const job sum;
   const owner<warpdog::resident_grid> workers("workers");
   const stream one, other;
   load(squat, in_phases);
-  squat<<<warpdog::occupancy_of(squat, 1024).blocks() - 1, 1024, 0, one>>>(sum.right.data(), 3);
+  const unsigned whole_sm = warpdog::detail::device_attribute(cudaDevAttrMaxSharedMemoryPerBlockOptin);
+  check(cudaFuncSetAttribute(squat, cudaFuncAttributeMaxDynamicSharedMemorySize, static_cast<int>(whole_sm)));
+  squat<<<warpdog::occupancy_of(squat, 1, whole_sm).blocks() - 1, 1, whole_sm, one>>>(sum.right.data(), 3);
   for (unsigned i = 0; i < 3; ++i) in_phases<<<5000, 32, 0, other>>>(sum.watch, workers, sum.right.data());
   sum.finish(3);
 }

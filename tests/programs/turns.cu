@@ -35,7 +35,7 @@ struct fixture {
   device_array<unsigned> log{1};
 };
 
-enum class mistake { skips, keeps, loops, meets };
+enum class mistake { skips, keeps, loops, meets, releases_twice };
 
 constexpr unsigned blocks = 12, laps = 3, large = 1024;
 
@@ -54,6 +54,7 @@ __global__ void go_round(shared_state shared, mistake which) {
     if (errs && which == mistake::loops) pause_us(for_ever_ms * 1000ULL);
     if (now && which == mistake::loops) work_ms(self, slow_ms);
     turn.release();
+    if (errs && which == mistake::releases_twice) turn.release();
   }
 }
 
@@ -153,6 +154,7 @@ int main(int argc, char** argv) {
                        {"keeps_turn", in_laps<mistake::keeps>},
                        {"loops_in_turn", in_laps<mistake::loops>},
                        {"barrier_in_turn", in_laps<mistake::meets>},
+                       {"releases_twice", in_laps<mistake::releases_twice>},
                        {"reversed", reversed},
                        {"laps_over_too_many", laps_over_too_many},
                        {"logical_block_skips", logical_block_skips},

@@ -113,6 +113,14 @@ TEST_SUITE("device") {
     CHECK(has(run({"WARPDOG_TRAP_AFTER=soon", program("barriers"), "early_return"}).err, "WARPDOG_TRAP_AFTER must be"));
   }
 
+  TEST_CASE("misuse: the kernel traps and says why") {
+    const Outcome outcome = run(watched({program("turns"), "releases_twice", "broken"}));
+    INFO(outcome);
+    CHECK(outcome.code == 1);
+    CHECK(has(outcome.err, "turns.cu:"));
+    CHECK(has(outcome.err, "block 5 releases a turn that it does not hold"));
+  }
+
   TEST_CASE("no watchdog: one that is killed midway") {
     Running running(watched({"WARPDOG_TRAP_AFTER=300ms", program("barriers"), "endless_loop", "broken"}));
     running.await("launched");

@@ -66,7 +66,7 @@ class Impostor {
     layout::write(board_.pulse, board_.pulse + 3'000'000);
     if (command == board_.done) return;
     for (layout::answer& answer : answers_) {
-      answer.call = command;
+      answer.call = layout::command::serial::get(command);
       answer.checksum = 0;
       for (const word part : std::span(&answer.call, layout::answer_words - 1))
         answer.checksum = layout::mix(answer.checksum, part);

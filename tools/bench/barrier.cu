@@ -71,7 +71,8 @@ void compare() {
 
   const auto sms = static_cast<unsigned>(device.multiProcessorCount);
   for (const unsigned blocks : {16U, sms, 2 * sms, 4 * sms, 8 * sms, 16 * sms}) {
-    if (blocks > warpdog::occupancy_of(with_warpdog<true>, threads).blocks()) {
+    if (blocks > std::min(warpdog::occupancy_of(with_warpdog<true>, threads).blocks(),
+                          warpdog::occupancy_of(with_warpdog<false>, threads).blocks())) {
       std::printf("%5u blocks  do not fit\n", blocks);
       continue;
     }

@@ -18,7 +18,7 @@ ErrorText text_of(cudaError_t error) {
     case cudaErrorInvalidDevice: return {"cudaErrorInvalidDevice", "no such device"};
     case cudaErrorIllegalState: return {"cudaErrorIllegalState", "not possible in the present state"};
     case cudaErrorNotReady: return {"cudaErrorNotReady", "not ready"};
-    case cudaErrorAssert: return {"cudaErrorAssert", "an assertion in a kernel failed"};
+
     case cudaErrorLaunchFailure: return {"cudaErrorLaunchFailure", "a kernel trapped"};
   }
   return {"cudaErrorUnknown", "unknown error"};

@@ -1,6 +1,5 @@
 // What kernel code calls in the executor.
 #include <atomic>
-#include <cstdio>
 
 #include <warpdog/cpu/instructions.hpp>
 
@@ -47,12 +46,5 @@ word now() { return Scheduler::Call().scheduler.clock(); }
 word grid_id() { return Scheduler::Call().thread.block->grid.id; }
 unsigned sm_id() { return Scheduler::Call().thread.block->sm % cpu::machine().sms; }
 unsigned dynamic_shared_bytes() { return static_cast<unsigned>(Scheduler::Call().thread.block->grid.shared_bytes); }
-
-void fail(const char* message, site where) {
-  const Scheduler::Call call;
-  std::fprintf(stderr, "%s:%u: warpdog: block: [%u,%u,%u], thread: [%u,%u,%u] Assertion `%s` failed.\n", where.file,
-               where.line, blockIdx.x, blockIdx.y, blockIdx.z, threadIdx.x, threadIdx.y, threadIdx.z, message);
-  call.scheduler.trap(cudaErrorAssert);
-}
 
 }  // namespace warpdog::detail

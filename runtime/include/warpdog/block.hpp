@@ -45,8 +45,9 @@ class block {
     if (signalled_) __threadfence();
     const unsigned leaving = __activemask();
     __syncwarp(leaving);
-    if (detail::lane() == detail::lowest(leaving) && index() < watch_.capacity)
-      atomicSub(counters(index()), static_cast<unsigned>(__popc(leaving)));
+    const unsigned own = detail::own_block();
+    if (detail::own_thread() % detail::warp_size == detail::lowest(leaving) && own < watch_.capacity)
+      atomicSub(counters(own), static_cast<unsigned>(__popc(leaving)));
   }
 
   block(const block&) = delete;
@@ -83,13 +84,14 @@ class block {
   }
 
   __device__ void beat(unsigned step) const {
-    detail::store_to_board(&watch_.board->beats[layout::beat::slot(watch_.index, index())],
-                           layout::beat::tick::put(last_beat_) | layout::beat::step::put(step));
+    detail::store_to_board(
+        &detail::anew(watch_.board)->beats[layout::beat::slot(detail::anew(watch_.index), detail::own_block())],
+        layout::beat::tick::put(last_beat_) | layout::beat::step::put(step));
   }
 
   __device__ __forceinline__ bool settle(bool passed, site where) {
     if (passed) return true;
-    if (!recoverable_) detail::fail("a stall has poisoned this wait; call warpdog::reset()", where);
+    if (!recoverable_) detail::fail(watch_, layout::misuse::poisoned, where);
     cancelled_ = true;
     return false;
   }

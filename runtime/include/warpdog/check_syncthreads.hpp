@@ -24,7 +24,7 @@ class __attribute__((visibility("hidden"))) implicit_watches {
   }
 
   // A launch that cannot work must fail as it would unchecked, so a failure here only warns. A barrier that diverges
-  // without a watch still fails as an assertion.
+  // without a watch still traps.
   void bind() noexcept {
     const std::lock_guard<std::mutex> guard(lock_);
     try {
@@ -63,7 +63,7 @@ static __device__ watch implicit_watch;
 [[maybe_unused]] static __device__ __forceinline__ int checked_syncthreads(bool vote, const char* function,
                                                                            site where = site::here()) {
   const barrier_result result = checked_barrier(implicit_watch, false, vote, where, function);
-  if (result.cancelled) fail("a stall has poisoned this barrier", where);
+  if (result.cancelled) fail(implicit_watch, layout::misuse::poisoned, where);
   return static_cast<int>(result.votes);
 }
 

@@ -45,14 +45,13 @@ class grid_barrier {
   __device__ __forceinline__ bool arrive_and_wait(site where = site::here()) {
     finish_pending(where);
     const bool leader = begin_round(where);
-    if (leader) signal(false, where);
-    return core_.leave(!leader || await(where), where);
+    return core_.leave(!leader || signal(arriving::to_wait, where) || await(where), where);
   }
 
   // Arrives without waiting. To arrive again first waits for this round.
   [[nodiscard]] __device__ __forceinline__ arrival_token arrive(site where = site::here()) {
     finish_pending(where);
-    if (begin_round(where)) signal(false, where);
+    if (begin_round(where)) signal(arriving::to_go_on, where);
     pending_ = true;
     return {};
   }
@@ -66,7 +65,7 @@ class grid_barrier {
   // Arrives, and leaves the barrier for the rest of this launch.
   __device__ __forceinline__ void arrive_and_drop(site where = site::here()) {
     finish_pending(where);
-    if (begin_round(where)) signal(true, where);
+    if (begin_round(where)) signal(arriving::to_drop, where);
     rank_ = members_.count;
   }
 
@@ -97,13 +96,10 @@ class grid_barrier {
         const T of_block = detail::fold_slots<T>(lanes, of_warps, warps, op, [&](unsigned w) { return live >> w & 1; });
         if (leader) partials.at<T>(rank_) = of_block;
       }
-      if (leader) {
-        signal(false, where);
-        passed = await(where);
-      }
+      if (leader) passed = signal(arriving::to_wait, where) || await(where);
       __syncwarp(lanes);
       if (__all_sync(lanes, passed) != 0) {
-        if (!has_slots) detail::fail("a reduction cannot span more blocks than the device holds", where);
+        core_.require(has_slots, layout::misuse::reduction_too_large, where);
         const bool drops = layout::barrier::gone::get(detail::load(core_.words())) != 0;
         const T total = detail::fold_slots<T>(lanes, partials, members_.count, op,
                                               [&](unsigned rank) { return !drops || !has_dropped(rank); });
@@ -115,6 +111,11 @@ class grid_barrier {
 
  private:
   friend class resident_grid;
+
+  enum class arriving { to_wait, to_go_on, to_drop };
+
+  // With more members, a look so early gets in the way of the other arrivals more than it gains.
+  static constexpr unsigned most_that_look_early = 160;
 
   __device__ __forceinline__ grid_barrier(block& self, ref<grid_barrier> shared, blocks members, unsigned rank,
                                           layout::kind type)
@@ -150,7 +151,7 @@ class grid_barrier {
   }
 
   __device__ __forceinline__ bool begin_round(site where) {
-    if (rank_ >= members_.count) detail::fail("this block is not a member of the barrier, or has dropped", where);
+    core_.require(rank_ < members_.count, layout::misuse::not_a_member, where);
     ++nth_;
     return core_.enter(where);
   }
@@ -161,11 +162,13 @@ class grid_barrier {
     if (rank_ < capacity_) detail::store(arrival(rank_), 0);
     const layout::word seen = detail::load(core_.words());
     if (state::gone::get(seen) != 0 && state::dropping::get(seen) == 0)
-      atomicCAS(core_.words(), seen, seen & ~state::gone::mask);
+      detail::replace(core_.words(), seen, seen & ~state::gone::mask);
   }
 
-  __device__ __forceinline__ void signal(bool drop, site where) {
+  // True if a block that is going to wait has already seen the round end.
+  __device__ __forceinline__ bool signal(arriving how, site where) {
     namespace state = layout::barrier;
+    const bool drop = how == arriving::to_drop;
     if (nth_ == 1) rejoin();
     const unsigned weight = rank_ == 0 && members_.count <= state::full ? state::full - (members_.count - 1) : 1;
     const auto note_arrival = [&] {
@@ -177,17 +180,22 @@ class grid_barrier {
     // Reductions rely on the note of a drop. Any other is for the watchdog, and can hide behind the wait.
     if (drop) {
       note_arrival();
-      atomicOr(core_.words(), state::dropping::one);
+      detail::set_bits(core_.words(), state::dropping::one);
     }
     const layout::word before =
         detail::add_release(core_.words(), weight * (drop ? state::gone::one : state::arrived::one));
+    // These take no time: the addition is still on its way.
+    if (!drop) note_arrival();
+    core_.self().progress(nth_);
+    const bool looks = how == arriving::to_wait && members_.count <= most_that_look_early;
+    const layout::word seen = looks ? detail::load_acquire(core_.words()) : layout::poison;
     const unsigned gone = state::gone::get(before) + (drop ? weight : 0);
     if (state::arrived::get(before) + state::gone::get(before) + weight == state::full) {
-      if (gone != 0) atomicAdd(core_.words(), gone * state::arrived::one - (before & state::dropping::mask));
-      core_.record(nth_, layout::history::event::completed, nth_, where);
+      if (gone != 0) detail::add(core_.words(), gone * state::arrived::one - (before & state::dropping::mask));
+      core_.record(round(), layout::history::event::completed, nth_, where, round());
     }
-    if (!drop) note_arrival();
     core_.signalled();
+    return (seen & layout::poison) == 0 && state::round::get(seen) != round();
   }
 
   __device__ __forceinline__ bool await(site where) {
@@ -196,7 +204,6 @@ class grid_barrier {
     what.first = members_.first;
     what.count = members_.count;
     what.stride = members_.stride;
-    core_.self().progress(nth_);
     return core_.wait_for_word(what, [&](layout::word seen) { return layout::barrier::round::get(seen) != round(); });
   }
 

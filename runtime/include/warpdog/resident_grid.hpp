@@ -62,8 +62,8 @@ class resident_grid {
     const bool leader = detail::sync_and_elect();
     place mine{};
     if (leader) {
-      mine.rank = list::seen::get(atomicAdd(state, list::seen::one));
-      if (mine.rank == 0) atomicAdd(state, list::members::put(wait_for_newcomers(state, most)));
+      mine.rank = list::seen::get(detail::add(state, list::seen::one));
+      if (mine.rank == 0) detail::add(state, list::members::put(wait_for_newcomers(state, most)));
       for (unsigned polls = 1; (mine.size = list::members::get(detail::load(state))) == 0; ++polls)
         detail::relax(polls);
       if (mine.rank < mine.size) {

@@ -37,7 +37,7 @@ class counting_semaphore {
     const auto home = static_cast<unsigned>(layout::mix(0, queue_.actor()));
 #pragma unroll 1
     for (unsigned i = 0; i < probes && i < slots_; ++i)
-      if (atomicCAS(queue_.words() + layout::table + ((home + i) & (slots_ - 1)), old, with) == old) return true;
+      if (detail::replace(queue_.words() + layout::table + ((home + i) & (slots_ - 1)), old, with) == old) return true;
     return false;
   }
 

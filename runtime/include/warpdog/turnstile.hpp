@@ -48,14 +48,14 @@ class turnstile {
   __device__ __forceinline__ void release(site where = site::here()) {
     namespace state = layout::turnstile;
     if (!holding_ && core_.self().cancelled()) return;
-    if (!holding_) detail::fail("this block releases a turn that it does not hold", where);
+    core_.require(holding_, layout::misuse::turn_not_held, where);
     holding_ = false;
     // The lap cannot end before this block has released. Any thread may be the leader next time, so each keeps it.
     if (order_.width > 1) lap_ = state::lap::get(detail::load(core_.words()));
     if (!core_.enter(where)) return;
     const layout::word before = detail::add_release(core_.words(), state::passed::one);
     if (state::passed::get(before) + 1 == order_.members)
-      atomicAdd(core_.words(), state::lap::one - order_.members * state::passed::one);
+      detail::add(core_.words(), state::lap::one - order_.members * state::passed::one);
     sit(member_, state::stage::left, state::lap::get(before));
     core_.record(2 * member_ + 1, layout::history::event::released, member_, where);
     core_.self().progress(member_);
@@ -73,7 +73,7 @@ class turnstile {
 
   __device__ __forceinline__ bool admit(unsigned member, unsigned mapping, site where) {
     namespace state = layout::turnstile;
-    if (member >= order_.members || order_.width == 0) detail::fail("the turnstile has no such member", where);
+    core_.require(member < order_.members && order_.width != 0, layout::misuse::no_such_turn, where);
     // A member that comes round again may find its row still at the turn that it has just had.
     const bool again = order_.width > 1 && member == member_;
     member_ = member;

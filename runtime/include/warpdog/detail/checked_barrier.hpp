@@ -26,6 +26,45 @@ __device__ __forceinline__ bool is_dismissed(const watch& in, word key) {
   return false;
 }
 
+struct suspicion {
+  watch in;
+  need what;
+  bool recoverable;
+};
+
+// All threads of the block call this. True if they were held, and then cancelled. Its argument stays in memory, to
+// spare registers.
+inline __device__ __attribute__((noinline)) bool hold_if_diverged(suspicion& of) {
+  __syncwarp();
+  of.what.wanted = compare_places(place_of(of.what.where));
+  if (of.what.wanted == 0) return false;
+  if (of.in.board == nullptr) __trap();
+  const bool dismissed = poll(of.in, of.what, of.recoverable, [&] { return is_dismissed(of.in, of.what.wanted); });
+  return sync_count(!dismissed) != 0;
+}
+
+constexpr unsigned places_may_differ = 1U << 31;
+
+// Every thread writes its place to the block's slot, and reads back what remained. If the places differ, some thread
+// sees another's. So it does if another block shares the slot. Returns the votes, perhaps with `places_may_differ`.
+__device__ __forceinline__ unsigned meet(word place, bool vote) {
+  constexpr unsigned slot_count = 8192;
+  static word slots[slot_count];
+  const word launch = grid_id();
+  word* slot = slots + (launch * 2731 + block_index()) % slot_count;
+  const word mine = place + layout::mix(0, launch << 32 | block_index());
+  store_in_block(slot, mine);
+  const unsigned votes = sync_count(vote);
+  return sync_count(load_in_block(slot) != mine) == 0 ? votes : votes | places_may_differ;
+}
+
+// PTX lets the lanes of one warp meet at different barrier instructions, but with CUDA 13.0 the result then lands in
+// the wrong register for some of them. So a warp that is not whole meets at one instruction, in a function.
+inline __device__ __attribute__((noinline)) unsigned gather_and_meet(word place, bool vote) {
+  __syncwarp();
+  return meet(place, vote);
+}
+
 struct barrier_result {
   unsigned votes;
   bool cancelled;  // the same in all threads
@@ -33,23 +72,14 @@ struct barrier_result {
 
 __device__ __forceinline__ barrier_result checked_barrier(const watch& in, bool recoverable, bool vote, site where,
                                                           const char* function) {
-  // Every thread writes its place to the block's slot, and reads back what remained. If the places differ, some
-  // thread sees another's. So it does if another block shares the slot; the exact comparison tells which it was.
-  constexpr unsigned slot_count = 8192;
-  static word slots[slot_count];
-  word* slot = slots + (grid_id() * 2731 + block_index()) % slot_count;
-  const word mine = place_of(where) + layout::mix(0, grid_id() << 32 | block_index());
-  store_in_block(slot, mine);
-  const unsigned votes = sync_count(vote);
-  if (__builtin_expect(sync_count(load_in_block(slot) != mine) == 0, 1)) return {votes, false};
+  const word place = place_of(where);
+  const unsigned votes =
+      __builtin_expect(__activemask() == all_lanes, 1) ? meet(place, vote) : gather_and_meet(place, vote);
+  if (__builtin_expect(votes < places_may_differ, 1)) return {votes, false};
 
-  need what{layout::kind::block_barrier, where, false};
-  what.wanted = compare_places(place_of(where));
-  what.name = function;
-  if (what.wanted == 0) return {votes, false};
-  if (in.board == nullptr) fail("the threads of this block are at different __syncthreads()", where);
-  const bool dismissed = poll(in, what, recoverable, [&] { return is_dismissed(in, what.wanted); });
-  return {votes, sync_count(!dismissed) != 0};
+  suspicion of{in, {layout::kind::block_barrier, where, false}, recoverable};
+  of.what.name = function;
+  return {votes - places_may_differ, hold_if_diverged(of)};
 }
 
 }  // namespace warpdog::detail

@@ -14,45 +14,81 @@ constexpr unsigned polls_per_look = 64;
 // A block that has room starts within this time of the one before it.
 constexpr unsigned block_start_ns = 10'000;
 
+__device__ __forceinline__ size_t global(const void* address) { return __cvta_generic_to_global(address); }
+
 __device__ __forceinline__ word load(const word* from) {
   word value;
-  asm volatile("ld.relaxed.gpu.u64 %0, [%1];" : "=l"(value) : "l"(from) : "memory");
+  asm volatile("ld.relaxed.gpu.global.u64 %0, [%1];" : "=l"(value) : "l"(global(from)) : "memory");
   return value;
 }
 
 __device__ __forceinline__ word load_acquire(const word* from) {
   word value;
-  asm volatile("ld.acquire.gpu.u64 %0, [%1];" : "=l"(value) : "l"(from) : "memory");
+  asm volatile("ld.acquire.gpu.global.u64 %0, [%1];" : "=l"(value) : "l"(global(from)) : "memory");
   return value;
 }
 
 __device__ __forceinline__ word load_in_block(const word* from) {
   word value;
-  asm volatile("ld.relaxed.cta.u64 %0, [%1];" : "=l"(value) : "l"(from) : "memory");
+  asm volatile("ld.relaxed.cta.global.u64 %0, [%1];" : "=l"(value) : "l"(global(from)) : "memory");
   return value;
 }
 
 __device__ __forceinline__ word load_from_board(const word* from) {
   word value;
-  asm volatile("ld.acquire.sys.u64 %0, [%1];" : "=l"(value) : "l"(from) : "memory");
+  asm volatile("ld.acquire.sys.global.u64 %0, [%1];" : "=l"(value) : "l"(global(from)) : "memory");
   return value;
 }
 
 __device__ __forceinline__ void store(word* to, word value) {
-  asm volatile("st.relaxed.gpu.u64 [%0], %1;" ::"l"(to), "l"(value) : "memory");
+  asm volatile("st.relaxed.gpu.global.u64 [%0], %1;" ::"l"(global(to)), "l"(value) : "memory");
 }
 
 __device__ __forceinline__ void store_in_block(word* to, word value) {
-  asm volatile("st.relaxed.cta.u64 [%0], %1;" ::"l"(to), "l"(value) : "memory");
+  asm volatile("st.relaxed.cta.global.u64 [%0], %1;" ::"l"(global(to)), "l"(value) : "memory");
 }
 
 __device__ __forceinline__ void store_to_board(word* to, word value) {
-  asm volatile("st.relaxed.sys.u64 [%0], %1;" ::"l"(to), "l"(value) : "memory");
+  asm volatile("st.relaxed.sys.global.u64 [%0], %1;" ::"l"(global(to)), "l"(value) : "memory");
+}
+
+// The assembler wraps an addition at an address that all lanes share in code that sums their amounts first. One lane
+// at a time comes here, so that only costs time and registers. This address is the same, but does not look it.
+__device__ __forceinline__ size_t global_for_one_lane(const void* address) {
+  unsigned lower_lanes;
+  asm volatile("mov.u32 %0, %%lanemask_lt;" : "=r"(lower_lanes));
+  return global(address) | lower_lanes >> 31;
+}
+
+__device__ __forceinline__ word add(word* to, word amount) {
+  word old;
+  asm volatile("atom.relaxed.gpu.global.add.u64 %0, [%1], %2;"
+               : "=l"(old)
+               : "l"(global_for_one_lane(to)), "l"(amount)
+               : "memory");
+  return old;
 }
 
 __device__ __forceinline__ word add_release(word* to, word amount) {
   word old;
-  asm volatile("atom.release.gpu.add.u64 %0, [%1], %2;" : "=l"(old) : "l"(to), "l"(amount) : "memory");
+  asm volatile("atom.release.gpu.global.add.u64 %0, [%1], %2;"
+               : "=l"(old)
+               : "l"(global_for_one_lane(to)), "l"(amount)
+               : "memory");
+  return old;
+}
+
+__device__ __forceinline__ void set_bits(word* in, word bits) {
+  asm volatile("red.relaxed.gpu.global.or.b64 [%0], %1;" ::"l"(global_for_one_lane(in)), "l"(bits) : "memory");
+}
+
+// Returns what was there.
+__device__ __forceinline__ word replace(word* at, word expected, word value) {
+  word old;
+  asm volatile("atom.relaxed.gpu.global.cas.b64 %0, [%1], %2, %3;"
+               : "=l"(old)
+               : "l"(global(at)), "l"(expected), "l"(value)
+               : "memory");
   return old;
 }
 
@@ -65,7 +101,7 @@ __device__ __forceinline__ word now() {
 // The replays of a CUDA graph may share one id.
 __device__ __forceinline__ word grid_id() {
   word id;
-  asm("mov.u64 %0, %%gridid;" : "=l"(id));
+  asm volatile("mov.u64 %0, %%gridid;" : "=l"(id));
   return id;
 }
 
@@ -81,10 +117,34 @@ __device__ __forceinline__ unsigned dynamic_shared_bytes() {
   return bytes;
 }
 
+// Returns its argument, but the compiler cannot tell. What is computed from the result stays in the seldom-run code
+// that needs it, and is not hoisted out of the user's loops to hold a register all through them.
+template <class T>
+__device__ __forceinline__ T anew(T value) {
+  if constexpr (sizeof(T) == 8)
+    asm volatile("" : "+l"(value));
+  else
+    asm volatile("" : "+r"(value));
+  return value;
+}
+
+__device__ __forceinline__ uint3 thread_anew() {
+  uint3 at;
+  asm volatile("mov.u32 %0, %%tid.x; mov.u32 %1, %%tid.y; mov.u32 %2, %%tid.z;" : "=r"(at.x), "=r"(at.y), "=r"(at.z));
+  return at;
+}
+
+__device__ __forceinline__ uint3 block_anew() {
+  uint3 at;
+  asm volatile("mov.u32 %0, %%ctaid.x; mov.u32 %1, %%ctaid.y; mov.u32 %2, %%ctaid.z;"
+               : "=r"(at.x), "=r"(at.y), "=r"(at.z));
+  return at;
+}
+
 __device__ __forceinline__ bool sync_any(bool vote) { return __syncthreads_or(vote) != 0; }
 __device__ __forceinline__ void sync() { __syncthreads(); }
 
-// Unlike __syncthreads_count, this is defined when the lanes of a warp execute it at different instructions.
+// Unlike __syncthreads_count, this is defined when warps execute it at different instructions.
 __device__ __forceinline__ unsigned sync_count(bool vote) {
   unsigned count;
   asm volatile("{ .reg .pred p; setp.ne.u32 p, %1, 0; barrier.red.popc.u32 %0, 0, p; }"
@@ -96,13 +156,5 @@ __device__ __forceinline__ unsigned sync_count(bool vote) {
 
 // Between two polls. On a GPU a sleep here would only delay the hand-over.
 __device__ __forceinline__ void relax(unsigned /*polls*/) {}
-
-// Ends the kernel as a failed assert does, whatever NDEBUG says.
-__device__ __forceinline__ void fail([[maybe_unused]] const char* message, [[maybe_unused]] site where) {
-#ifdef __CUDA_ARCH__
-  __assert_fail(message, where.file, where.line, "warpdog");
-  __builtin_unreachable();
-#endif
-}
 
 }  // namespace warpdog::detail

@@ -17,7 +17,7 @@ class primitive {
   [[nodiscard]] __device__ word* words() const { return words_; }
 
   [[nodiscard]] __device__ word actor() const {
-    return actor_of(self_.watch_, whole_block_ ? layout::actor::whole_block : thread_index() + 1);
+    return actor_of(self_.watch_, whole_block_ ? layout::actor::whole_block : own_thread() + 1);
   }
 
   // Starts an operation. True in the thread that does the work; what the others wrote comes before what it does.
@@ -54,7 +54,7 @@ class primitive {
       seen = load_acquire(words_);
       return (seen & layout::poison) != 0 || ready(seen);
     });
-    if (!ended) atomicOr(words_, layout::poison);
+    if (!ended) set_bits(words_, layout::poison);
     return ended && (seen & layout::poison) == 0;
   }
 
@@ -66,14 +66,20 @@ class primitive {
   // After any write that the watchdog must see before it sees this thread's exit.
   __device__ __forceinline__ void signalled() { self_.signalled_ = true; }
 
-  __device__ __forceinline__ void record(unsigned slot, layout::history::event type, unsigned number, site where) {
+  // `when` only has to put the events in order.
+  __device__ __forceinline__ void record(unsigned slot, layout::history::event type, unsigned number, site where,
+                                         word when = now()) {
     namespace history = layout::history;
-    word* entry = words_ + history::start + word{slot % history::length} * history::entry_words;
+    word* entry = anew(words_) + history::start + word{slot % history::length} * history::entry_words;
     store(entry + history::who, actor());
-    store(entry + history::where, place_of(where));
+    store(entry + history::where, place_of({anew(where.file), where.line}));
     store(entry + history::what, history::type::put(static_cast<word>(type)) | history::number::put(number));
-    store(entry + history::when, now());
+    store(entry + history::when, when);
     signalled();
+  }
+
+  __device__ __forceinline__ void require(bool holds, layout::misuse otherwise, site where) const {
+    if (__builtin_expect(!holds, 0)) fail(self_.watch_, otherwise, where);
   }
 
   __device__ __forceinline__ void refuse() { self_.refused_by_ = words_; }

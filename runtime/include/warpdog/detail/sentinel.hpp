@@ -1,5 +1,6 @@
-// A thread of the watched process that hands the board to a watchdog and, while there is none, ends stalls itself.
-// It makes no CUDA call. It counts time in its own ticks, so a process that was stopped has lost none.
+// A thread of the watched process. It hands the board to a watchdog, ends stalls itself while there is none, and prints
+// what a kernel leaves when it traps. It makes no CUDA call. It counts time in its own ticks, so a process that was
+// stopped has lost none.
 #pragma once
 
 #include <poll.h>
@@ -49,17 +50,32 @@ class sentinel {
   void run() {
     for (;;) {
       pollfd events[] = {{stop_.get(), POLLIN, 0}, {link_.get(), POLLIN, 0}};
-      ::poll(events, 2, link_ ? -1 : static_cast<int>(tick.count()));
+      ::poll(events, 2, static_cast<int>(tick.count()));
+      tell_of_misuse();
       if (events[0].revents != 0) return;
       if (events[1].revents != 0) link_ = descriptor();
-      if (!link_ && !stand_in()) return;
+      if (!link_ && !has_trapped_) stand_in();
     }
   }
 
-  // Returns false once it has ordered the trap.
-  bool stand_in() {
+  void tell_of_misuse() {
+    namespace note = layout::misuse_note;
+    const layout::word key = layout::read(board_.misuse.key);
+    if (key == 0 || std::exchange(has_trapped_, true)) return;
+    std::fprintf(stderr, "warpdog: at %s:%u, block %u %s\n", printable(layout::read_text(board_.misuse.text)).c_str(),
+                 note::line::get(key), note::block::get(key),
+                 text_of(static_cast<layout::misuse>(note::what::get(key))));
+  }
+
+  static std::string printable(std::string text) {
+    std::replace_if(
+        text.begin(), text.end(), [](unsigned char c) { return c < ' '; }, '?');
+    return text;
+  }
+
+  void stand_in() {
     const layout::word pulse = layout::read(board_.pulse);
-    if (pulse == std::exchange(pulse_, pulse)) return true;
+    if (pulse == std::exchange(pulse_, pulse)) return;
     layout::word beats = 0;
     for (const layout::word& beat : board_.beats) beats = layout::mix(beats, layout::read(beat));
     quiet_ = beats == std::exchange(beats_, beats) ? quiet_ + tick : milliseconds(0);
@@ -71,22 +87,20 @@ class sentinel {
       if (!answer) continue;
       const bool diverged =
           static_cast<layout::kind>(layout::reply::type::get(answer->details)) == layout::kind::block_barrier;
-      const milliseconds waited((pulse - std::min(pulse, answer->since)) / 1'000'000);
+      const auto waited = std::chrono::duration_cast<milliseconds>(layout::waited(answer->since, pulse));
       if (diverged || std::min(quiet_, waited) >= patience_) {
         say_where(*answer, diverged);
         layout::give_command(board_, layout::verb::trap);
-        return false;
+        has_trapped_ = true;
+        return;
       }
     }
     first_answer_ = end;
     call_ = layout::give_command(board_, layout::verb::roll_call);
-    return true;
   }
 
   void say_where(const layout::answer& waiter, bool diverged) const {
-    std::string file = layout::read_string(board_, layout::place::file::wide(waiter.where));
-    std::replace_if(
-        file.begin(), file.end(), [](unsigned char c) { return c < ' '; }, '?');
+    const std::string file = printable(layout::read_string(board_, layout::place::file::wide(waiter.where)));
     const unsigned block = layout::actor::block::get(waiter.who), line = layout::place::line::get(waiter.where);
     const char* const hint = "trapping. Start the program with `warpdog run` to learn why.";
     if (diverged)
@@ -101,6 +115,7 @@ class sentinel {
   milliseconds patience_;
   milliseconds quiet_{0};
   layout::word pulse_ = 0, beats_ = 0, call_ = 0, first_answer_ = 0;
+  bool has_trapped_ = false;
   descriptor link_;
   descriptor stop_{eventfd(0, EFD_CLOEXEC)};
   std::thread thread_;

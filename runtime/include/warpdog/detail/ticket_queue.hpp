@@ -12,7 +12,7 @@ class ticket_queue : public primitive {
 
   // These three are for the thread that `enter` chose.
   __device__ __forceinline__ bool take(layout::kind type, site where) {
-    const word ticket = atomicAdd(words() + layout::tickets, layout::step);
+    const word ticket = add(words() + layout::tickets, layout::step);
     const bool passed = wait_for_word(needing(type, where), [&](word released) {
       const long long missing = shortfall(ticket, released);
       if (missing > 0) back_off(static_cast<word>(missing) / (permits_ + word{1}));
@@ -29,7 +29,7 @@ class ticket_queue : public primitive {
         refuse();
         return false;
       }
-      const word found = atomicCAS(words() + layout::tickets, ticket, ticket + layout::step);
+      const word found = replace(words() + layout::tickets, ticket, ticket + layout::step);
       if (found == ticket) {
         note_taken(ticket, where);
         return true;

@@ -2,11 +2,11 @@
 #pragma once
 
 #include <warpdog/detail/courier.hpp>
-#include <warpdog/handles.hpp>
+#include <warpdog/detail/misuse.hpp>
 
 namespace warpdog::detail {
 
-constexpr word long_wait_ns = 2'000'000;
+constexpr unsigned long_wait_moments = 3;
 
 // What a waiter tells the watchdog about itself.
 struct need {
@@ -21,7 +21,7 @@ struct need {
 
 __device__ __forceinline__ word actor_of(const watch& in, unsigned thread_field) {
   namespace actor = layout::actor;
-  return actor::launch::put(grid_id()) | actor::watch::put(in.index) | actor::block::put(block_index()) |
+  return actor::launch::put(grid_id()) | actor::watch::put(anew(in.index)) | actor::block::put(own_block()) |
          actor::thread::put(thread_field);
 }
 
@@ -30,80 +30,80 @@ __device__ __forceinline__ void publish_string(const watch& in, const char* text
   const word key = key_of(text);
 #pragma unroll 1
   for (unsigned slot = 0; slot < layout::max_strings; ++slot) {
-    word* claim = in.hub + layout::hub::string_keys + slot;
+    word* claim = anew(in.hub) + layout::hub::string_keys + slot;
     word found = load(claim);
-    if (found == 0) found = atomicCAS(claim, word{0}, key);
+    if (found == 0) found = replace(claim, 0, key);
     if (found == key) return;
     if (found != 0) continue;
-    layout::string& entry = in.board->strings[slot];
-#pragma unroll 1
-    for (unsigned i = 0; i + 1 < sizeof entry.text && text[i] != '\0'; ++i) entry.text[i] = text[i];
-    __threadfence_system();
+    layout::string& entry = anew(in.board)->strings[slot];
+    copy_text(entry.text, sizeof entry.text, text);
     store_to_board(&entry.key, key);
     return;
   }
 }
 
-__device__ __forceinline__ word pack(dim3 size) {
+__device__ __forceinline__ word pack(uint3 size) {
   return layout::reply::x::put(size.x) | layout::reply::y::put(size.y) | layout::reply::z::put(size.z);
 }
 
-__device__ __forceinline__ void answer_call(const watch& in, const need& what, bool recoverable, word call,
-                                            word since) {
+__device__ __forceinline__ void answer_call(const watch& in, const need& what, bool recoverable, unsigned call,
+                                            unsigned since) {
   namespace reply = layout::reply;
   // The watchdog takes an answer to mean that every signal that this thread sent before it is visible.
   __threadfence();
-  const word likeness =
-      layout::mix(layout::mix(since ^ call, place_of(what.where) ^ what.wanted), reinterpret_cast<word>(what.object)) ^
-      what.first;
-  const unsigned lanes = __match_any_sync(__activemask(), likeness);
-  if (lane() != lowest(lanes)) return;
+  const auto where = [&] { return place_of({anew(what.where.file), what.where.line}); };
+  const auto peers = [&] { return reply::first::put(anew(what.first)) | reply::count::put(anew(what.count)); };
+  word likeness = anew(layout::mix(word{since} << 32 | call, where()));
+  likeness = anew(layout::mix(likeness, reinterpret_cast<word>(anew(what.object))));
+  likeness = anew(layout::mix(likeness, anew(what.wanted)));
+  const unsigned lanes = __match_any_sync(__activemask(), likeness ^ peers());
+  if (own_thread() % warp_size != lowest(lanes)) return;
 
-  const word position = atomicAdd(in.hub + layout::hub::answers_begun, word{1}) % layout::max_answers;
-  word* next = &in.board->answers[position].call;
+  const auto position = static_cast<unsigned>(add(anew(in.hub) + layout::hub::answers_begun, 1));
+  word* next = &anew(in.board)->answers[position % layout::max_answers].call;
   word checksum = 0;
   const auto put = [&](word value) {
     store_to_board(next++, value);
-    checksum = layout::mix(checksum, value);
+    checksum = anew(layout::mix(checksum, value));
   };
   put(call);
-  put(actor_of(in, what.whole_block ? layout::actor::whole_block : warp() * warp_size + 1));
-  put(place_of(what.where));
+  put(actor_of(in, what.whole_block ? layout::actor::whole_block : own_thread() / warp_size * warp_size + 1));
+  put(where());
   put(reply::lanes::put(lanes) | reply::sm::put(sm_id()) | reply::type::put(static_cast<word>(what.type)) |
       reply::recoverable::put(recoverable));
   put(since);
-  put(reinterpret_cast<word>(what.object));
-  put(key_of(what.name));
-  put(what.wanted);
-  put(reply::first::put(what.first) | reply::count::put(what.count));
-  put(reply::stride::put(what.stride) | reply::shared_bytes::put(dynamic_shared_bytes()) |
-      reply::kernel::put(in.kernel));
-  put(pack(gridDim));
-  put(pack(blockDim));
+  put(reinterpret_cast<word>(anew(what.object)));
+  put(key_of(anew(what.name)));
+  put(anew(what.wanted));
+  put(peers());
+  put(reply::stride::put(anew(what.stride)) | reply::shared_bytes::put(anew(dynamic_shared_bytes())) |
+      reply::kernel::put(anew(in.kernel)));
+  put(pack({anew(gridDim.x), anew(gridDim.y), anew(gridDim.z)}));
+  put(pack({anew(blockDim.x), anew(blockDim.y), anew(blockDim.z)}));
   store_to_board(next, checksum);
 
-  publish_string(in, what.where.file);
-  if (what.name != nullptr) publish_string(in, what.name);
+  publish_string(in, anew(what.where.file));
+  if (what.name != nullptr) publish_string(in, anew(what.name));
 }
 
 // Polls `ready` until it holds. Returns false if the watchdog has poisoned the watch instead. `what` is read anew
 // for each answer, so `ready` may refine it.
 template <class Ready>
 __device__ __forceinline__ bool poll(const watch& in, const need& what, bool recoverable, Ready&& ready) {
-  word since = 0;
-  word call = 0;
+  unsigned since = 0, call = 0;
   bool answer_due = false;
 #pragma unroll 1
   for (unsigned polls = 1; !ready(); ++polls) {
     relax(polls);
     if (__builtin_expect(polls % polls_per_look != 0, 1)) continue;
-    if ((load(in.ledger) & layout::poison) != 0) return false;
-    if (since == 0) since = now();
-    if (now() - since < long_wait_ns) continue;
+    if ((load(anew(in.ledger)) & layout::poison) != 0) return false;
+    const unsigned moment = layout::moment::get(now());
+    if (polls == polls_per_look && call == 0) since = moment;
+    if (moment - since < long_wait_moments) continue;
     // A call is answered one look after it was seen, so `ready` has been false since the call was made.
     if (answer_due) answer_call(in, what, recoverable, call, since);
-    visit_board(in.hub, in.board);
-    const word latest = load_acquire(in.hub + layout::hub::call);
+    visit_board(anew(in.hub), anew(in.board));
+    const auto latest = static_cast<unsigned>(load_acquire(anew(in.hub) + layout::hub::call));
     answer_due = latest != call;
     call = latest;
   }

@@ -1,6 +1,7 @@
 // How host code reads and writes a board that others are using at the same time.
 #pragma once
 
+#include <chrono>
 #include <cstring>
 #include <optional>
 #include <string>
@@ -39,8 +40,12 @@ inline std::optional<answer> read_answer(const board& from, word position, word 
   for (std::uint32_t i = 0; i + 1 < answer_words; ++i) checksum = mix(checksum, words[i]);
   answer copy;
   std::memcpy(&copy, words, sizeof copy);
-  if (copy.call != call || copy.checksum != checksum) return std::nullopt;
+  if (copy.call != command::serial::get(call) || copy.checksum != checksum) return std::nullopt;
   return copy;
+}
+
+inline std::chrono::nanoseconds waited(word since, word pulse) {
+  return std::chrono::nanoseconds(moment::put(moment::get(pulse) - since));
 }
 
 // Empty if no long waiter has brought this string to the board.

@@ -2,9 +2,9 @@
 //
 //   written by the program     magic, version, machine, objects, kernels
 //   written by the watchdog    command, copies, marks, verdict
-//   written by any block       beats
-//   written by long waiters    answers, strings
-//   written by the courier     pulse, answers_begun, done, run_count, runs
+//   written by any block       beats, misuse
+//   written by long waiters    answers, runs, strings
+//   written by the courier     pulse, answers_begun, done, run_count
 //
 // Over PCIe only aligned loads and stores are atomic, so nobody does a read-modify-write here. Zero means free.
 // The watchdog cannot read device memory. It gives one command at a time, and one long waiter at a time, the courier,
@@ -88,7 +88,7 @@ enum class verb : std::uint32_t { none, roll_call, copy, mark, trap };
 namespace command {
 using what = field<0, 8>;
 using items = field<8, 16>;
-using serial = field<24, 40>;
+using serial = field<32, 32>;
 }  // namespace command
 
 // copy: send `operand` words from this position. mark: set the bits `operand` in the word at this position.
@@ -111,11 +111,11 @@ struct run {
 
 // One warp's answer to a roll call: "after I saw this call, I looked again, and I am still waiting".
 struct answer {
-  word call;
+  word call;   // its serial
   word who;    // actor; the thread is the warp's first
   word where;  // place
   word details;
-  word since;   // the device's clock, in ns
+  word since;   // see `moment`
   word object;  // device address, or zero
   word name;    // key of a string, or zero
   word wanted;  // the round or turn; for a block barrier, the key that dismisses it
@@ -126,6 +126,9 @@ struct answer {
   word checksum;  // the words arrive one by one, in any order
 };
 constexpr std::uint32_t answer_words = sizeof(answer) / sizeof(word);
+
+// The device's clock, in steps of about a millisecond. It comes round after 52 days.
+using moment = field<20, 32>;
 
 namespace reply {
 using lanes = field<0, 32>;  // of `details`
@@ -147,6 +150,27 @@ struct string {
   word key;
   char text[504];
 };
+
+// A rule that a kernel has broken, just before it traps.
+enum class misuse : std::uint32_t { poisoned = 1, not_a_member, reduction_too_large, no_such_turn, turn_not_held };
+
+constexpr const char* text_of(misuse what) {
+  switch (what) {
+    case misuse::poisoned: return "waits at a primitive that a stall has poisoned; call warpdog::reset() first";
+    case misuse::not_a_member: return "is not a member of this barrier, or has dropped";
+    case misuse::reduction_too_large: return "reduces over more blocks than the device holds";
+    case misuse::no_such_turn: return "asks for a turn that this turnstile does not have";
+    case misuse::turn_not_held: return "releases a turn that it does not hold";
+  }
+  return "has broken a rule";
+}
+
+// The key of the board's `misuse`, whose text is the file.
+namespace misuse_note {
+using what = field<0, 8>;
+using line = field<8, 24>;
+using block = field<32, 32>;
+}  // namespace misuse_note
 
 namespace beat {
 using step = field<0, 32>;
@@ -173,16 +197,17 @@ struct board {
 
   word pulse;  // the device's clock; moves only while somebody has waited long
   word answers_begun;
-  word done;       // the last command carried out
-  word run_count;  // more than max_runs: the copy was cut short
-  run runs[max_runs];
+  word done;           // the last command carried out
+  word run_count;      // more than max_runs: the copy was cut short
+  run runs[max_runs];  // item by item, and in any order within one
 
   word beats[beat_slots];
+  string misuse;
   string strings[max_strings];
   answer answers[max_answers];  // a ring
 };
 
 static_assert(sizeof(machine) == 128 && sizeof(object) == 128 && sizeof(kernel) == 1024 && sizeof(answer) == 104);
-static_assert(sizeof(board) == 2786488, "a new layout needs a new board_version");
+static_assert(sizeof(board) == 2'787'000, "a new layout needs a new board_version");
 
 }  // namespace warpdog::layout

@@ -27,7 +27,9 @@ static_assert(start + length * entry_words == table);
 namespace hub {
 constexpr std::uint32_t call = 0;  // mirrors the last roll call, so that only the courier reads across PCIe
 constexpr std::uint32_t next_visit = 1, courier_lock = 2, answers_begun = 3;
-constexpr std::uint32_t command = 4, done = 5, item = 6, offset = 7, run_count = 8, last_value = 9;
+constexpr std::uint32_t command = 4, done = 5, item = 6, run_count = 7;
+constexpr std::uint32_t source = 8, size = 9, unclaimed = 10, unfinished = 11;  // of the item that is being copied
+constexpr std::uint32_t misused = 12;
 constexpr std::uint32_t dismissed = 16, max_dismissed = 64;  // keys of divergent barriers that may go on
 constexpr std::uint32_t string_keys = dismissed + max_dismissed;
 constexpr std::uint32_t words = string_keys + max_strings;

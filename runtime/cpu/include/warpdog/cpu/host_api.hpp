@@ -22,7 +22,7 @@ enum cudaError_t {
   cudaErrorInvalidDevice = 101,
   cudaErrorIllegalState = 401,
   cudaErrorNotReady = 600,
-  cudaErrorAssert = 710,
+
   cudaErrorLaunchFailure = 719,
 };
 

@@ -20,13 +20,22 @@ inline word load_from_board(const word* from) { return load_acquire(from); }
 inline void store(word* to, word value) { __atomic_store_n(to, value, __ATOMIC_RELAXED); }
 inline void store_in_block(word* to, word value) { store(to, value); }
 inline void store_to_board(word* to, word value) { store(to, value); }
+inline void set_bits(word* in, word bits) { atomicOr(in, bits); }
+inline word replace(word* at, word expected, word value) { return atomicCAS(at, expected, value); }
+inline word add(word* to, word amount) { return __atomic_fetch_add(to, amount, __ATOMIC_RELAXED); }
 inline word add_release(word* to, word amount) { return __atomic_fetch_add(to, amount, __ATOMIC_RELEASE); }
+
+template <class T>
+T anew(T value) {
+  return value;
+}
+inline uint3 thread_anew() { return threadIdx; }
+inline uint3 block_anew() { return blockIdx; }
 
 word now();
 word grid_id();
 unsigned sm_id();
 unsigned dynamic_shared_bytes();
-[[noreturn]] void fail(const char* message, site where);
 
 inline unsigned sync_count(bool vote) { return cpu::sync_block(vote).yes; }
 inline bool sync_any(bool vote) { return sync_count(vote) != 0; }
