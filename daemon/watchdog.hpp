@@ -23,6 +23,7 @@ class Watchdog {
   using Clock = std::chrono::steady_clock;
 
   struct Connection {
+    explicit Connection(Local::socket accepted) : socket(std::move(accepted)) {}
     Local::socket socket;
     std::optional<Client> client;
   };

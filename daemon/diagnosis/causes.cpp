@@ -112,7 +112,11 @@ class Walker {
     std::ranges::copy_if(knot, std::back_inserter(crowded), [&](std::size_t wait) { return lacks_room(wait); });
     for (const std::size_t wait : crowded) {
       const std::size_t of = at(wait).kernel;
-      report({Kind::never_scheduled, {wait}, {{of, snapshot_.kernels[of].not_started, "not-started"}}});
+      Cause cause{Kind::never_scheduled, {wait}};
+      const bool may_await_the_host = at(wait).primitive == Primitive::predicate && at(wait).parties.empty();
+      (may_await_the_host ? cause.candidates
+                          : cause.culprits) = {{of, snapshot_.kernels[of].not_started, "not-started"}};
+      report(cause);
     }
     const auto is_explained = [&](std::size_t wait) { return explained_.contains(wait); };
     if (std::ranges::any_of(knot, is_explained)) return;
@@ -185,8 +189,8 @@ class Walker {
       cycle.culprits = who(cycle.waits, Role::owes, &Stuck::Standing::held, "waiting");
       if (cycle.culprits.empty()) add(cycle.candidates, cycle.links);
     } else if (all_are_in && std::ranges::count(cycle.links, size(*fewest), size) == 1) {
-      std::ranges::rotate(cycle.waits, cycle.waits.begin() + (fewest - cycle.links.begin()));
-      std::ranges::rotate(cycle.links, fewest);
+      std::rotate(cycle.waits.begin(), cycle.waits.begin() + (fewest - cycle.links.begin()), cycle.waits.end());
+      std::rotate(cycle.links.begin(), fewest, cycle.links.end());
       cycle.culprits = {cycle.links.front()};
     } else {
       add(cycle.candidates, cycle.links);
@@ -219,6 +223,8 @@ class Walker {
     if (one.kind != other.kind) return false;
     const Wait &a = at(one.waits.front()), &b = at(other.waits.front());
     if (one.kind == Kind::divergent_barrier) return a.kernel == b.kernel && a.divergence == b.divergence;
+    if (one.kind == Kind::miscounted && a.primitive == b.primitive && a.name == b.name && a.miscount == b.miscount)
+      return true;
     if (a.kernel == b.kernel && (a.site == b.site || (one.kind == Kind::unsignalled && !a.closed && !b.closed)))
       return true;
     const auto overlap = [](const std::vector<Blame>& these, const std::vector<Blame>& those) {

@@ -156,6 +156,13 @@ class Explainer {
         format("launch at most {} blocks and give each more work, or use {}", resident,
                root_.primitive == Primitive::turnstile ? "ticket() for one lap and for_each_block for more"
                                                        : "for_each_block");
+    if (!finding_.proven && kernel_.occupancy && kernel_.grid.size() <= room) {
+      // The grid is only queued behind a kernel that is not watched, and that one may be merely slow.
+      finding_.warning = true;
+      finding_.advice = "if the other kernel waits for this one, launch this one first, or use for_each_block";
+    } else if (finding_.culprits.empty()) {
+      finding_.basis += "; but a signal from outside the kernel that never comes would look the same";
+    }
   }
 
   void exited_early() {

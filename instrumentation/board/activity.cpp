@@ -41,16 +41,22 @@ void Activity::measure(Evidence& evidence) {
 }
 
 void Activity::measure_blocks(Evidence& evidence) {
-  std::map<std::pair<Index, Index>, Seen<word>> blocks;
+  std::set<std::pair<Index, Index>> waiting;
+  for (const Answer& answer : evidence.waiters) waiting.emplace(answer.launch.watch, answer.waiter.block);
+  std::map<std::pair<Index, Index>, Life> blocks;
   for (const auto& [element, ledger] : evidence.copies) {
     if (evidence.objects.at(element.object).type != layout::kind::watch) continue;
     for (const auto& [block, threads] : live_blocks(ledger)) {
       const std::pair key(element.object, block);
       const word record = ledger.at(layout::ledger::records + block);
       const auto before = blocks_.find(key);
-      const Duration since = before != blocks_.end() && before->second.value == record ? before->second.since : now_;
-      blocks[key] = {record, since};
-      evidence.silent[key] = now_ - std::max(since, beats_[layout::beat::slot(element.object, block)].since);
+      Life& life = blocks[key] =
+          before != blocks_.end() && before->second.record == record ? before->second : Life{record, now_};
+      // Getting out of a wait is a sign of life too.
+      if (waiting.contains(key)) life.last_waited = now_;
+      const Duration beat = beats_[layout::beat::slot(element.object, block)].since;
+      evidence.silent[key] =
+          now_ - std::max({life.changed, beat, waiting.contains(key) ? Duration() : life.last_waited});
     }
   }
   blocks_ = std::move(blocks);

@@ -23,6 +23,11 @@ class Activity {
     Duration since{};
   };
 
+  struct Life {
+    word record = 0;
+    Duration changed{}, last_waited{};
+  };
+
   void read_beats(const layout::board& board);
   void measure_blocks(Evidence& evidence);
   void measure_overtaking(Evidence& evidence);
@@ -31,7 +36,7 @@ class Activity {
   bool moved_ = false;
   std::vector<Seen<word>> beats_ = std::vector<Seen<word>>(layout::beat_slots);
   std::map<Element, Seen<Copy>> copies_;
-  std::map<std::pair<Index, Index>, Seen<word>> blocks_;
+  std::map<std::pair<Index, Index>, Life> blocks_;
   std::map<Element, word> tickets_when_refused_;
 };
 

@@ -84,7 +84,8 @@ class Reader {
     });
     const Ranges others = span(0, kernel().grid.size()) - counters;
     Ranges absent = others;
-    for (const Waiter& present : wait.waiters) absent -= present.block;
+    for (const Answer& other : evidence.waiters)
+      if (other.element == waiter.element && other.launch == waiter.launch) absent -= other.waiter.block;
     // The blocks that have not counted are to blame if there are just as many as counts are missing.
     const bool explained =
         wait.closed && counted + count(absent) == object.parameter && kernel().grid.size() <= layout::latch::capacity;
@@ -117,10 +118,13 @@ class Reader {
     const Index passed = layout::turnstile::passed::get(copy.at(0));
     if (width == 0 || width > layout::turnstile::seats || members >= index_limit || passed >= members) return;
     const Index row = passed - passed % width;
+    const bool is_mapped_alike = std::ranges::all_of(evidence.waiters, [&](const Answer& other) {
+      return other.element != waiter.element || other.peers == waiter.peers;
+    });
     wait.round = row / width;
     wait.progress = fmt::format("{} of {} have passed", passed, members);
     for (Index member = row; member < std::min(row + width, members); ++member)
-      if (const auto party = due(member)) wait.parties.push_back(*party);
+      if (const auto party = due(member, is_mapped_alike)) wait.parties.push_back(*party);
     wait.needs_all = wait.closed = !wait.parties.empty();
   }
 
@@ -151,7 +155,7 @@ class Reader {
   }
 
   // The block that must pass the turnstile as `member`, unless it has, or is not known.
-  [[nodiscard]] std::optional<Party> due(Index member) const {
+  [[nodiscard]] std::optional<Party> due(Index member, bool is_mapped_alike) const {
     namespace state = layout::turnstile;
     const Index entry = layout::table + member % state::seats * 2;
     const word seat = copy.at(entry + 1);
@@ -161,9 +165,10 @@ class Reader {
     if (stage == state::stage::left &&
         state::seat::lap::get(seat) == (state::lap::get(copy.at(0)) & state::seat::lap::max))
       return std::nullopt;
-    const Index mapping = waiter.peers.first;
+    const Index mapping = is_mapped_alike ? waiter.peers.first : state::by_choice;
     if (mapping > state::workers) return worker_of(member, mapping - state::workers);
-    if (stage == state::stage::drawn || stage == state::stage::holding) return kernels.holder(copy.at(entry));
+    if ((stage == state::stage::drawn && mapping == state::by_ticket) || stage == state::stage::holding)
+      return kernels.holder(copy.at(entry));
     if (mapping == state::by_block && member < kernel().grid.size()) return Party{wait.kernel, only(member)};
     return std::nullopt;
   }

@@ -134,6 +134,59 @@ void arrive_only(bool broken) {
   warpdog::synchronize();
 }
 
+// Only block (0,0) is slow. Its row waits long, and has a moment's work before the columns meet.
+__global__ void rows_then_columns(warpdog::watch watch, ref<grid_barrier> shared) {
+  warpdog::block self(watch);
+  grid_barrier row(self, shared[blockIdx.y], warpdog::blocks::my_row());
+  grid_barrier column(self, shared[2 + blockIdx.x], {blockIdx.x, 2, 2});
+  if (warpdog::block::index() == 0) work_ms(self, slow_ms);
+  row.arrive_and_wait();
+  pause_us(100'000);
+  column.arrive_and_wait();
+}
+
+void long_wait_then_work(bool /*broken*/) {
+  const owner<warpdog::watch> watch;
+  const owner<grid_barrier> barriers("line", {4});
+  rows_then_columns<<<dim3(2, 2), 1>>>(watch, barriers);
+  warpdog::synchronize();
+}
+
+// Ends with a round that only some blocks arrive in.
+__global__ void leave_open(warpdog::watch watch, ref<grid_barrier> shared, unsigned* cells, unsigned launch) {
+  warpdog::block self(watch);
+  grid_barrier barrier(self, shared);
+  if (blockIdx.x == 3) pause_us(3000);
+  if (blockIdx.x == 3) cells[0] = launch;
+  barrier.arrive_and_wait();
+  if (cells[0] != launch) ++cells[1];
+  if (blockIdx.x == launch % 3) barrier.arrive_and_drop();
+  if (blockIdx.x == 4) static_cast<void>(barrier.arrive());
+}
+
+void open_last_round(bool /*broken*/) {
+  const owner<warpdog::watch> watch;
+  const owner<grid_barrier> barrier("all");
+  const device_array<unsigned> cells(2);
+  for (unsigned launch = 1; launch < 10; ++launch) leave_open<<<5, 32>>>(watch, barrier, cells.data(), launch);
+  expect_equal(cells.to_host()[1], 0);
+}
+
+// The grid fits, but must wait for a slow kernel that is not watched to give back all SMs but one.
+__global__ void hog() { pause_us(2000ULL * slow_ms); }
+
+void queued(bool /*broken*/) {
+  const owner<warpdog::watch> watch;
+  const owner<grid_barrier> barrier("all");
+  const stream one, other;
+  load(hog, meet);
+  const unsigned whole_sm = warpdog::detail::device_attribute(cudaDevAttrMaxSharedMemoryPerBlockOptin);
+  check(cudaFuncSetAttribute(hog, cudaFuncAttributeMaxDynamicSharedMemorySize, static_cast<int>(whole_sm)));
+  hog<<<warpdog::occupancy_of(hog, 1, whole_sm).blocks() - 1, 1, whole_sm, one>>>();
+  warpdog::launch(meet, {40, 32, 0, other, warpdog::residency::required}, watch, barrier);
+  check(cudaDeviceSynchronize());
+}
+
 int main(int argc, char** argv) {
   return run_scenario(argc, argv,
                       {{"early_return", [](bool broken) { early_return(16, broken); }},
@@ -149,5 +202,8 @@ int main(int argc, char** argv) {
                        {"one_row", one_row},
                        {"members_disagree", [](bool broken) { subset(broken ? 5 : 4, 4); }},
                        {"members_outside", [](bool broken) { subset(broken ? 5 : 4, broken ? 5 : 4); }},
-                       {"arrive_only", arrive_only}});
+                       {"arrive_only", arrive_only},
+                       {"long_wait_then_work", long_wait_then_work},
+                       {"open_last_round", open_last_round},
+                       {"queued", queued}});
 }

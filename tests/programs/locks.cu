@@ -100,6 +100,15 @@ __global__ void holds_across_barrier(shared_state shared) {
   });
 }
 
+__global__ void unlocks_twice(shared_state shared) {
+  warpdog::block self(shared.watch);
+  mutex lock(self, shared.locks, scope::block);
+  if (blockIdx.x != 3) return;
+  lock.lock();
+  lock.unlock();
+  lock.unlock();
+}
+
 // Blocks 1 and 6 hold one lock each when they meet.
 __global__ void opposite_orders(shared_state shared) {
   warpdog::block self(shared.watch);
@@ -277,6 +286,7 @@ int main(int argc, char** argv) {
                        {"earlier_launch", earlier_launch},
                        {"two_kernels", two_kernels},
                        {"contention", contention},
+                       {"unlocks_twice", one_launch<unlocks_twice>},
                        {"permits_leak", one_launch<permits_leak>},
                        {"second_permit", one_launch<second_permit>},
                        {"undeclared_permits_leak", undeclared_permits_leak},

@@ -66,7 +66,7 @@ inline int run_scenario(int argc, char** argv, const std::map<std::string, std::
   alarm(std::getenv("ROUNDS") != nullptr ? 200 : 60);
   setvbuf(stdout, nullptr, _IOLBF, 0);
   try {
-    expect(argc >= 2 && scenarios.count(argv[1]) != 0, "the name of a scenario");
+    expect(argc >= 2 && scenarios.find(argv[1]) != scenarios.end(), "the name of a scenario");
     scenarios.at(argv[1])(argc > 2 && std::string(argv[2]) == "broken");
     check(cudaDeviceSynchronize());
     std::puts("passed");

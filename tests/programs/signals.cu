@@ -38,6 +38,22 @@ void latch_too_many(bool broken) {
   latch_case{blocks, nobody, nobody, nobody, blocks, 1024}.run();
 }
 
+// The first two blocks only wait, each on its own line.
+__global__ void two_consumers(warpdog::watch watch, ref<latch> shared) {
+  warpdog::block self(watch);
+  latch ready(self, shared, scope::block);
+  if (blockIdx.x == 0) ready.wait();  // root
+  if (blockIdx.x == 1) ready.wait();  // root
+  if (blockIdx.x > 1) ready.count_down();
+}
+
+void latch_on_two_lines(bool broken) {
+  const owner<warpdog::watch> watch;
+  const owner<latch> ready("ready", broken ? 4 : 3, counted_by::waiting_grid);
+  two_consumers<<<5, 32>>>(watch, ready);
+  warpdog::synchronize();
+}
+
 __global__ void produce(warpdog::watch watch, ref<latch> shared, unsigned count) {
   warpdog::block self(watch);
   work_ms(self, slow_ms);
@@ -151,6 +167,7 @@ int main(int argc, char** argv) {
                           latch_case{broken ? 9U : 8U, nobody, nobody, broken ? nobody : 2}.run();
                         }},
                        {"latch_too_many", latch_too_many},
+                       {"latch_on_two_lines", latch_on_two_lines},
                        {"latch_from_a_peer", latch_from_a_peer},
                        {"signaller_returns", relay_race<mistake::returns, true>},
                        {"signallers_in_a_ring", relay_race<mistake::waits_too, true>},

@@ -148,6 +148,34 @@ void rows(bool broken) {
   shared.finish(4, laps);
 }
 
+// The turn is not the ticket, and the first to go is slow.
+__global__ void sweep_back(shared_state shared) {
+  warpdog::block self(shared.watch);
+  turnstile turn(self, shared.order);
+  const unsigned index = gridDim.x - 1 - turn.ticket();
+  if (index == 0) work_ms(self, slow_ms);
+  turn.acquire(index);
+  shared.write(index);
+  turn.release();
+}
+
+void tickets_backwards(bool /*broken*/) {
+  const fixture shared;
+  sweep_back<<<5, 32>>>(shared.state(false));
+  shared.finish(5);
+}
+
+__global__ void enrol_some(shared_state shared) {
+  warpdog::block self(shared.watch);
+  if (blockIdx.x != 2) const resident_grid grid(self, shared.workers);
+}
+
+void skips_enrolment(bool /*broken*/) {
+  const fixture shared;
+  for (unsigned launch = 0; launch < 2; ++launch) enrol_some<<<4, 32>>>(shared.state(false));
+  warpdog::synchronize();
+}
+
 int main(int argc, char** argv) {
   return run_scenario(argc, argv,
                       {{"skips_turn", in_laps<mistake::skips>},
@@ -158,5 +186,7 @@ int main(int argc, char** argv) {
                        {"reversed", reversed},
                        {"laps_over_too_many", laps_over_too_many},
                        {"logical_block_skips", logical_block_skips},
-                       {"rows", rows}});
+                       {"rows", rows},
+                       {"tickets_backwards", tickets_backwards},
+                       {"skips_enrolment", skips_enrolment}});
 }

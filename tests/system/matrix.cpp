@@ -112,6 +112,7 @@ TEST_SUITE("device") {
                                   {"latch_skipped", Kind::exited_early, proven, "block 3", "", "counted down 7 of 8"},
                                   {"latch_skipped_by_one_of_two", Kind::exited_early, proven, "", "blocks 3, 6"},
                                   {"latch_count_too_high", Kind::miscounted, proven, "", "", "it expects 9"},
+                                  {"latch_on_two_lines", Kind::miscounted, proven, "", "", "it expects 4"},
                                   {"latch_too_many", Kind::never_scheduled, proven, "blocks {0}-{1}"},
                                   {"latch_from_a_peer", Kind::unsignalled, inferred, "", "", "counted down, making 2"},
                               });

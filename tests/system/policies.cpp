@@ -114,11 +114,15 @@ TEST_SUITE("device") {
   }
 
   TEST_CASE("misuse: the kernel traps and says why") {
-    const Outcome outcome = run(watched({program("turns"), "releases_twice", "broken"}));
-    INFO(outcome);
-    CHECK(outcome.code == 1);
-    CHECK(has(outcome.err, "turns.cu:"));
-    CHECK(has(outcome.err, "block 5 releases a turn that it does not hold"));
+    for (const Words& words : {Words{"turns", "releases_twice", "block 5 releases a turn that it does not hold"},
+                               Words{"turns", "skips_enrolment", "returned before making its resident_grid"},
+                               Words{"locks", "unlocks_twice", "block 3 unlocks a mutex that is not locked"}}) {
+      const Outcome outcome = run(watched({program(words[0]), words[1], "broken"}));
+      INFO(outcome);
+      CHECK(outcome.code == 1);
+      CHECK(has(outcome.err, words[0] + ".cu:"));
+      CHECK(has(outcome.err, words[2]));
+    }
   }
 
   TEST_CASE("no watchdog: one that is killed midway") {

@@ -76,6 +76,23 @@ TEST_SUITE("device") {
     check_left_alone(run(watched({program("barriers"), "five_silent_seconds"})));
   }
 
+  TEST_CASE("healthy: a launch may end in the middle of a round") {
+    check_healthy({program("barriers"), "open_last_round"});
+  }
+
+  TEST_CASE("healthy: the time that a block has waited is no silence") {
+    check_healthy({program("barriers"), "long_wait_then_work"});
+  }
+
+  TEST_CASE("healthy: a ticket need not be the turn") { check_healthy({program("turns"), "tickets_backwards"}); }
+
+  TEST_CASE("healthy: a grid that is queued behind another kernel gets only a warning") {
+    const Outcome outcome = run(watched({program("barriers"), "queued"}, impatient));
+    INFO(outcome);
+    CHECK(outcome.code == 0);
+    CHECK(has(outcome.err, "other kernels leave room for only"));
+  }
+
   TEST_CASE("healthy: heavy but fair contention") { check_healthy({program("locks"), "contention"}); }
 
   TEST_CASE("healthy: two kernels share a watch") { check_healthy({program("tables"), "shared_watch"}); }

@@ -125,6 +125,13 @@ TEST_CASE("diagnose: an open wait is never proven and any progress excuses it") 
   CHECK(scene.verdict().empty());
 }
 
+TEST_CASE("diagnose: an open wait in a grid that is too large may as well be for the host") {
+  Scene scene(4, 6);
+  scene.wait(Primitive::predicate, {0, 1, 2, 3}, {});
+  scene.pass(1min);
+  CHECK(scene.verdict() == "never-scheduled? [blocks 4-5]");
+}
+
 TEST_CASE("diagnose: a stray is named only when the rest have all gone the other way") {
   Scene scene(4, 4);
   scene.wait(barrier, {3}, span(0, 3));

@@ -70,6 +70,7 @@ static __device__ watch implicit_watch;
 }  // namespace warpdog::detail
 
 // `kernel<<<...>>>` calls __cudaPushCallConfiguration first. The labels route that call through warpdog_configure.
+// NOLINTNEXTLINE(readability-redundant-declaration): it adds the label
 extern "C" unsigned __cudaPushCallConfiguration(dim3, dim3, size_t, CUstream_st*) __asm__("warpdog_configure");
 extern "C" unsigned warpdog_real_configure(dim3, dim3, size_t, CUstream_st*) __asm__("__cudaPushCallConfiguration");
 extern "C" inline __attribute__((used, visibility("hidden"))) unsigned warpdog_configure(dim3 grid, dim3 block,

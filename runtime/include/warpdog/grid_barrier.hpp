@@ -124,8 +124,18 @@ class grid_barrier {
         members_(members),
         rank_(rank),
         capacity_(shared.parameter),
-        // No round can end before this block arrives, so every thread of every member reads the same.
-        first_round_(layout::barrier::round::get(detail::load(shared.words))) {}
+        first_round_(first_round(shared.words)) {}
+
+  // No round can end before this block arrives, so every thread of every member gets the same. A round that an
+  // earlier launch has left open is skipped.
+  __device__ __forceinline__ static unsigned first_round(const layout::word* words) {
+    namespace note = layout::barrier::unattended_in;
+    const layout::word left = detail::load_acquire(words + layout::barrier::unattended);
+    const unsigned current = layout::barrier::round::get(detail::load(words));
+    const bool abandoned = note::is_set::get(left) != 0 && note::round::get(left) == current &&
+                           note::launch::get(left) != static_cast<unsigned>(detail::grid_id());
+    return abandoned ? current + 1 : current;
+  }
 
   __device__ static unsigned rank_in(blocks members) {
     const unsigned distance = block::index() - members.first;
@@ -156,12 +166,14 @@ class grid_barrier {
     return core_.enter(where);
   }
 
-  // Takes back the members that dropped in an earlier launch. Every block does so before its first arrival.
+  // Clears away the drops and arrivals that an earlier launch has left. Every block does so before its first arrival.
   __device__ __forceinline__ void rejoin() {
     namespace state = layout::barrier;
     if (rank_ < capacity_) detail::store(arrival(rank_), 0);
     const layout::word seen = detail::load(core_.words());
-    if (state::gone::get(seen) != 0 && state::dropping::get(seen) == 0)
+    if (state::round::get(seen) != round())
+      detail::replace(core_.words(), seen, state::round::put(round()) | (seen & layout::poison));
+    else if (state::gone::get(seen) != 0 && state::dropping::get(seen) == 0)
       detail::replace(core_.words(), seen, seen & ~state::gone::mask);
   }
 
@@ -186,6 +198,11 @@ class grid_barrier {
         detail::add_release(core_.words(), weight * (drop ? state::gone::one : state::arrived::one));
     // These take no time: the addition is still on its way.
     if (!drop) note_arrival();
+    if (how != arriving::to_wait) {
+      namespace note = state::unattended_in;
+      detail::store(core_.words() + state::unattended,
+                    note::round::put(round()) | note::is_set::one | note::launch::put(detail::grid_id()));
+    }
     core_.self().progress(nth_);
     const bool looks = how == arriving::to_wait && members_.count <= most_that_look_early;
     const layout::word seen = looks ? detail::load_acquire(core_.words()) : layout::poison;

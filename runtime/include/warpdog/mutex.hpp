@@ -20,7 +20,10 @@ class mutex {
   }
 
   __device__ __forceinline__ void unlock(site where = site::here()) {
-    if (queue_.enter(where)) queue_.give(1, where);
+    if (!queue_.enter(where)) return;
+    const unsigned served = queue_.give(1, where);
+    const auto drawn = static_cast<unsigned>(detail::load(queue_.words() + layout::tickets) / layout::step);
+    queue_.require(drawn != served, layout::misuse::not_locked, where);
   }
 
  private:

@@ -16,8 +16,8 @@ struct logical_block {
 // at once unless it has joined().
 class resident_grid {
  public:
-  __device__ __forceinline__ resident_grid(block& self, ref<resident_grid> shared)
-      : resident_grid(self, shared, enrol(self, shared)) {}
+  __device__ __forceinline__ resident_grid(block& self, ref<resident_grid> shared, site where = site::here())
+      : resident_grid(self, shared, enrol(self, shared, where)) {}
 
   [[nodiscard]] __device__ bool joined() const { return rank() < size(); }
   [[nodiscard]] __device__ unsigned rank() const { return barrier_.rank_; }
@@ -54,7 +54,7 @@ class resident_grid {
                  layout::kind::resident_grid) {}
 
   // Nobody leaves before the first block has closed the list, so all who are on it are resident together.
-  __device__ __forceinline__ static place enrol(block& self, ref<resident_grid> shared) {
+  __device__ __forceinline__ static place enrol(block& self, ref<resident_grid> shared, site where) {
     namespace list = layout::enrolment;
     detail::primitive core(self, shared.words, scope::block);
     const unsigned most = block::count() < shared.parameter ? block::count() : shared.parameter;
@@ -63,6 +63,7 @@ class resident_grid {
     place mine{};
     if (leader) {
       mine.rank = list::seen::get(detail::add(state, list::seen::one));
+      core.require(mine.rank < block::count(), layout::misuse::not_enrolled, where);
       if (mine.rank == 0) detail::add(state, list::members::put(wait_for_newcomers(state, most)));
       for (unsigned polls = 1; (mine.size = list::members::get(detail::load(state))) == 0; ++polls)
         detail::relax(polls);

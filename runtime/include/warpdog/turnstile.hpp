@@ -30,15 +30,16 @@ class turnstile {
       drawn = atomicInc(reinterpret_cast<unsigned*>(core_.words() + layout::tickets), order_.members - 1);
       sit(drawn, layout::turnstile::stage::drawn);
     }
-    return detail::broadcast(leader, drawn, order_.members - 1);
+    return ticket_ = detail::broadcast(leader, drawn, order_.members - 1);
   }
 
-  // Waits for the turn of this block's own index, of a ticket or any other index, or of a logical block.
+  // Waits for the turn of this block's own index, of a ticket or any other index, or of a logical block. The first
+  // form promises that every block passes for itself.
   __device__ __forceinline__ bool acquire(site where = site::here()) {
     return admit(block::index(), layout::turnstile::by_block, where);
   }
   __device__ __forceinline__ bool acquire(unsigned member, site where = site::here()) {
-    return admit(member, layout::turnstile::by_choice, where);
+    return admit(member, member == ticket_ ? layout::turnstile::by_ticket : layout::turnstile::by_choice, where);
   }
   __device__ __forceinline__ bool acquire(logical_block member, site where = site::here()) {
     return admit(member.index, layout::turnstile::workers + member.workers, where);
@@ -102,7 +103,7 @@ class turnstile {
 
   detail::primitive core_;
   turns order_;
-  unsigned member_ = ~0U;
+  unsigned member_ = ~0U, ticket_ = ~0U;
   unsigned lap_ = 0;
   bool holding_ = false;
 };

@@ -21,7 +21,7 @@ class primitive {
   }
 
   // Starts an operation. True in the thread that does the work; what the others wrote comes before what it does.
-  __device__ __forceinline__ bool enter([[maybe_unused]] site where) {
+  [[nodiscard]] __device__ __forceinline__ bool enter([[maybe_unused]] site where) const {
     if (!whole_block_) return true;
 #ifdef WARPDOG_CHECK_SYNCTHREADS
     self_.sync(where);

@@ -38,10 +38,12 @@ class ticket_queue : public primitive {
     }
   }
 
-  __device__ __forceinline__ void give(unsigned count, site where) {
+  // Returns the number of releases before this one.
+  __device__ __forceinline__ unsigned give(unsigned count, site where) {
     const auto number = static_cast<unsigned>(add_release(words(), count * layout::step) / layout::step);
     record(2 * number + 1, layout::history::event::released, number, where);
     self().progress(number);
+    return number;
   }
 
  private:

@@ -152,7 +152,15 @@ struct string {
 };
 
 // A rule that a kernel has broken, just before it traps.
-enum class misuse : std::uint32_t { poisoned = 1, not_a_member, reduction_too_large, no_such_turn, turn_not_held };
+enum class misuse : std::uint32_t {
+  poisoned = 1,
+  not_a_member,
+  reduction_too_large,
+  no_such_turn,
+  turn_not_held,
+  not_locked,
+  not_enrolled
+};
 
 constexpr const char* text_of(misuse what) {
   switch (what) {
@@ -161,6 +169,9 @@ constexpr const char* text_of(misuse what) {
     case misuse::reduction_too_large: return "reduces over more blocks than the device holds";
     case misuse::no_such_turn: return "asks for a turn that this turnstile does not have";
     case misuse::turn_not_held: return "releases a turn that it does not hold";
+    case misuse::not_locked: return "unlocks a mutex that is not locked";
+    case misuse::not_enrolled:
+      return "finds that a block of an earlier launch returned before making its resident_grid";
   }
   return "has broken a rule";
 }

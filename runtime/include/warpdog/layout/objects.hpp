@@ -61,6 +61,14 @@ using dropped = field<45, 1>;
 using launch = actor::launch;
 }  // namespace arrival
 
+// The last round that a member arrived in without waiting. A launch may end with that round still open.
+constexpr std::uint32_t unattended = tickets + 2;
+namespace unattended_in {
+using round = field<0, 13>;
+using is_set = field<13, 1>;
+using launch = field<32, 32>;
+}  // namespace unattended_in
+
 constexpr std::uint32_t value_words = 4;
 constexpr std::uint32_t warps_per_block = 4;  // on average, of the most blocks that a device can hold
 
@@ -101,7 +109,7 @@ using stage = field<56, 8>;
 }  // namespace seat
 
 // How members map to blocks, in the `first` of an answer. Larger values are `workers` plus the size of a resident grid.
-constexpr std::uint32_t by_choice = 0, by_block = 1, workers = 1;
+constexpr std::uint32_t by_choice = 0, by_ticket = 1, by_block = 2, workers = 2;
 }  // namespace turnstile
 
 }  // namespace warpdog::layout
