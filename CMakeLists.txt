@@ -37,6 +37,7 @@ find_package(spdlog REQUIRED)
 find_package(nlohmann_json REQUIRED)
 find_package(CLI11 REQUIRED)
 find_package(doctest REQUIRED)
+find_library(LIBELF elf REQUIRED)
 
 include(cmake/programs.cmake)
 enable_testing()

@@ -4,10 +4,13 @@ add_library(warpdog_daemon STATIC
   diagnosis/diagnose.cpp
   diagnosis/explain.cpp
   diagnosis/stuck.cpp
+  launch_client.cpp
+  policy.cpp
+  post_mortem.cpp
   process.cpp
   report/files.cpp
   report/json.cpp
-  report/phrases.cpp
+  report/source.cpp
   report/store.cpp
   suppressions.cpp
   watchdog.cpp)

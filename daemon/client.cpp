@@ -1,24 +1,15 @@
 #include "daemon/client.hpp"
 
-#include <fmt/chrono.h>
+#include <fmt/core.h>
 #include <spdlog/spdlog.h>
-#include <sys/stat.h>
 
-#include "daemon/report/phrases.hpp"
+#include "daemon/report/source.hpp"
+#include "daemon/sealed.hpp"
 
 namespace warpdog {
 namespace {
 
 using namespace std::chrono_literals;
-
-detail::descriptor sealed(detail::descriptor board) {
-  struct stat status {};
-  const int seals = fcntl(board.get(), F_GET_SEALS);
-  if (seals < 0 || (seals & F_SEAL_SHRINK) == 0) throw std::runtime_error("its board is not sealed");
-  if (fstat(board.get(), &status) != 0 || status.st_size != sizeof(layout::board))
-    throw std::runtime_error("its board has the wrong size; build it with the headers of this warpdog");
-  return board;
-}
 
 layout::board& current(layout::board& board) {
   if (board.magic != layout::board_magic || board.version != layout::board_version)
@@ -36,24 +27,13 @@ bool can_recover(const Snapshot& snapshot, const Diagnosis& diagnosis) {
   });
 }
 
-void quote_source(const Process& process, Report& report) {
-  std::set<Site> sites;
-  for (const Finding& finding : report.findings) {
-    sites.insert(finding.site);
-    for (const Waiting& waiting : finding.waiters) sites.insert(waiting.site);
-    for (const Event& link : finding.chain) sites.insert(link.site);
-  }
-  for (const Site& site : sites)
-    if (const auto line = process.source_line(site)) report.source[site] = *line;
-}
-
 }  // namespace
 
 Client::Client(detail::descriptor board, pid_t process, const Policy& policy, const ReportSink& sink)
     : policy_(policy),
       sink_(sink),
       process_(process),
-      file_(sealed(std::move(board))),
+      file_(sealed(std::move(board), sizeof(layout::board), "board")),
       inquiry_(current(file_.board())) {}
 
 void Client::poll(Duration elapsed, bool job_is_stopped) {
@@ -86,8 +66,7 @@ std::vector<Diagnosis> Client::news_in(const Snapshot& snapshot) {
     Finding& finding = diagnosis.finding;
     if (finding.kind == Kind::starved && policy_.starving_is_a_stall) finding.warning = false;
     const Signature signature(finding.kind, finding.kernel, finding.site);
-    const bool suppressed =
-        std::ranges::any_of(policy_.suppressions, [&](const Suppression& rule) { return rule.matches(finding); });
+    const bool suppressed = policy_.suppresses(finding);
     if (!(suppressed || known_.contains(signature)) || !dismiss(snapshot, diagnosis))
       news.push_back(std::move(diagnosis));
     else if (known_.insert(signature).second)
@@ -116,8 +95,7 @@ bool Client::dismiss(const Snapshot& snapshot, const Diagnosis& diagnosis) {
 }
 
 void Client::act_on(const Snapshot& snapshot, const std::vector<Diagnosis>& news) {
-  Report report{.created = fmt::format("{:%FT%TZ}", fmt::gmtime(std::time(nullptr))),
-                .ran_on = snapshot.device.is_cpu_executor ? "cpu-executor" : "gpu",
+  Report report{.ran_on = snapshot.device.is_cpu_executor ? "cpu-executor" : "gpu",
                 .device = snapshot.device.name,
                 .notes = snapshot.notes};
   bool must_abort = false;
@@ -149,12 +127,13 @@ void Client::act_on(const Snapshot& snapshot, const std::vector<Diagnosis>& news
   }
   for (Finding& finding : report.findings)
     finding.action = must_abort ? "aborted" : to_cancel.empty() || finding.warning ? "none" : "recovered";
-  quote_source(process_, report);
+  quote_source(process_.directory(), report);
   sink_(std::move(report));
 
   if (must_abort) {
     inquiry_.trap();
-    kill_at_ = now_ + policy_.grace;
+    // Armed, the driver writes a dump of the trap first.
+    kill_at_ = now_ + policy_.grace + (policy_.dumps ? policy_.dump_patience : 0s);
   } else if (!to_cancel.empty()) {
     inquiry_.cancel(to_cancel, printable(verdict));
   }

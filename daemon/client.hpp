@@ -1,17 +1,12 @@
 // One watched board: what is found on it, and what is done about that.
 #pragma once
 
-#include <functional>
-
 #include "daemon/diagnosis/diagnose.hpp"
 #include "daemon/policy.hpp"
 #include "daemon/process.hpp"
 #include "instrumentation/board/inquiry.hpp"
 
 namespace warpdog {
-
-// Is given each report before anything is done to the program.
-using ReportSink = std::function<void(Report)>;
 
 class Client {
  public:

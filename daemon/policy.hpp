@@ -1,10 +1,20 @@
 #pragma once
 
+#include <functional>
+
 #include "daemon/suppressions.hpp"
 
 namespace warpdog {
 
 enum class OnStall { abort, recover, report };
+
+// Is given each report before anything is done to the program.
+using ReportSink = std::function<void(Report)>;
+
+struct KernelTimeout {
+  std::string pattern;  // a part of the kernel's name, with wildcards; empty for all kernels
+  std::optional<Duration> time;
+};
 
 // When the watchdog acts, and how.
 struct Policy {
@@ -14,6 +24,16 @@ struct Policy {
   std::vector<Suppression> suppressions;
   // From the trap to SIGKILL: time for the program to see the error and say its last words.
   Duration grace = std::chrono::seconds(5);
+
+  std::vector<KernelTimeout> kernel_timeouts;
+  Duration overdue_warning = std::chrono::seconds(60);  // for kernels that have no timeout
+  std::optional<std::filesystem::path> dumps;           // where the driver has its pipes and writes its dumps
+  Duration dump_patience = std::chrono::seconds(20);    // for one that does not grow
+  std::string nvdisasm;
+
+  [[nodiscard]] bool suppresses(const Finding& finding) const;
+  // The last whose pattern fits, or else the last that has none.
+  [[nodiscard]] const KernelTimeout* timeout_for(const std::string& kernel) const;
 };
 
 }  // namespace warpdog

@@ -3,11 +3,8 @@
 #include <fmt/core.h>
 #include <sys/syscall.h>
 
-#include <boost/algorithm/string/trim.hpp>
 #include <csignal>
 #include <fstream>
-
-#include "daemon/report/files.hpp"
 
 namespace warpdog {
 
@@ -29,16 +26,6 @@ void Process::kill() const {
     ::kill(id_, SIGKILL);
 }
 
-std::optional<std::string> Process::source_line(const Site& site) const {
-  constexpr std::size_t longest = 200;
-  const auto path = std::filesystem::path(fmt::format("/proc/{}/cwd", id_)) / site.file;
-  std::error_code missing;
-  if (site.line == 0 || std::filesystem::file_size(path, missing) > largest_file) return std::nullopt;
-  std::ifstream file(path);
-  std::string line;
-  for (Index number = 0; number < site.line; ++number)
-    if (!std::getline(file, line)) return std::nullopt;
-  return boost::trim_copy(line).substr(0, longest);
-}
+std::filesystem::path Process::directory() const { return fmt::format("/proc/{}/cwd", id_); }
 
 }  // namespace warpdog

@@ -1,12 +1,9 @@
 // Another process, held by a pidfd so that its id cannot come to mean a different one.
 #pragma once
 
-#include <optional>
-#include <string>
+#include <filesystem>
 
 #include <warpdog/detail/board_file.hpp>
-
-#include "instrumentation/snapshot.hpp"
 
 namespace warpdog {
 
@@ -18,8 +15,7 @@ class Process {
   // By a signal or a debugger.
   [[nodiscard]] bool is_stopped() const;
   void kill() const;
-  // A line of its source, with a relative path taken from its working directory.
-  [[nodiscard]] std::optional<std::string> source_line(const Site& site) const;
+  [[nodiscard]] std::filesystem::path directory() const;
 
  private:
   pid_t id_;

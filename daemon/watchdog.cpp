@@ -10,21 +10,22 @@ using boost::system::error_code;
 
 constexpr auto busy_interval = 1ms, idle_interval = 5ms, job_interval = 10ms;
 
-// The board that comes with a hello. None if the other side has closed.
-detail::descriptor receive_board(int socket) {
+// The magic number of a hello, and the file that comes with it. No file if the other side has closed.
+std::pair<layout::word, detail::descriptor> receive_hello(int socket) {
   detail::hello_message message;
   const ssize_t size = recvmsg(socket, &message.header, MSG_CMSG_CLOEXEC | MSG_DONTWAIT);
-  if (size <= 0) return detail::descriptor();
+  if (size <= 0) return {0, detail::descriptor()};
   int fd = -1;
   if (const cmsghdr* rights = CMSG_FIRSTHDR(&message.header); rights != nullptr && rights->cmsg_type == SCM_RIGHTS)
     std::memcpy(&fd, CMSG_DATA(rights), sizeof fd);
   detail::descriptor board(fd);
-  if (size != sizeof message.body || message.body.magic != layout::board_magic || !board)
+  if (size != sizeof message.body ||
+      (message.body.magic != layout::board_magic && message.body.magic != launches::log_magic) || !board)
     throw std::runtime_error("it has sent no board");
   if (message.body.version != layout::protocol_version)
     throw std::runtime_error(
         fmt::format("it speaks protocol {}, and this warpdog {}", message.body.version, layout::protocol_version));
-  return board;
+  return {message.body.magic, std::move(board)};
 }
 
 }  // namespace
@@ -60,10 +61,10 @@ void Watchdog::accept() {
 void Watchdog::await_message(Handle connection) {
   connection->socket.async_wait(Local::socket::wait_read, [this, connection](error_code failure) {
     if (failure == boost::asio::error::operation_aborted) return;
-    if (!failure && !connection->client && admit(*connection))
-      await_message(connection);
-    else
-      connections_.erase(connection);
+    if (!failure && !connection->client && !connection->launches && admit(*connection))
+      return await_message(connection);
+    if (connection->launches) connection->launches->finish();
+    connections_.erase(connection);
   });
 }
 
@@ -74,25 +75,37 @@ bool Watchdog::admit(Connection& connection) {
     return false;
   }
   try {
-    if (detail::descriptor board = receive_board(connection.socket.native_handle()))
-      connection.client.emplace(std::move(board), *process, policy_, sink_);
+    auto [magic, file] = receive_hello(connection.socket.native_handle());
+    if (magic == layout::board_magic)
+      connection.client.emplace(std::move(file), *process, policy_, sink_);
+    else if (magic == launches::log_magic)
+      connection.launches.emplace(std::move(file), *process, policy_, sink_);
   } catch (const std::runtime_error& failure) {
     spdlog::warn("process {} is not watched: {}", *process, failure.what());
   }
-  return connection.client.has_value();
+  return connection.client || connection.launches;
+}
+
+void Watchdog::finish() {
+  for (Connection& connection : connections_)
+    if (connection.launches) connection.launches->finish();
 }
 
 void Watchdog::poll() {
   const Clock::time_point now = Clock::now();
   for (Connection& connection : connections_)
     if (connection.client && connection.client->inquiry().has_waiters()) saw_waiters_ = now;
-  if (saw_waiters_ == now && now - looked_at_job_ >= job_interval) {
+  const bool has_launches = std::ranges::any_of(
+      connections_, [](const Connection& each) { return each.launches && each.launches->has_launches(); });
+  if ((saw_waiters_ == now || has_launches) && now - looked_at_job_ >= job_interval) {
     looked_at_job_ = now;
     look_at_job();
   }
   const Duration elapsed = now - std::exchange(polled_, now);
-  for (Connection& connection : connections_)
+  for (Connection& connection : connections_) {
     if (connection.client) connection.client->poll(elapsed, job_is_stopped_);
+    if (connection.launches) connection.launches->poll(elapsed);
+  }
 
   timer_.expires_after(now - saw_waiters_ < 100ms ? busy_interval : idle_interval);
   timer_.async_wait([this](error_code cancelled) {
@@ -101,15 +114,18 @@ void Watchdog::poll() {
 }
 
 void Watchdog::look_at_job() {
-  bool progressed = false;
+  std::set<pid_t> progressed;
   job_is_stopped_ = false;
   for (Connection& connection : connections_) {
     if (!connection.client) continue;
-    progressed |= connection.client->inquiry().take_progress();
+    if (connection.client->inquiry().take_progress()) progressed.insert(connection.client->process().id());
     job_is_stopped_ |= connection.client->process().is_stopped();
   }
-  for (Connection& connection : connections_)
-    if (progressed && connection.client) connection.client->inquiry().note_job_progress();
+  for (Connection& connection : connections_) {
+    if (connection.client && !progressed.empty()) connection.client->inquiry().note_job_progress();
+    if (connection.launches && progressed.contains(connection.launches->process().id()))
+      connection.launches->note_progress();
+  }
 }
 
 }  // namespace warpdog

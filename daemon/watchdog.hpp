@@ -1,5 +1,5 @@
-// Takes boards over a Unix socket and polls them. It makes no CUDA call. All its clients count as one job: progress
-// in any of them, or any being stopped, may explain an open wait in another.
+// Takes boards and launch logs over a Unix socket and polls them. It makes no CUDA call. All its clients count as one
+// job: progress in any of them, or any being stopped, may explain an open wait in another.
 #pragma once
 
 #include <utility>  // Boost 1.74's Asio uses std::exchange without it
@@ -10,6 +10,7 @@
 #include <list>
 
 #include "daemon/client.hpp"
+#include "daemon/launch_client.hpp"
 
 namespace warpdog {
 
@@ -18,6 +19,9 @@ class Watchdog {
   // `socket` is as in WARPDOG_SOCKET.
   Watchdog(boost::asio::io_context& io, const std::string& socket, Policy policy, ReportSink sink);
 
+  // Once the job has ended: reads any dump that is waiting.
+  void finish();
+
  private:
   using Local = boost::asio::local::stream_protocol;
   using Clock = std::chrono::steady_clock;
@@ -25,7 +29,9 @@ class Watchdog {
   struct Connection {
     explicit Connection(Local::socket accepted) : socket(std::move(accepted)) {}
     Local::socket socket;
+    // After its hello, one of these.
     std::optional<Client> client;
+    std::optional<LaunchClient> launches;
   };
   using Handle = std::list<Connection>::iterator;
 

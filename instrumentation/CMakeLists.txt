@@ -5,6 +5,31 @@ add_library(warpdog_instrumentation STATIC
   board/inquiry.cpp
   board/kernels.cpp
   board/parties.cpp
-  board/roll_call.cpp)
+  board/roll_call.cpp
+  dump/block_waits.cpp
+  dump/core.cpp
+  dump/dump.cpp
+  dump/flow.cpp
+  dump/listing.cpp
+  dump/nvdisasm.cpp
+  dump/places.cpp
+  dump/polls.cpp
+  dump/room.cpp
+  dump/threads.cpp
+  launches/reader.cpp
+  phrases.cpp)
 target_include_directories(warpdog_instrumentation PUBLIC "${PROJECT_SOURCE_DIR}")
-target_link_libraries(warpdog_instrumentation PUBLIC warpdog::runtime Boost::headers fmt::fmt)
+target_link_libraries(warpdog_instrumentation PUBLIC warpdog::runtime Boost::headers fmt::fmt PRIVATE "${LIBELF}")
+
+# The stand-in needs the driver under a name of its own. This empty library gives the linker that name.
+file(CONFIGURE OUTPUT empty.cpp CONTENT "")
+add_library(warpdog-driver SHARED "${CMAKE_CURRENT_BINARY_DIR}/empty.cpp")
+
+add_library(warpdog_stand_in SHARED launches/stand_in.cpp launches/tracker.cpp)
+target_include_directories(warpdog_stand_in PRIVATE "${PROJECT_SOURCE_DIR}")
+target_link_libraries(warpdog_stand_in PRIVATE warpdog::runtime warpdog-driver ${CMAKE_DL_LIBS})
+# It is loaded into programs that may bring an older C++ library, and its thread outlives any dlclose.
+target_link_options(warpdog_stand_in PRIVATE -static-libstdc++ "LINKER:--no-as-needed,--exclude-libs,ALL,-z,nodelete"
+                    "LINKER:--version-script,${CMAKE_CURRENT_SOURCE_DIR}/launches/exports.map")
+set_target_properties(warpdog_stand_in PROPERTIES OUTPUT_NAME cuda SOVERSION 1 SKIP_BUILD_RPATH ON
+                      LIBRARY_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/lib/warpdog")

@@ -19,7 +19,7 @@ constexpr Index warp_size = 32;
 
 struct Site {
   std::string file;  // empty if unknown
-  Index line = 0;
+  Index line = 0;    // zero if `file` is a function and an offset
 
   auto operator<=>(const Site&) const = default;
 };
@@ -74,6 +74,14 @@ struct Waiter {
   bool recoverable = false;
 };
 
+inline Ranges threads_of(const Waiter& waiter) {
+  if (waiter.lanes == ~0U) return span(waiter.warp * warp_size, warp_size);
+  Ranges threads;
+  for (Index lane = 0; lane < warp_size; ++lane)
+    if ((waiter.lanes >> lane & 1) != 0) threads += waiter.warp * warp_size + lane;
+  return threads;
+}
+
 // Blocks that could end a wait.
 struct Party {
   enum class Role {
@@ -81,16 +89,26 @@ struct Party {
     may,   // it might be the one
     done,  // it has done its part, but nothing forbids it to signal again
   };
-  enum class Acts { together, by_any_thread, by_one_thread };
+  enum class Acts { together, by_any_thread, by_these_threads };
 
   std::size_t kernel = 0;
   Ranges blocks;
   Role role = Role::owes;
   Acts acts = Acts::together;
-  Index thread = 0;  // with by_one_thread
+  Ranges threads;  // with by_these_threads
 };
 
-enum class Primitive { grid_barrier, latch, mutex, semaphore, turnstile, predicate, block_barrier };
+enum class Primitive {
+  grid_barrier,
+  latch,
+  mutex,
+  semaphore,
+  turnstile,
+  predicate,
+  block_barrier,
+  machine_wait,  // found in machine code; its name says what it is
+  loop,          // threads that are running, and wait for nobody
+};
 
 constexpr bool is_lock(Primitive primitive) {
   return primitive == Primitive::mutex || primitive == Primitive::semaphore;
@@ -109,6 +127,7 @@ struct Wait {
   Primitive primitive = Primitive::predicate;
   std::string name;
   Site site;
+  std::vector<Site> stack;  // the inlined calls around it, innermost first
   std::vector<Waiter> waiters;
 
   std::optional<Index> round;  // of a barrier, or the turn that is due
@@ -130,9 +149,11 @@ struct Snapshot {
   Device device;
   std::vector<Kernel> kernels;
   std::vector<Wait> waits;
-  Duration time{};              // on a clock that stands while the device does not run the job
-  Duration job_silent{};        // since any process of the job showed progress
-  bool has_all_waiters = true;  // otherwise a block that seems to wait for nobody may do so
+  Duration time{};                      // on a clock that stands while the device does not run the job
+  Duration job_silent{};                // since any process of the job showed progress
+  bool has_all_waiters = true;          // otherwise a block that seems to wait for nobody may do so
+  bool is_post_mortem = false;          // one instant of a job that is taken to have stalled
+  std::vector<std::string> host_calls;  // of the driver, that host threads are blocked in
   std::vector<std::string> notes;
 };
 

@@ -3,15 +3,31 @@ foreach(name barriers launches locks random recovery signals tables turns visibi
 endforeach()
 warpdog_add_program(divergence SOURCES programs/divergence.cu programs/divergence_other.cu CHECK_SYNCTHREADS)
 
+find_path(CUTLASS_INCLUDE_DIR cutlass/cutlass.h)
+if(CMAKE_CUDA_COMPILER_LOADED)
+  add_executable(hangs dumps/hangs.cu)
+  add_executable(unwatched programs/unwatched.cu)
+  set(hopper_programs hangs unwatched)
+  if(CUTLASS_INCLUDE_DIR)
+    add_executable(pipeline dumps/pipeline.cu)
+    target_include_directories(pipeline SYSTEM PRIVATE "${CUTLASS_INCLUDE_DIR}")
+    list(APPEND hopper_programs pipeline)
+  endif()
+  set_target_properties(${hopper_programs} PROPERTIES CUDA_ARCHITECTURES OFF RUNTIME_OUTPUT_DIRECTORY gpu
+                        COMPILE_OPTIONS "-lineinfo;--expt-relaxed-constexpr;-gencode=arch=compute_90a,code=sm_90a")
+endif()
+
 # The tests themselves need no speed, and compile much faster without it.
 add_compile_options(-O0)
 
 add_executable(warpdog-tests
   main.cpp
   system/command_line.cpp
+  system/dumps.cpp
   system/examples.cpp
   system/harness.cpp
   system/matrix.cpp
+  system/overdue.cpp
   system/policies.cpp
   system/runtime.cpp
   system/socket.cpp
@@ -19,10 +35,22 @@ add_executable(warpdog-tests
   unit/report.cpp
   unit/translate.cpp)
 target_link_libraries(warpdog-tests PRIVATE warpdog_formats warpdog_translator doctest::doctest)
-target_compile_definitions(warpdog-tests PRIVATE DOCTEST_CONFIG_SUPER_FAST_ASSERTS)
+target_compile_definitions(warpdog-tests PRIVATE DOCTEST_CONFIG_SUPER_FAST_ASSERTS WARPDOG_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
+
+# A driver with no GPU behind it, and a program that uses it, for the tests of the launch log.
+add_library(fake_driver SHARED fake_driver/driver.cpp)
+set_target_properties(fake_driver PROPERTIES OUTPUT_NAME cuda SOVERSION 1 LIBRARY_OUTPUT_DIRECTORY fake_driver)
+target_link_options(fake_driver PRIVATE LINKER:-Bsymbolic)
+add_executable(fake_launches fake_driver/launches.cpp)
+target_link_libraries(fake_launches PRIVATE ${CMAKE_DL_LIBS})
+set_target_properties(fake_launches PROPERTIES RUNTIME_OUTPUT_DIRECTORY fake_driver)
+
+add_executable(trim-dump dumps/trim.cpp)
+target_link_libraries(trim-dump PRIVATE warpdog_instrumentation "${LIBELF}")
 
 # The suite "device" runs once on the CPU executor, and once on the GPU, where it is skipped if there is none.
 include("${doctest_DIR}/doctest.cmake")
-doctest_discover_tests(warpdog-tests EXTRA_ARGS --no-version PROPERTIES TIMEOUT 400)
+doctest_discover_tests(warpdog-tests EXTRA_ARGS --no-version
+                       PROPERTIES SKIP_REGULAR_EXPRESSION "skipped:" TIMEOUT 400)
 doctest_discover_tests(warpdog-tests TEST_SPEC --test-suite=device TEST_PREFIX "gpu: " EXTRA_ARGS --gpu --no-version
                        PROPERTIES SKIP_RETURN_CODE 77 LABELS gpu RUN_SERIAL ON TIMEOUT 400)

@@ -1,8 +1,9 @@
 add_library(warpdog_formats STATIC text.cpp)
 target_link_libraries(warpdog_formats PUBLIC warpdog_daemon)
 
-add_executable(warpdog child.cpp main.cpp run.cpp)
-target_link_libraries(warpdog PRIVATE warpdog_formats CLI11::CLI11)
+add_executable(warpdog child.cpp driver_hook.cpp main.cpp run.cpp)
+add_dependencies(warpdog warpdog_stand_in)
+target_link_libraries(warpdog PRIVATE warpdog_formats CLI11::CLI11 ${CMAKE_DL_LIBS})
 target_compile_definitions(warpdog PRIVATE WARPDOG_VERSION="${PROJECT_VERSION}")
 set_target_properties(warpdog PROPERTIES RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/bin")
 

@@ -78,9 +78,9 @@ void Child::await_signal() {
   });
 }
 
-int Child::end_likewise() const {
-  if (WIFEXITED(status_)) return WEXITSTATUS(status_);
-  const int signal = WTERMSIG(status_);
+int end_like(int status) {
+  if (WIFEXITED(status)) return WEXITSTATUS(status);
+  const int signal = WTERMSIG(status);
   const rlimit no_core{0, 0};
   const sigset_t just_it = set_of({signal});
   setrlimit(RLIMIT_CORE, &no_core);

@@ -16,8 +16,8 @@ class Child {
   // Throws Failure if the command cannot start. Stops `io` when it has ended.
   Child(boost::asio::io_context& io, std::vector<std::string> command);
 
-  // Once it has ended: its exit code. If a signal ended it, the same signal ends this process.
-  [[nodiscard]] int end_likewise() const;
+  // As waitpid gives it, once it has ended.
+  [[nodiscard]] int status() const { return status_; }
 
  private:
   void await_signal();
@@ -27,5 +27,8 @@ class Child {
   pid_t id_ = 0;
   int status_ = 0;
 };
+
+// The exit code in a wait status. If it holds a signal instead, the same signal ends this process.
+int end_like(int status);
 
 }  // namespace warpdog

@@ -6,10 +6,12 @@
 
 #include <warpdog/detail/duration.hpp>
 
+#include "daemon/post_mortem.hpp"
 #include "daemon/report/files.hpp"
 #include "daemon/report/json.hpp"
-#include "daemon/report/phrases.hpp"
 #include "daemon/report/store.hpp"
+#include "instrumentation/dump/core.hpp"
+#include "instrumentation/phrases.hpp"
 #include "tools/exit_codes.hpp"
 #include "tools/run.hpp"
 #include "tools/text.hpp"
@@ -18,6 +20,19 @@ namespace warpdog {
 namespace {
 
 using Text = const std::string&;
+
+Duration time_in(Text text) {
+  const auto time = detail::parse_duration(text);
+  if (!time) throw CLI::ValidationError(fmt::format("\"{}\" is not {}", text, detail::duration_syntax));
+  return *time;
+}
+
+KernelTimeout kernel_timeout_in(Text text) {
+  const std::size_t equals = text.rfind('=');
+  const std::string time = text.substr(equals + 1);
+  return {equals == std::string::npos ? "" : text.substr(0, equals),
+          time == "off" ? std::nullopt : std::optional(time_in(time))};
+}
 
 void add_run_options(CLI::App& command, RunOptions& options) {
   Policy& policy = options.policy;
@@ -30,11 +45,13 @@ void add_run_options(CLI::App& command, RunOptions& options) {
         ->each(take);
   };
   option("--stall-timeout", "T", "How long a wait with no progress may last, where no deadlock is proven (30s)",
-         [&](Text text) {
-           const auto time = detail::parse_duration(text);
-           if (!time) throw CLI::ValidationError(fmt::format("\"{}\" is not {}", text, detail::duration_syntax));
-           policy.stall_timeout = *time;
-         });
+         [&](Text text) { policy.stall_timeout = time_in(text); });
+  option("--kernel-timeout", "[PATTERN=]T|off",
+         "End any kernel, or one whose name fits, that runs this long; may be repeated",
+         [&](Text text) { policy.kernel_timeouts.push_back(kernel_timeout_in(text)); });
+  command.add_flag("--dump", options.dump, "Diagnose a kernel that has timed out from a GPU core dump");
+  option("--nvdisasm", "PROGRAM", "For dumps; by default from PATH or the CUDA Toolkit",
+         [&](Text path) { policy.nvdisasm = path; });
   option("--on-stall", "", "Trap, cancel the waits of kernels that opt in, or change nothing (abort)", [&](Text text) {
     policy.on_stall = text == "abort" ? OnStall::abort : text == "recover" ? OnStall::recover : OnStall::report;
   })->check(CLI::IsMember({"abort", "recover", "report"}));
@@ -53,19 +70,26 @@ void add_run_options(CLI::App& command, RunOptions& options) {
       "command did.\n\nExample: warpdog run --stall-timeout 5s --json stall.json -- ./solver input.dat");
 }
 
-void print_report(const std::string& name, const std::string& format) {
+struct ReportOptions {
+  std::string name, format = "text", nvdisasm;
+};
+
+std::string report_text(const ReportOptions& options) {
   std::error_code missing;
-  const auto path = std::filesystem::exists(name, missing) ? name : find_report(store_directory(), name);
+  const auto path =
+      std::filesystem::exists(options.name, missing) ? options.name : find_report(store_directory(), options.name);
   if (!path)
-    throw std::runtime_error(fmt::format("{} is neither a file nor a report in {}", name, store_directory().string()));
-  const std::string text = read_text_file(*path);
+    throw std::runtime_error(
+        fmt::format("{} is neither a file nor a report in {}", options.name, store_directory().string()));
+  const bool is_dump = dump::is_elf_file(*path);
+  const std::string text = is_dump ? "" : read_text_file(*path);
   try {
-    const Report report = from_json(text);
-    std::cout << (format == "json" ? tidy_json(text) : to_text(report)) << std::flush;
+    const Report report = is_dump ? report_on_dump(*path, options.nvdisasm) : from_json(text);
+    return options.format == "text" ? to_text(report) : is_dump ? to_json(report) : tidy_json(text);
   } catch (const std::runtime_error& failure) {
-    throw std::runtime_error(fmt::format("{} is not a warpdog report: {}", path->string(), failure.what()));
+    throw std::runtime_error(fmt::format("{} is not a {}: {}", path->string(),
+                                         is_dump ? "whole GPU core dump" : "warpdog report", failure.what()));
   }
-  if (!std::cout) throw std::runtime_error("cannot write to the standard output");
 }
 
 int dispatch(int argc, char** argv) {
@@ -77,10 +101,17 @@ int dispatch(int argc, char** argv) {
   CLI::App& run_command = *app.add_subcommand("run", "Run a command, and its child processes, under a watchdog");
   add_run_options(run_command, run_options);
 
-  std::string name, format = "text";
-  CLI::App& report_command = *app.add_subcommand("report", "Print a saved report");
-  report_command.add_option("--format", format, "(text)")->type_name("")->check(CLI::IsMember({"text", "json"}));
-  report_command.add_option("report", name, "A report's file, its id, or `last`")->type_name("")->required();
+  ReportOptions report_options;
+  CLI::App& report_command = *app.add_subcommand("report", "Print a saved report, or diagnose a GPU core dump");
+  report_command
+      .add_option("--nvdisasm", report_options.nvdisasm, "For dumps; by default from PATH or the CUDA Toolkit")
+      ->type_name("PROGRAM");
+  report_command.add_option("--format", report_options.format, "(text)")
+      ->type_name("")
+      ->check(CLI::IsMember({"text", "json"}));
+  report_command.add_option("report", report_options.name, "A report's file, its id, `last`, or a dump")
+      ->type_name("")
+      ->required();
   report_command.footer("Example: warpdog report --format json last");
 
   // What follows `--` is the command's, word for word.
@@ -95,7 +126,8 @@ int dispatch(int argc, char** argv) {
     throw std::runtime_error(fmt::format("{} (see warpdog --help)", failure.what()));
   }
   if (report_command) {
-    print_report(name, format);
+    if (!(std::cout << report_text(report_options) << std::flush))
+      throw std::runtime_error("cannot write to the standard output");
     return 0;
   }
   if (!run_command) throw std::runtime_error("say what to do: run or report (see warpdog --help)");

@@ -1,5 +1,6 @@
 #include "tools/run.hpp"
 
+#include <fmt/chrono.h>
 #include <spdlog/spdlog.h>
 
 #include <iostream>
@@ -7,10 +8,11 @@
 
 #include "daemon/report/files.hpp"
 #include "daemon/report/json.hpp"
-#include "daemon/report/phrases.hpp"
 #include "daemon/report/store.hpp"
 #include "daemon/watchdog.hpp"
+#include "instrumentation/phrases.hpp"
 #include "tools/child.hpp"
+#include "tools/driver_hook.hpp"
 #include "tools/exit_codes.hpp"
 #include "tools/text.hpp"
 
@@ -27,6 +29,7 @@ class Findings {
   }
 
   void add(Report report) {
+    report.created = fmt::format("{:%FT%TZ}", fmt::gmtime(std::time(nullptr)));
     attempt([&] { save(store_directory(), report); });
     std::cerr << to_text(report) << std::flush;
     if (all_.findings.empty()) {
@@ -60,19 +63,30 @@ class Findings {
   Report all_;
 };
 
+// Returns the command's wait status.
+int watch(const RunOptions& options, Findings& findings) {
+  const std::string socket = fmt::format("@warpdog-{}-{:08x}", getpid(), std::random_device()());
+  setenv(layout::socket_variable, socket.c_str(), 1);
+  Policy policy = options.policy;
+  std::optional<DriverHook> hook;
+  if (options.dump || !policy.kernel_timeouts.empty()) hook.emplace(options.dump);
+  if (options.dump && hook && !hook->directory().empty()) policy.dumps = hook->directory();
+
+  boost::asio::io_context io;
+  Watchdog watchdog(io, socket, policy, [&](Report report) { findings.add(std::move(report)); });
+  Child child(io, options.command);
+  io.run();
+  watchdog.finish();
+  return child.status();
+}
+
 }  // namespace
 
 int run(const RunOptions& options) {
   Findings findings(options.json);
-  const std::string socket = fmt::format("@warpdog-{}-{:08x}", getpid(), std::random_device()());
-  setenv(layout::socket_variable, socket.c_str(), 1);
-
-  boost::asio::io_context io;
-  Watchdog watchdog(io, socket, options.policy, [&](Report report) { findings.add(std::move(report)); });
-  Child child(io, options.command);
-  io.run();
+  const int status = watch(options, findings);
   findings.finish();
-  return findings.has_error() ? exit_stalled : child.end_likewise();
+  return findings.has_error() ? exit_stalled : end_like(status);
 }
 
 }  // namespace warpdog

@@ -6,6 +6,7 @@ namespace warpdog {
 
 struct RunOptions {
   Policy policy;
+  bool dump = false;
   std::optional<std::filesystem::path> json;
   std::vector<std::string> command;
 };

@@ -4,7 +4,7 @@
 
 #include <sstream>
 
-#include "daemon/report/phrases.hpp"
+#include "instrumentation/phrases.hpp"
 
 namespace warpdog {
 namespace {
@@ -45,7 +45,7 @@ class Page {
     for (const std::string& note : report_.notes) row("note", note);
     if (!report_.notes.empty()) line("");
     if (report_.findings.empty())
-      line("warpdog: no findings");
+      line(report_.notes.empty() ? "warpdog: no findings" : "warpdog: no hang was diagnosed");
     else if (const std::string last = closing_line(); !last.empty())
       line(last);
     return text_;
@@ -65,7 +65,7 @@ class Page {
 
   void quote(const Site& site) {
     const auto source = report_.source.find(site);
-    if (site.line != 0)
+    if (site != Site{})
       line(std::string(margin, ' ') + site_text(site) + (source != report_.source.end() ? "   " + source->second : ""));
   }
 
@@ -88,10 +88,12 @@ class Page {
     };
     std::vector<Waiting> waiters = finding.waiters;
     if (diverged)
-      std::erase_if(waiters, [&](const Waiting& waiting) { return waiting.at == finding.waiters.front().at; });
+      std::erase_if(waiters, [&](const Waiting& waiting) {
+        return waiting.at == finding.waiters.front().at || (is_in_chain(waiting.site) && !finding.stack.empty());
+      });
     rows("waiting", waiters, most_rows, [&](std::string_view label, const Waiting& waiting) {
       row(label, waiting_text(waiting, finding));
-      const Site& site = waiting.site.line != 0 ? waiting.site : finding.site;
+      const Site& site = waiting.site != Site{} ? waiting.site : finding.site;
       if (!is_in_chain(site)) quote(site);
     });
     if (finding.waiters.empty()) quote(finding.site);
@@ -116,11 +118,14 @@ class Page {
   [[nodiscard]] std::string closing_line() const {
     const Finding& first = report_.findings.front();
     std::vector<std::string> parts;
-    if (!report_.device.empty())
+    if (!report_.device.empty() && (first.action.empty() || first.action == "killed"))
+      parts.push_back("diagnosed from a dump of the " + report_.device);
+    else if (!report_.device.empty())
       parts.push_back(format("diagnosed in {} on the {}", duration_text(std::chrono::milliseconds(first.diagnosed_ms)),
                              report_.device));
     if (!first.action.empty())
       parts.emplace_back(first.action == "aborted"     ? "context aborted"
+                         : first.action == "killed"    ? "process ended"
                          : first.action == "recovered" ? "waits cancelled"
                                                        : "left running");
     if (!report_.id.empty()) parts.push_back(format("report saved (warpdog report {})", report_.id));

@@ -20,7 +20,7 @@ std::size_t total(const std::vector<Blame>& blames) {
 void add(std::vector<Blame>& blames, const std::vector<Blame>& more) {
   for (const Blame& blame : more) {
     const auto same = std::ranges::find_if(blames, [&](const Blame& other) {
-      return other.kernel == blame.kernel && other.state == blame.state && other.thread == blame.thread;
+      return other.kernel == blame.kernel && other.state == blame.state && other.threads == blame.threads;
     });
     if (same != blames.end())
       same->blocks += blame.blocks;
@@ -30,8 +30,7 @@ void add(std::vector<Blame>& blames, const std::vector<Blame>& more) {
 }
 
 Blame blame_of(const Party& party, Ranges blocks, const char* state) {
-  return {party.kernel, std::move(blocks), state,
-          party.acts == Party::Acts::by_one_thread ? std::optional(party.thread) : std::nullopt};
+  return {party.kernel, std::move(blocks), state, party.threads};
 }
 
 Ranges blocks_in(const Wait& wait) {
@@ -49,7 +48,7 @@ class Walker {
       boost::add_edge(room_, wait, graph_);
       for (const Party& party : at(wait).parties) {
         const Stuck::Standing& standing = standings_[wait].emplace_back(stuck.standing(party));
-        if (party.role == Role::done) continue;
+        if (party.role == Role::done || at(wait).divergence != 0) continue;
         for (const std::size_t holder : standing.holders) boost::add_edge(wait, holder, graph_);
         if (!standing.not_started.empty()) boost::add_edge(wait, room_, graph_);
       }
@@ -77,10 +76,24 @@ class Walker {
     return blames;
   }
 
+  // A dump tells which threads have strayed. On a board, the hardware has let them all through alike.
+  [[nodiscard]] std::vector<Blame> strays_at(const Wait& wait) const {
+    if (!snapshot_.is_post_mortem) return {{wait.kernel, blocks_in(wait), "diverged"}};
+    if (wait.parties.empty()) return {};
+    return {blame_of(wait.parties.front(), wait.parties.front().blocks, "diverged")};
+  }
+
+  [[nodiscard]] std::vector<Blame> runners_in(const Wait& loop) const {
+    Ranges threads;
+    for (const Waiter& runner : loop.waiters) threads += threads_of(runner);
+    if (count(threads) == snapshot_.kernels[loop.kernel].block.size()) threads.clear();
+    return {{loop.kernel, blocks_in(loop), "running", threads}};
+  }
+
   // A party that owes a signal and has gone, or fallen silent, is a root cause whatever else is wrong.
   void find_defaulters(std::size_t wait) {
-    if (at(wait).divergence != 0)
-      report({Kind::divergent_barrier, {wait}, {{at(wait).kernel, blocks_in(at(wait)), "diverged"}}});
+    if (at(wait).divergence != 0) return report({Kind::divergent_barrier, {wait}, strays_at(at(wait))});
+    if (at(wait).primitive == Primitive::loop) return report({Kind::runaway, {wait}, runners_in(at(wait))});
     if (auto exited = who({wait}, Role::owes, &Stuck::Standing::exited, "exited"); !exited.empty())
       report({Kind::exited_early, {wait}, std::move(exited)});
     if (auto silent = who({wait}, Role::owes, &Stuck::Standing::silent, "running"); !silent.empty())
@@ -110,6 +123,9 @@ class Walker {
 
     std::vector<std::size_t> crowded;
     std::ranges::copy_if(knot, std::back_inserter(crowded), [&](std::size_t wait) { return lacks_room(wait); });
+    std::stable_partition(crowded.begin(), crowded.end(), [&](std::size_t wait) {
+      return !who({wait}, Role::owes, &Stuck::Standing::not_started, "").empty();
+    });
     for (const std::size_t wait : crowded) {
       const std::size_t of = at(wait).kernel;
       Cause cause{Kind::never_scheduled, {wait}};
@@ -223,6 +239,7 @@ class Walker {
     if (one.kind != other.kind) return false;
     const Wait &a = at(one.waits.front()), &b = at(other.waits.front());
     if (one.kind == Kind::divergent_barrier) return a.kernel == b.kernel && a.divergence == b.divergence;
+    if (a.primitive == Primitive::loop && b.primitive == Primitive::loop) return a.kernel == b.kernel;
     if (one.kind == Kind::miscounted && a.primitive == b.primitive && a.name == b.name && a.miscount == b.miscount)
       return true;
     if (a.kernel == b.kernel && (a.site == b.site || (one.kind == Kind::unsignalled && !a.closed && !b.closed)))
@@ -265,7 +282,9 @@ std::vector<Cause> find_causes(const Snapshot& snapshot, const Stuck& stuck) {
     if (cause.kind == Kind::runaway && total(cause.candidates) == 1 && snapshot.has_all_waiters)
       std::swap(cause.culprits, cause.candidates);
     if (cause.kind == Kind::divergent_barrier)
-      std::ranges::sort(cause.waits, {}, [&](std::size_t wait) { return snapshot.waits[wait].site; });
+      std::ranges::sort(cause.waits, {}, [&](std::size_t wait) {
+        return std::pair(snapshot.waits[wait].parties.empty(), snapshot.waits[wait].site);
+      });
   }
   return causes;
 }

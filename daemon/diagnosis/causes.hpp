@@ -10,7 +10,7 @@ struct Blame {
   std::size_t kernel = 0;
   Ranges blocks;
   std::string state;
-  std::optional<Index> thread;
+  Ranges threads;  // empty if it is the block as a whole
 };
 
 struct Cause {

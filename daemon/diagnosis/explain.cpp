@@ -2,7 +2,7 @@
 
 #include <fmt/format.h>
 
-#include "daemon/report/phrases.hpp"
+#include "instrumentation/phrases.hpp"
 
 namespace warpdog {
 namespace {
@@ -12,6 +12,7 @@ using fmt::format;
 std::string title_of(const Wait& wait) {
   constexpr std::array nouns = {"grid barrier", "latch",      "mutex",          "semaphore",
                                 "turnstile",    "wait_until", "a block barrier"};
+  if (wait.primitive >= Primitive::machine_wait) return wait.name;
   const char* noun = nouns.at(static_cast<std::size_t>(wait.primitive));
   return wait.name.empty() ? noun : format("{} \"{}\"", noun, wait.name);
 }
@@ -35,15 +36,9 @@ std::pair<std::string, std::string> duty_of(const Wait& wait) {
     case Primitive::turnstile:
       return {format("passing turn {} of {}", wait.round.value_or(0), title),
               "acquire and release the turn on every path, even with nothing to do"};
+    case Primitive::machine_wait: return {"ending the wait at " + title, "arrive, signal or release on every path"};
     default: return {"ending " + title, "send the signal on every path"};
   }
-}
-
-Ranges threads_of(const Waiter& waiter) {
-  Ranges threads;
-  for (Index lane = 0; lane < warp_size; ++lane)
-    if ((waiter.lanes >> lane & 1) != 0) threads += waiter.warp * warp_size + lane;
-  return threads;
 }
 
 class Explainer {
@@ -59,6 +54,7 @@ class Explainer {
                 .grid = kernel_.grid,
                 .block = kernel_.block,
                 .site = root_.site,
+                .stack = root_.stack,
                 .round = root_.round,
                 .culprits = suspects(cause.culprits),
                 .candidates = suspects(cause.candidates),
@@ -78,7 +74,7 @@ class Explainer {
       case Kind::runaway: runaway(); break;
       default: unsignalled(); break;
     }
-    if (!finding_.proven && cause_.kind != Kind::starved)
+    if (!finding_.proven && cause_.kind != Kind::starved && !snapshot_.is_post_mortem)
       finding_.basis += format("; nobody who could end the wait has shown progress, and it has lasted {}",
                                duration_text(root_.waited));
     return finding_;
@@ -97,7 +93,7 @@ class Explainer {
 
   [[nodiscard]] Group group(const Blame& blame) const {
     Group result = group(blame.kernel, blame.blocks);
-    if (blame.thread) result.threads += *blame.thread;
+    result.threads = blame.threads;
     return result;
   }
 
@@ -132,7 +128,8 @@ class Explainer {
   }
 
   [[nodiscard]] bool accuses_one() const {
-    return finding_.culprits.size() == 1 && count(finding_.culprits.front().who.blocks) == 1;
+    return finding_.culprits.size() == 1 && count(finding_.culprits.front().who.blocks) == 1 &&
+           count(finding_.culprits.front().who.threads) <= 1;
   }
 
   void never_scheduled() {
@@ -156,7 +153,7 @@ class Explainer {
         format("launch at most {} blocks and give each more work, or use {}", resident,
                root_.primitive == Primitive::turnstile ? "ticket() for one lap and for_each_block for more"
                                                        : "for_each_block");
-    if (!finding_.proven && kernel_.occupancy && kernel_.grid.size() <= room) {
+    if (!finding_.proven && !snapshot_.is_post_mortem && kernel_.occupancy && kernel_.grid.size() <= room) {
       // The grid is only queued behind a kernel that is not watched, and that one may be merely slow.
       finding_.warning = true;
       finding_.advice = "if the other kernel waits for this one, launch this one first, or use for_each_block";
@@ -203,35 +200,47 @@ class Explainer {
   }
 
   void divergent_barrier() {
-    const Index block = first_of(cause_.culprits.front().blocks);
+    Ranges blocks;
+    for (const Blame& culprit : cause_.culprits) blocks += culprit.blocks;
+    const Index block = first_of(blocks);
     std::vector<std::string> lines;
     for (const std::size_t index : cause_.waits) {
       const Wait& wait = snapshot_.waits[index];
       Group part = group(wait.kernel, only(block));
       for (const Waiter& waiter : wait.waiters)
         if (waiter.block == block) part.threads += threads_of(waiter);
-      if (!part.threads.empty()) finding_.chain.push_back({group_text(part), wait.site});
-      lines.push_back(site_text(wait.site));
+      if (!part.threads.empty())
+        finding_.chain.push_back({group_text(part) + (wait.name.empty() ? "" : " at " + position_of(wait)), wait.site});
+      if (std::ranges::count(lines, site_text(wait.site)) == 0) lines.push_back(site_text(wait.site));
     }
-    finding_.summary = format("the threads of {} are at different barriers: {}", accused(), fmt::join(lines, " and "));
-    finding_.basis = "the hardware counts them as one barrier, so some threads go on too early";
+    finding_.summary = format("the threads of {} are at different barriers: {}",
+                              group_text(group(root_.kernel, blocks)), fmt::join(lines, " and "));
+    finding_.basis = !root_.miscount.empty()
+                         ? root_.miscount
+                         : "the hardware counts them as one barrier, so some threads go on too early";
     finding_.advice = "make the condition the same for the whole block, or move the barrier out of the branch or loop";
   }
 
   void miscounted() {
-    finding_.summary = format("{} can never reach its count", title_of(root_));
+    finding_.summary =
+        format("{} can never reach its count{}", title_of(root_), root_.progress.empty() ? "" : ": " + root_.progress);
     finding_.basis = root_.miscount;
-    finding_.advice = "make the count and the members agree with the launch, and use it in one kernel at a time";
+    finding_.advice = root_.primitive == Primitive::machine_wait
+                          ? "make what is expected agree with what is given, on every path"
+                          : "make the count and the members agree with the launch, and use it in one kernel at a time";
   }
 
   void unsignalled() {
     finding_.summary =
         format("nothing that still runs is going to end {}",
-               root_.primitive == Primitive::predicate ? title_of(root_) : "the wait at " + title_of(root_));
+               root_.primitive == Primitive::predicate ? title_of(root_) : "the wait at " + title_of(root_)) +
+        blocked_host();
     finding_.basis = finding_.proven ? "every thread that could signal has returned or is waiting too"
                      : root_.closed  ? "it is not known what has become of those who are to signal"
                                      : "anyone may signal it";
-    if (root_.closed)
+    if (snapshot_.is_post_mortem)
+      finding_.basis = "no thread in the dump is going to signal it, though the host or another device might";
+    if (root_.closed || snapshot_.is_post_mortem)
       finding_.advice =
           "check that the signal is sent, and that it is not changed again before every waiter has seen it";
     else if (root_.primitive == Primitive::semaphore)
@@ -250,7 +259,32 @@ class Explainer {
     finding_.advice = "queue with lock() or acquire(), which are fair, instead of trying in a loop";
   }
 
+  // A host that waits for the kernel on purpose is nothing to remark on.
+  [[nodiscard]] std::string blocked_host() const {
+    const auto call = std::ranges::find_if(snapshot_.host_calls,
+                                           [](const std::string& name) { return !name.ends_with("Synchronize"); });
+    if (call == snapshot_.host_calls.end()) return "";
+    return format(", and the host is blocked in {}{}", *call,
+                  call->starts_with("cuLaunch") ? " (loading a kernel, or with its queue full)" : "");
+  }
+
+  void overdue() {
+    finding_.waiters.clear();
+    finding_.culprits.clear();
+    finding_.summary = format("it has run for {}{}", duration_text(root_.waited), blocked_host());
+    finding_.basis = "nothing in its stream holds it back, and the launch log cannot see inside it";
+    finding_.advice = "to learn who never arrived, and on which line, run it with --dump and --kernel-timeout";
+  }
+
   void runaway() {
+    if (root_.waiters.empty()) return overdue();
+    if (root_.primitive == Primitive::loop) {
+      finding_.summary = format("{} {} for nobody, and {} not finished", accused(), accuses_one() ? "waits" : "wait",
+                                accuses_one() ? "has" : "have");
+      finding_.basis = "a dump shows one instant, so this is an endless loop only if the kernel was overdue";
+      finding_.advice = "check that the loop ends for every input";
+      return;
+    }
     finding_.summary = format("{} {} on without {}", accused(), accuses_one() ? "runs" : "run", duty_of(root_).first);
     finding_.basis = "it is in no watched wait, so it may be in an endless loop";
     finding_.advice = "check its loops; if the work is only slow, call progress() in it or raise --stall-timeout";

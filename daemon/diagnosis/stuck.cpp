@@ -8,8 +8,15 @@ namespace {
 
 using Threads = std::bitset<1024>;
 
-Threads threads_of(const Waiter& waiter) {
+Threads mask_of(const Waiter& waiter) {
   return waiter.whole_block ? Threads().set() : Threads(waiter.lanes) << std::size_t{waiter.warp} * warp_size;
+}
+
+Threads mask_of(const Ranges& threads) {
+  Threads mask;
+  for (const Interval& range : threads& span(0, Threads().size()))
+    mask |= Threads().set() >> (mask.size() - range.upper() + range.lower()) << range.lower();
+  return mask;
 }
 
 // What blocks take of an SM, at the least.
@@ -59,7 +66,7 @@ void Stuck::settle(const WaitSet& certain) {
 }
 
 bool Stuck::can_end(const Wait& wait) const {
-  if (wait.divergence != 0) return false;
+  if (wait.divergence != 0) return !wait.closed && !timeout_;
   if (timeout_ && std::min(wait.waited, wait.quiet) < *timeout_) return true;
   if (!wait.closed && !job_is_silent()) return true;
   // One party that can never act is a proof if all are needed. Silence is weaker, so it must be everybody's.
@@ -93,15 +100,15 @@ void Stuck::place_block(const Party& party, Index block, const Resident* residen
   static const Places none;
   const auto found = places_[party.kernel].find(block);
   const Places& places = found != places_[party.kernel].end() ? found->second : none;
-  Threads waiting, stuck, actors;
+  Threads waiting, stuck;
   for (const auto& [wait, waiter] : places) {
-    waiting |= threads_of(waiter);
-    if (waits_.contains(wait)) stuck |= threads_of(waiter);
+    waiting |= mask_of(waiter);
+    if (waits_.contains(wait)) stuck |= mask_of(waiter);
   }
-  const bool by_one = party.acts == Party::Acts::by_one_thread && party.thread < actors.size();
-  actors = by_one ? actors.set(party.thread) : actors.set();
+  const bool by_some = party.acts == Party::Acts::by_these_threads;
+  const Threads actors = by_some ? mask_of(party.threads) : Threads().set();
 
-  if (by_one && resident != nullptr && waiting.count() >= resident->threads && !waiting[party.thread]) {
+  if (by_some && resident != nullptr && waiting.count() >= resident->threads && (waiting & actors).none()) {
     standing.exited += block;
     return;
   }
@@ -117,7 +124,7 @@ void Stuck::place_block(const Party& party, Index block, const Resident* residen
     // The threads of a silent block that are not seen are taken to wait for those that are, at a block barrier.
     standing.held += block;
     for (const auto& [wait, waiter] : places)
-      if (waits_.contains(wait) && (!held || (threads_of(waiter) & actors).any())) standing.holders.insert(wait);
+      if (waits_.contains(wait) && (!held || (mask_of(waiter) & actors).any())) standing.holders.insert(wait);
   }
 }
 
@@ -127,7 +134,7 @@ bool Stuck::is_frozen(std::size_t kernel, Index block) const {
   if (places == places_[kernel].end()) return false;
   Threads stuck;
   for (const auto& [wait, waiter] : places->second)
-    if (waits_.contains(wait)) stuck |= threads_of(waiter);
+    if (waits_.contains(wait)) stuck |= mask_of(waiter);
   const Kernel& of = snapshot_.kernels[kernel];
   const auto resident = of.running.find(block);
   return stuck.count() >= (resident != of.running.end() ? resident->second.threads : of.block.size());

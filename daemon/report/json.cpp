@@ -61,6 +61,10 @@ class Writer {
 
   static Json write(const Suspect& suspect) {
     Json json = write(suspect.who);
+    Ranges warps;
+    for (const Interval& range : suspect.who.threads)
+      warps += Interval(range.lower() / warp_size, (range.upper() - 1) / warp_size + 1);
+    if (!warps.empty()) json["warps"] = write(warps);
     json["state"] = suspect.state;
     return json;
   }
@@ -78,6 +82,7 @@ class Writer {
                  {"basis", finding.basis},
                  {"advice", finding.advice},
                  {"site", write(finding.site)},
+                 {"stack", list(finding.stack)},
                  {"waiters", list(finding.waiters)},
                  {"culprits", list(finding.culprits)},
                  {"candidates", list(finding.candidates)},
@@ -231,6 +236,7 @@ class Reader {
     optional(node, "candidates", finding.candidates);
     optional(node, "grid", finding.grid);
     optional(node, "block", finding.block);
+    optional(node, "stack", finding.stack);
     optional(node, "chain", finding.chain);
     optional(node, "history", finding.history);
     optional(node, "action", finding.action);

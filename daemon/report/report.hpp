@@ -5,7 +5,7 @@
 #include <array>
 #include <string_view>
 
-#include "instrumentation/snapshot.hpp"
+#include "instrumentation/phrases.hpp"
 
 namespace warpdog {
 
@@ -44,6 +44,13 @@ struct Group {
   bool operator==(const Group&) const = default;
 };
 
+// "thread 3 of block 5 of other_kernel"
+inline std::string group_text(const Group& group) {
+  return (group.threads.empty() ? "" : indices_text("thread", group.threads) + " of ") +
+         indices_text(group.logical ? "logical block" : "block", group.blocks, group.grid) +
+         (group.kernel.empty() ? "" : " of " + short_name(group.kernel));
+}
+
 struct Waiting {
   Group who;
   Ranges warps;
@@ -68,13 +75,14 @@ struct Finding {
   Extent grid, block;
   std::string summary, basis, advice;
   Site site;
+  std::vector<Site> stack;  // the inlined calls around it, innermost first
   std::optional<Index> round;
   std::vector<Waiting> waiters;  // the root wait first, then its victims
   std::vector<Suspect> culprits, candidates;
   std::vector<Event> chain, history;
 
   int process = 0;
-  std::string action;  // aborted, recovered or none
+  std::string action;  // aborted, killed, recovered or none
   Index diagnosed_ms = 0;
 
   bool operator==(const Finding&) const = default;

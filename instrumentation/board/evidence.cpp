@@ -79,6 +79,7 @@ Wait wait_of(const Evidence& evidence, const std::vector<const Answer*>& group, 
             .primitive = primitive_of(first.type),
             .name = first.type == kind::predicate ? layout::read_string(evidence.board, first.name) : "",
             .site = read_site(evidence.board, first.where),
+            .closed = first.type == kind::block_barrier,
             .divergence = first.type == kind::block_barrier ? first.wanted : 0,
             .quiet = Duration::max()};
   for (const Answer* answer : group) {

@@ -150,8 +150,8 @@ Party Kernels::holder(word actor, Party::Role role) {
   const Index block = layout::actor::block::get(actor), thread = layout::actor::thread::get(actor);
   Party party{.blocks = only(block), .role = role};
   if (thread != layout::actor::whole_block) {
-    party.acts = Party::Acts::by_one_thread;
-    party.thread = thread - 1;
+    party.acts = Party::Acts::by_these_threads;
+    party.threads = only(thread - 1);
   }
 
   // The replays of a graph share an id, so a holder that has not started is of an earlier one.

@@ -18,8 +18,6 @@ namespace {
 namespace fs = std::filesystem;
 using namespace std::chrono_literals;
 
-fs::path build_directory() { return fs::read_symlink("/proc/self/exe").parent_path().parent_path(); }
-
 std::string contents_of(const std::string& path) {
   std::ostringstream text;
   text << std::ifstream(path).rdbuf();
@@ -36,6 +34,7 @@ bool eventually(Condition holds) {
 
 }  // namespace
 
+fs::path build_directory() { return fs::read_symlink("/proc/self/exe").parent_path().parent_path(); }
 std::string warpdog_binary() { return build_directory() / "bin/warpdog"; }
 std::string program(const std::string& name) { return build_directory() / "tests" / (on_gpu ? "gpu" : "cpu") / name; }
 std::string example(const std::string& name) {

@@ -6,7 +6,7 @@
 
 #include <filesystem>
 
-#include "daemon/report/phrases.hpp"
+#include "daemon/report/report.hpp"
 
 namespace harness {
 
@@ -15,6 +15,7 @@ using Words = std::vector<std::string>;
 inline bool on_gpu = false;
 bool has_gpu();
 
+std::filesystem::path build_directory();
 std::string warpdog_binary();
 // For the GPU or the CPU executor, as chosen.
 std::string program(const std::string& name);

@@ -1,7 +1,7 @@
 #include <doctest/doctest.h>
 
 #include "daemon/report/json.hpp"
-#include "daemon/report/phrases.hpp"
+
 #include "tools/text.hpp"
 
 using namespace warpdog;
@@ -21,6 +21,7 @@ Report every_field(const std::string& text) {
                         text,
                         text,
                         site,
+                        {site},
                         3,
                         {{group, span(0, 2), text, site}},
                         {{group, text}},

@@ -63,10 +63,13 @@ class resident_grid {
     place mine{};
     if (leader) {
       mine.rank = list::seen::get(detail::add(state, list::seen::one));
-      core.require(mine.rank < block::count(), layout::misuse::not_enrolled, where);
-      if (mine.rank == 0) detail::add(state, list::members::put(wait_for_newcomers(state, most)));
-      for (unsigned polls = 1; (mine.size = list::members::get(detail::load(state))) == 0; ++polls)
+      if (mine.rank == 0) {
+        detail::store(shared.words + list::launch, detail::grid_id());
+        detail::add_release(state, list::members::put(wait_for_newcomers(state, most)));
+      }
+      for (unsigned polls = 1; (mine.size = list::members::get(detail::load_acquire(state))) == 0; ++polls)
         detail::relax(polls);
+      core.require(detail::load(shared.words + list::launch) == detail::grid_id(), layout::misuse::not_enrolled, where);
       if (mine.rank < mine.size) {
         detail::store(shared.words + layout::barrier::roster(shared.parameter) + mine.rank, core.actor());
         core.signalled();

@@ -38,38 +38,50 @@ class descriptor {
   int fd_;
 };
 
-class board_file {
+// A value that two processes map.
+template <class T>
+class shared_file {
  public:
-  // A new board, sealed so that no mapping of it can ever fault.
-  board_file() : board_file(create()) {
-    board_->magic = layout::board_magic;
-    board_->version = layout::board_version;
+  // All zeros, and sealed so that no mapping of it can ever fault.
+  shared_file() : shared_file(create()) {}
+
+  explicit shared_file(descriptor file) : file_(std::move(file)) {
+    void* memory = mmap(nullptr, sizeof(T), PROT_READ | PROT_WRITE, MAP_SHARED, file_.get(), 0);
+    if (memory == MAP_FAILED)
+      throw std::system_error(errno, std::generic_category(), "warpdog: cannot map shared memory");
+    value_ = static_cast<T*>(memory);
   }
 
-  explicit board_file(descriptor file) : file_(std::move(file)) {
-    void* memory = mmap(nullptr, sizeof(layout::board), PROT_READ | PROT_WRITE, MAP_SHARED, file_.get(), 0);
-    if (memory == MAP_FAILED) throw std::system_error(errno, std::generic_category(), "warpdog: cannot map a board");
-    board_ = static_cast<layout::board*>(memory);
-  }
+  shared_file(const shared_file&) = delete;
+  shared_file& operator=(const shared_file&) = delete;
+  ~shared_file() { munmap(value_, sizeof(T)); }
 
-  board_file(const board_file&) = delete;
-  board_file& operator=(const board_file&) = delete;
-  ~board_file() { munmap(board_, sizeof(layout::board)); }
-
-  [[nodiscard]] layout::board& board() const { return *board_; }
+  [[nodiscard]] T& get() const { return *value_; }
   [[nodiscard]] int fd() const { return file_.get(); }
 
  private:
   static descriptor create() {
-    descriptor file(memfd_create("warpdog-board", MFD_CLOEXEC | MFD_ALLOW_SEALING));
-    if (!file || ftruncate(file.get(), sizeof(layout::board)) != 0 ||
+    descriptor file(memfd_create("warpdog", MFD_CLOEXEC | MFD_ALLOW_SEALING));
+    if (!file || ftruncate(file.get(), sizeof(T)) != 0 ||
         fcntl(file.get(), F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_SEAL) != 0)
-      throw std::system_error(errno, std::generic_category(), "warpdog: cannot create a board");
+      throw std::system_error(errno, std::generic_category(), "warpdog: cannot create shared memory");
     return file;
   }
 
   descriptor file_;
-  layout::board* board_;
+  T* value_;
+};
+
+class board_file : public shared_file<layout::board> {
+ public:
+  using shared_file::shared_file;
+
+  board_file() {
+    board().magic = layout::board_magic;
+    board().version = layout::board_version;
+  }
+
+  [[nodiscard]] layout::board& board() const { return get(); }
 };
 
 // One hello with room for one descriptor, for sendmsg or recvmsg.

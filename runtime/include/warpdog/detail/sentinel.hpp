@@ -7,12 +7,12 @@
 #include <sys/eventfd.h>
 
 #include <algorithm>
-#include <csignal>
 #include <cstdio>
 #include <thread>
 
 #include <warpdog/detail/board_file.hpp>
 #include <warpdog/detail/duration.hpp>
+#include <warpdog/detail/quiet_thread.hpp>
 #include <warpdog/error.hpp>
 #include <warpdog/layout/access.hpp>
 
@@ -22,12 +22,7 @@ class sentinel {
  public:
   explicit sentinel(const board_file& file) : board_(file.board()), patience_(read_patience()) {
     if (const char* socket = std::getenv(layout::socket_variable)) link_ = hand_over(file.fd(), socket);
-    // The program's signals stay with the program's threads.
-    sigset_t all, before;
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &before);
-    thread_ = std::thread([this] { run(); });
-    pthread_sigmask(SIG_SETMASK, &before, nullptr);
+    thread_ = quiet_thread([this] { run(); });
   }
 
   ~sentinel() {

@@ -84,7 +84,7 @@ constexpr std::uint32_t words(std::uint32_t capacity) {
 namespace enrolment {
 using seen = field<0, 32>;
 using members = field<32, 32>;
-constexpr std::uint32_t informed = tickets + 1;
+constexpr std::uint32_t informed = tickets + 1, launch = tickets + 3;
 }  // namespace enrolment
 
 // Mutexes, semaphores and latches count in word 0, above the poison bit. A semaphore's table lists its holders.

@@ -1,4 +1,4 @@
-#include "daemon/report/phrases.hpp"
+#include "instrumentation/phrases.hpp"
 
 #include <fmt/format.h>
 
@@ -30,13 +30,8 @@ std::string indices_text(std::string_view noun, const Ranges& indices, Extent sh
                      left == 0 ? "" : fmt::format(" and {} more", left));
 }
 
-std::string group_text(const Group& group) {
-  return fmt::format("{}{}{}", group.threads.empty() ? "" : indices_text("thread", group.threads) + " of ",
-                     indices_text(group.logical ? "logical block" : "block", group.blocks, group.grid),
-                     group.kernel.empty() ? "" : " of " + short_name(group.kernel));
-}
-
 std::string site_text(const Site& site) {
+  if (site.line == 0) return site.file;
   if (site.file.empty()) return fmt::format("line {} of an unknown file", site.line);
   return fmt::format("{}:{}", std::filesystem::path(site.file).filename().string(), site.line);
 }

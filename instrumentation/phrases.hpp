@@ -1,14 +1,12 @@
-// The words for things that both findings and output formats name.
+// The words for things that evidence, findings and output formats all name.
 #pragma once
 
-#include "daemon/report/report.hpp"
+#include "instrumentation/snapshot.hpp"
 
 namespace warpdog {
 
 // "block 5", "blocks 0-3, 8" or, in a grid of more dimensions, "blocks (0,1)-(3,2)". A long list is cut short.
 std::string indices_text(std::string_view noun, const Ranges& indices, Extent shape = {});
-// "thread 3 of block 5 of other_kernel"
-std::string group_text(const Group& group);
 // "sum.cu:7"
 std::string site_text(const Site& site);
 // "38 ms" or "2.5 s"

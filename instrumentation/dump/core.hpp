@@ -1,0 +1,83 @@
+// A GPU core dump, as the driver writes it: an ELF file whose sections are tables that point at each other.
+#pragma once
+
+#include <cstring>
+#include <filesystem>
+#include <memory>
+#include <span>
+
+#include "instrumentation/snapshot.hpp"
+
+namespace warpdog::dump {
+
+using Address = std::uint64_t;
+using Bytes = std::span<const char>;
+
+// Nothing if it lies past the end, as a field does that the driver was too old to write.
+template <class T>
+std::optional<T> read(Bytes bytes, std::uint64_t offset) {
+  if (offset > bytes.size() || bytes.size() - offset < sizeof(T)) return std::nullopt;
+  T value;
+  std::memcpy(&value, bytes.data() + offset, sizeof value);
+  return value;
+}
+
+struct Lane {
+  Address pc = 0;
+  Index number = 0;
+  Index exception = 0;
+  bool waits_for_its_warp = false;  // known only from newer drivers
+  Bytes registers, predicates;
+  std::vector<Address> returns;  // innermost first
+};
+
+struct Warp {
+  Index index = 0;  // in its block
+  std::vector<Lane> lanes;
+  Bytes uniform_registers, uniform_predicates;
+  std::optional<Address> error_pc;
+};
+
+struct Block {
+  Index index = 0, sm = 0;
+  std::array<Index, 3> cluster{};
+  std::vector<Warp> warps;
+  Bytes shared;
+};
+
+struct Grid {
+  Extent blocks, threads;
+  Index cluster_size = 1, registers = 0, shared_bytes = 0;
+  Address entry = 0, shared_window = 0;
+  Bytes image;  // the relocated code; empty if the dump has none
+  Bytes constants, parameters;
+  Index parameters_at = 0;  // in the constants
+  std::vector<Block> resident;
+};
+
+struct Gpu {
+  std::string name;
+  Index sms = 0, warps_per_sm = 0, major = 0, minor = 0;
+  std::vector<Grid> grids;  // those that have resident blocks
+};
+
+struct Core {
+  std::shared_ptr<const char> file;  // what all Bytes point into
+  std::vector<Gpu> gpus;
+};
+
+bool is_elf_file(const std::filesystem::path& path);
+
+// Throws std::runtime_error with what is wrong.
+Core read_core(const std::filesystem::path& path);
+
+struct Function {
+  std::string name;  // mangled
+  Address start = 0, size = 0;
+  std::size_t symbol = 0;
+};
+
+// Empty if the image is damaged.
+std::vector<Function> functions_in(Bytes image);
+
+}  // namespace warpdog::dump

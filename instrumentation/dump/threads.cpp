@@ -1,0 +1,169 @@
+#include "instrumentation/dump/threads.hpp"
+
+#include <fmt/core.h>
+
+#include <boost/core/demangle.hpp>
+
+namespace warpdog::dump {
+namespace {
+
+using File = Register::File;
+
+bool is_users(const Site& site) {
+  constexpr std::array libraries = {
+      "/include/cuda",    "/include/cccl/", "-linux/include/",   "/include/cutlass/",
+      "/include/cute/",   "/include/cub/",  "/include/warpdog/", "/include/cooperative_groups",
+      "/triton/language/"};
+  return !site.file.starts_with("/usr/") &&
+         std::ranges::none_of(libraries, [&](const char* part) { return site.file.find(part) != std::string::npos; });
+}
+
+// The innermost line in the file that the user's outermost line is in: a helper from a header serves many waits.
+std::optional<Site> users_line(const std::vector<Site>& stack) {
+  const auto outermost = std::find_if(stack.rbegin(), stack.rend(), is_users);
+  if (outermost == stack.rend()) return std::nullopt;
+  return *std::ranges::find(stack, outermost->file, &Site::file);
+}
+
+std::optional<Index> low_half(std::optional<Address> value) {
+  return value ? std::optional(static_cast<Index>(*value)) : std::nullopt;
+}
+
+Doing doing_of(const Instruction& probe, bool in_shared_memory) {
+  if (probe.is({"SYNCS"})) return Doing::mbarrier;
+  if (probe.is({"USETMAXREG"})) return Doing::registers;
+  if (in_shared_memory || probe.is({"LDS", "ATOMS"})) return Doing::polling_shared;
+  return probe.has("CAS") || probe.has("EXCH") ? Doing::locking : Doing::polling;
+}
+
+}  // namespace
+
+const Function* function_at(const std::vector<Function>& functions, Address address) {
+  const Function* found = nullptr;
+  for (const Function& function : functions)
+    if (address - function.start < function.size && (found == nullptr || function.size > found->size))
+      found = &function;
+  return found;
+}
+
+const Location& Code::locate(Address address, const std::vector<Address>& returns) {
+  const auto [entry, is_new] = locations_.try_emplace({address, returns});
+  Location& location = entry->second;
+  if (!is_new) return location;
+  const auto add_frames = [&](Address at) {
+    if (const auto step = flow_.step_at(at)) std::ranges::copy(flow_[*step].frames, std::back_inserter(location.stack));
+  };
+  add_frames(address);
+  for (const Address back : returns)
+    if (!users_line(location.stack)) add_frames(back - instruction_size);
+  if (!location.stack.empty()) {
+    location.site = users_line(location.stack).value_or(location.stack.back());
+  } else if (const Function* function = function_at(functions_, address)) {
+    location.site.file =
+        fmt::format("{}+{:#x}", boost::core::demangle(function->name.c_str()), address - function->start);
+  } else {
+    location.site.file = fmt::format("kernel+{:#x}", address - grid_.entry);
+  }
+  return location;
+}
+
+const Place* Code::place_at(Address pc) {
+  if (const auto known = places_.find(pc); known != places_.end()) return &known->second;
+  const auto step = flow_.step_at(pc);
+  return step ? &(places_[pc] = place_of(flow_, *step)) : nullptr;
+}
+
+std::optional<Address> Code::value_of(const std::optional<Operand>& operand, const Warp& warp, const Lane& lane) const {
+  if (!operand || !operand->is_known) return std::nullopt;
+  if (const auto offset = operand->constant) {
+    const auto parameter = read<Index>(grid_.parameters, Address{*offset} - grid_.parameters_at);
+    return parameter ? parameter : read<Index>(grid_.constants, *offset);
+  }
+  auto sum = static_cast<Address>(operand->number);
+  for (const Register part : operand->registers) {
+    const Bytes file = part.file == File::general     ? lane.registers
+                       : part.file == File::uniform   ? warp.uniform_registers
+                       : part.file == File::predicate ? lane.predicates
+                                                      : warp.uniform_predicates;
+    const Address at = Address{part.number} * sizeof(Index);
+    const auto value = operand->is_wide ? read<Address>(file, at) : std::optional<Address>(read<Index>(file, at));
+    if (!value) return std::nullopt;
+    sum += *value;
+  }
+  return operand->is_negated ? static_cast<Address>(sum == 0) : sum;
+}
+
+State Code::state_of(const Place& place, const Warp& warp, const Lane& lane) {
+  const auto value = [&](const std::optional<Operand>& operand) { return value_of(operand, warp, lane); };
+  const auto at = [&](const Instruction* instruction) { return &locate(instruction->address, lane.returns); };
+  const bool is_apart = std::ranges::any_of(warp.lanes, [&](const Lane& other) { return other.pc != lane.pc; });
+  if (is_apart && (lane.waits_for_its_warp || place.at->is({"WARPSYNC", "BSYNC"})))
+    return {Doing::warp_sync, at(place.at)};
+  if (place.at->is({"UCGABAR_WAIT"})) return {Doing::cluster_barrier, at(place.at)};
+
+  for (const Instruction* barrier : place.barriers) {
+    if (place.polls_as_a_block || barrier->sources.empty() || (barrier->guard && value(barrier->guard) == 0U)) continue;
+    // One register may hold both the barrier's number and, above it, the count.
+    const Address number = value(barrier->sources[0]).value_or(0) % 16;
+    const bool has_count = barrier->sources.size() > (barrier->has("RED") ? 2U : 1U);
+    auto count = has_count ? low_half(value(barrier->sources[1])) : std::nullopt;
+    if (count && barrier->sources[0].text == barrier->sources[1].text && !barrier->sources[0].registers.empty())
+      count = *count >> 16;
+    return {.doing = Doing::block_barrier,
+            .where = at(barrier),
+            .address = number,
+            .wanted = count == 0U ? std::nullopt : count};
+  }
+  if (!place.poll)
+    return {is_apart && place.loop_test == nullptr ? Doing::warp_sync : Doing::computing,
+            at(place.loop_test != nullptr ? place.loop_test : place.at)};
+
+  const Poll& poll = *place.poll;
+  // In a poll that the whole block goes round, the threads that only follow have nothing in these registers.
+  if (place.polls_as_a_block) return {doing_of(*poll.probe, false), at(place.loop_test)};
+  // Atomics take a 64-bit address without saying so.
+  std::optional<Operand> operand = poll.address;
+  if (operand && poll.probe->has("E")) operand->is_wide = true;
+  const auto address = value(operand);
+  constexpr Address shared_window_size = 1 << 24;
+  const Doing doing = doing_of(
+      *poll.probe, address && poll.probe->is({"LD", "ATOM"}) && *address - grid_.shared_window < shared_window_size);
+  const bool is_shared = doing == Doing::polling_shared || doing == Doing::mbarrier;
+  return {doing,
+          at(place.loop_test),
+          address && is_shared ? *address % shared_window_size : address,
+          low_half(value(poll.seen)),
+          low_half(value(poll.wanted)),
+          low_half(value(poll.written)),
+          poll.wants_equality};
+}
+
+std::vector<Lanes> Code::lanes_of(const Block& block) {
+  std::vector<Lanes> groups;
+  for (const Warp& warp : block.warps) {
+    const auto first = static_cast<std::ptrdiff_t>(groups.size());
+    for (const Lane& lane : warp.lanes) {
+      const Place* place = place_at(lane.pc);
+      const State state = place != nullptr ? state_of(*place, warp, lane) : State{Doing::computing, &locate(lane.pc)};
+      auto group = std::ranges::find(groups.begin() + first, groups.end(), state, &Lanes::state);
+      if (group == groups.end()) {
+        const Address running_at =
+            place != nullptr && place->loop_test != nullptr ? place->loop_test->address : lane.pc;
+        group =
+            groups.insert(group, {state, {block.index, warp.index, 0, block.sm}, &locate(running_at, lane.returns)});
+      }
+      group->who.lanes |= 1U << lane.number;
+    }
+    // Lanes that wait for others of their warp to finish polling or computing are held by the same thing.
+    const auto is_active = [](const Lanes& group) { return group.state.doing < Doing::block_barrier; };
+    const auto is_follower = [](const Lanes& group) { return group.state.doing == Doing::warp_sync; };
+    if (const auto leader = std::find_if(groups.begin() + first, groups.end(), is_active); leader != groups.end()) {
+      for (auto group = groups.begin() + first; group != groups.end(); ++group)
+        if (is_follower(*group)) leader->who.lanes |= group->who.lanes;
+      groups.erase(std::remove_if(groups.begin() + first, groups.end(), is_follower), groups.end());
+    }
+  }
+  return groups;
+}
+
+}  // namespace warpdog::dump

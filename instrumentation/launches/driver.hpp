@@ -1,0 +1,62 @@
+// The few calls of the CUDA driver API that the stand-in makes itself. It is built without the CUDA Toolkit.
+#pragma once
+
+#include <dlfcn.h>
+
+#include <cstddef>
+
+#include "instrumentation/launches/log.hpp"
+
+namespace warpdog::launches {
+
+using Result = int;
+using Handle = void*;
+
+constexpr Result success = 0, not_found = 500, not_ready = 600;
+inline Handle const legacy_stream = reinterpret_cast<Handle>(1);
+inline Handle const per_thread_stream = reinterpret_cast<Handle>(2);
+
+// CUlaunchAttribute and CUlaunchConfig.
+struct LaunchAttribute {
+  static constexpr int programmatic_serialization = 6;
+
+  int id;
+  alignas(8) std::array<int, 16> value;
+};
+
+struct LaunchConfig {
+  std::array<std::uint32_t, 3> grid, block;
+  std::uint32_t shared_bytes;
+  Handle stream;
+  const LaunchAttribute* attributes;
+  std::uint32_t attribute_count;
+};
+
+inline void* real_function(const char* name) {
+  static void* const library = dlopen(driver_alias, RTLD_LAZY);
+  return library != nullptr ? dlsym(library, name) : nullptr;
+}
+
+// An older driver may lack it.
+template <class... Arguments>
+class DriverCall {
+ public:
+  explicit DriverCall(const char* name) : function_(reinterpret_cast<Result (*)(Arguments...)>(real_function(name))) {}
+
+  Result operator()(Arguments... arguments) const { return function_ != nullptr ? function_(arguments...) : not_found; }
+
+ private:
+  Result (*function_)(Arguments...);
+};
+
+struct Driver {
+  DriverCall<Handle*> current_context{"cuCtxGetCurrent"};
+  DriverCall<Handle, int*> is_capturing{"cuStreamIsCapturing"};
+  DriverCall<int*> exchange_capture_mode{"cuThreadExchangeStreamCaptureMode"};
+  DriverCall<Handle*, unsigned> create_event{"cuEventCreate"};
+  DriverCall<Handle, Handle> record_event{"cuEventRecord"};
+  DriverCall<Handle> query_event{"cuEventQuery"};
+  DriverCall<const char**, Handle> function_name{"cuFuncGetName"}, kernel_name{"cuKernelGetName"};
+};
+
+}  // namespace warpdog::launches

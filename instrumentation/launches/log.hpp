@@ -1,0 +1,47 @@
+// The launch log: a sealed memfd in which the stand-in for the driver tells the watchdog what is running. It is handed
+// over like a board, with its own magic number in the hello.
+#pragma once
+
+#include <array>
+
+#include <warpdog/layout/word.hpp>
+
+namespace warpdog::launches {
+
+using layout::word;
+
+constexpr word log_magic = 0x6568636E75616CULL;  // "launche"
+constexpr word log_version = 1;
+constexpr std::uint32_t max_running = 64, max_calls = 16;
+
+// What the stand-in links against. `warpdog run` makes it a link to the real driver.
+constexpr const char* driver_alias = "libwarpdog-driver.so";
+
+// A kernel or graph that nothing in its stream holds back, and that has not finished.
+struct Running {
+  word serial;
+  std::array<std::uint32_t, 3> grid, block;  // zero for a graph
+  char name[992];                            // mangled
+};
+
+struct Call {
+  char name[64];
+};
+
+// All that is published at one time.
+struct Picture {
+  std::uint32_t running_count, call_count;
+  Running running[max_running];  // the oldest first
+  Call calls[max_calls];         // that host threads have been in since the picture before
+};
+
+struct Log {
+  word magic, version;
+  word hold;      // set by the watchdog: keep the process from ending, because a dump is being written
+  word sequence;  // odd while the picture changes; it moves for as long as the process runs
+  Picture picture;
+};
+
+static_assert(sizeof(Log) == 66'600, "a new layout needs a new log_version");
+
+}  // namespace warpdog::launches

@@ -1,0 +1,183 @@
+#include "instrumentation/launches/tracker.hpp"
+
+#include <algorithm>
+#include <thread>
+
+#include <warpdog/detail/quiet_thread.hpp>
+#include <warpdog/layout/access.hpp>
+
+namespace warpdog::launches {
+
+using namespace std::chrono_literals;
+
+thread_local Tracker::Queue Tracker::current;
+thread_local std::optional<Tracker::Unfinished> Tracker::unfinished;
+
+Tracker* Tracker::started() {
+  // Never destroyed: launches may come until the process ends.
+  [[maybe_unused]] static const bool tried = [] {
+    const char* socket = std::getenv(layout::socket_variable);
+    if (socket == nullptr) return true;
+    auto* file = new detail::shared_file<Log>;
+    file->get().magic = log_magic;
+    file->get().version = log_version;
+    detail::descriptor link = detail::hand_over(file->fd(), socket, {log_magic});
+    if (!link) return true;
+    only = new Tracker(std::move(link), file->get());
+    // A child has no publisher, and must not keep its parent's connection open.
+    pthread_atfork(nullptr, nullptr, [] {
+      if (Tracker* inherited = only.exchange(nullptr)) inherited->link_ = detail::descriptor();
+    });
+    std::atexit([] {
+      Tracker* last = only.exchange(nullptr);
+      if (last == nullptr) return;
+      last->obey_hold();
+      const auto before_the_driver_ends = last->forget_events();
+    });
+    detail::quiet_thread([tracker = only.load()] {
+      // Otherwise a query would spoil another thread's stream capture.
+      int relaxed = 2;
+      tracker->driver_.exchange_capture_mode(&relaxed);
+      for (;; std::this_thread::sleep_for(20ms)) tracker->publish();
+    }).detach();
+    return true;
+  }();
+  return if_started();
+}
+
+bool Tracker::before(const Launch& launch) {
+  int capturing = 0;
+  Handle context = nullptr;
+  if (driver_.is_capturing(launch.stream, &capturing) != success || capturing != 0) return false;
+  if (driver_.current_context(&context) != success || context == nullptr) return false;
+  current = {context, launch.stream, launch.stream == per_thread_stream ? &current : nullptr};
+  if (launch.is_dependent) {
+    has_dependent_launches_ = true;
+    // The two are timed as one.
+    if (unfinished && unfinished->queue == current) unfinished.reset();
+  }
+  flush();
+  const std::lock_guard guard(lock_);
+  // Right behind the last launch, it can run once that has ended. Otherwise it may have more to wait for.
+  if (std::exchange(last_queue_, current) != current) mark(current, launch, nullptr);
+  return true;
+}
+
+void Tracker::after(const Launch& launch) {
+  const std::lock_guard guard(lock_);
+  if (has_dependent_launches_)
+    unfinished = {current, launch, name_of(launch.function)};
+  else
+    mark(current, launch, name_of(launch.function));
+}
+
+void Tracker::flush() {
+  if (!unfinished) return;
+  const Unfinished last = *std::exchange(unfinished, std::nullopt);
+  int capturing = 0;
+  Handle context = nullptr;
+  if (driver_.current_context(&context) != success || context != last.queue[0]) return;
+  if (driver_.is_capturing(last.launch.stream, &capturing) != success || capturing != 0) return;
+  const std::lock_guard guard(lock_);
+  mark(last.queue, last.launch, last.name);
+}
+
+void Tracker::note_stream_wait() {
+  const std::lock_guard guard(lock_);
+  last_queue_.reset();
+}
+
+void Tracker::mark(const Queue& queue, const Launch& launch, const std::string* name) {
+  constexpr unsigned without_timing = 2;
+  std::vector<Handle>& spare = spare_events_[queue[0]];
+  if (Handle event = nullptr; spare.empty() && driver_.create_event(&event, without_timing) == success)
+    spare.push_back(event);
+  if (spare.empty() || driver_.record_event(spare.back(), launch.stream) != success) return;
+  queues_[queue].push_back({spare.back(), ++serial_, name, launch});
+  spare.pop_back();
+}
+
+const std::string* Tracker::name_of(Handle function) {
+  const std::string*& known = name_of_function_[function];
+  if (known != nullptr) return known;
+  const char* name = function == nullptr ? "a CUDA graph" : "";
+  if (function != nullptr && driver_.function_name(&name, function) != success &&
+      driver_.kernel_name(&name, function) != success)
+    name = "";
+  return known = &*names_.emplace(name).first;
+}
+
+void Tracker::forget_names() {
+  const std::lock_guard guard(lock_);
+  name_of_function_.clear();
+}
+
+std::unique_lock<std::mutex> Tracker::forget_events() {
+  std::unique_lock querying(querying_);
+  const std::lock_guard guard(lock_);
+  queues_.clear();
+  spare_events_.clear();
+  name_of_function_.clear();
+  last_queue_.reset();
+  return querying;
+}
+
+Tracker::CallSlot& Tracker::call_slot() {
+  // A plain pointer, since calls still come while the thread's other variables are being destroyed.
+  thread_local CallSlot* mine = nullptr;
+  if (mine != nullptr) return *mine;
+  const std::lock_guard guard(lock_);
+  return *(mine = call_slots_.emplace_back(std::make_unique<CallSlot>()).get());
+}
+
+void Tracker::obey_hold() const {
+  while (layout::read(log_.hold) != 0) std::this_thread::sleep_for(10ms);
+}
+
+// Drops the marks that the stream has passed, and returns the first that it has not.
+std::optional<Tracker::Mark> Tracker::retire(const Queue& queue) {
+  std::unique_lock guard(lock_);
+  std::deque<Mark>& marks = queues_[queue];
+  const std::vector<Mark> known(marks.begin(), marks.end());
+  guard.unlock();
+  const auto first = std::ranges::partition_point(
+      known, [&](const Mark& mark) { return driver_.query_event(mark.event) != not_ready; });
+  guard.lock();
+  std::transform(known.begin(), first, std::back_inserter(spare_events_[queue[0]]),
+                 [](const Mark& mark) { return mark.event; });
+  marks.erase(marks.begin(), marks.begin() + (first - known.begin()));
+  if (marks.empty()) queues_.erase(queue);
+  return first != known.end() ? std::optional(*first) : std::nullopt;
+}
+
+void Tracker::publish() {
+  const std::lock_guard querying(querying_);
+  std::vector<Queue> queues;
+  std::vector<const char*> calls;
+  {
+    const std::lock_guard guard(lock_);
+    for (const auto& [queue, marks] : queues_) queues.push_back(queue);
+    for (const auto& slot : call_slots_)
+      if (const char* name = slot->name;
+          std::exchange(slot->published, slot->serial) == slot->serial && name != nullptr)
+        calls.push_back(name);
+  }
+  std::map<word, Mark> running;
+  for (const Queue& queue : queues)
+    if (const auto mark = retire(queue); mark && mark->name != nullptr) running.emplace(mark->serial, *mark);
+
+  layout::write(log_.sequence, log_.sequence + 1);
+  std::atomic_thread_fence(std::memory_order_release);
+  Picture& picture = log_.picture;
+  picture.running_count = picture.call_count = 0;
+  for (const auto& [serial, mark] : running) {
+    if (picture.running_count == max_running) break;
+    Running& entry = picture.running[picture.running_count++] = {serial, mark.launch.grid, mark.launch.block, {}};
+    layout::write_text(entry.name, *mark.name);
+  }
+  for (const char* call : calls)
+    if (picture.call_count < max_calls) layout::write_text(picture.calls[picture.call_count++].name, call);
+  layout::write(log_.sequence, log_.sequence + 1);
+}
+
+}  // namespace warpdog::launches

@@ -1,0 +1,96 @@
+// Follows launches through their streams with events, and publishes those that are running.
+#pragma once
+
+#include <atomic>
+#include <deque>
+#include <map>
+#include <memory>
+#include <mutex>
+#include <set>
+#include <unordered_map>
+#include <vector>
+
+#include <warpdog/detail/board_file.hpp>
+
+#include "instrumentation/launches/driver.hpp"
+
+namespace warpdog::launches {
+
+struct Launch {
+  Handle function = nullptr;  // null for a graph
+  Handle stream = nullptr;
+  std::array<std::uint32_t, 3> grid{}, block{};
+  bool is_dependent = false;  // it may overlap the kernel before it, so nothing may stand between the two
+};
+
+class Tracker {
+ public:
+  // Null if no watchdog listens. It starts at the first launch, so a process that never launches has no thread of ours.
+  static Tracker* started();
+  static Tracker* if_started() { return only.load(); }
+
+  // Around a launch. False if it is not to be followed.
+  bool before(const Launch& launch);
+  void after(const Launch& launch);
+
+  // Something that can hold a stream up for any time has been put into one.
+  void note_stream_wait();
+  // Records the end that this thread's last launch lacks.
+  void flush();
+  void forget_names();
+  // No event is touched while the result lives, and none of those so far ever again.
+  [[nodiscard]] std::unique_lock<std::mutex> forget_events();
+
+  // Where this thread notes the call that it is in.
+  struct CallSlot {
+    std::atomic<const char*> name;
+    std::atomic<word> serial;
+    word published = 0;
+  };
+  CallSlot& call_slot();
+  // Does not return while a dump is being written.
+  void obey_hold() const;
+
+ private:
+  // A point in a stream: the end of a launch, or, without a name, the point from which the next one can run.
+  struct Mark {
+    Handle event;
+    word serial;
+    const std::string* name;
+    Launch launch;
+  };
+  // The context, the stream and, for a per-thread stream, the thread.
+  using Queue = std::array<const void*, 3>;
+  struct Unfinished {
+    Queue queue;
+    Launch launch;
+    const std::string* name;
+  };
+
+  Tracker(detail::descriptor link, Log& log) : link_(std::move(link)), log_(log) {}
+  void mark(const Queue& queue, const Launch& launch, const std::string* name);
+  const std::string* name_of(Handle function);
+  void publish();
+  std::optional<Mark> retire(const Queue& queue);
+
+  static inline std::atomic<Tracker*> only;
+  static thread_local Queue current;
+  static thread_local std::optional<Unfinished> unfinished;
+
+  Driver driver_;
+  detail::descriptor link_;
+  Log& log_;
+
+  std::mutex querying_;  // taken before `lock_`
+  std::mutex lock_;
+  std::map<Queue, std::deque<Mark>> queues_;
+  std::map<const void*, std::vector<Handle>> spare_events_;  // by context
+  std::optional<Queue> last_queue_;
+  word serial_ = 0;
+  std::atomic<bool> has_dependent_launches_ = false;
+  std::set<std::string> names_;
+  std::unordered_map<Handle, const std::string*> name_of_function_;
+  std::vector<std::unique_ptr<CallSlot>> call_slots_;
+};
+
+}  // namespace warpdog::launches

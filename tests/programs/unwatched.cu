@@ -1,0 +1,115 @@
+// Plain CUDA for sm_90a, on each launch route: `unwatched ROUTE [broken]`. Repaired, a route keeps the GPU busy, or
+// holds a stream up, for 1.5 s, but no kernel takes over 0.1 s. Broken, its last kernel hangs.
+#include <unistd.h>
+
+#include <functional>
+#include <map>
+
+#include "../../examples/support.hpp"
+
+using support::check;
+
+__global__ void busy(unsigned ms) {
+  for (unsigned i = 0; i < 2 * ms; ++i) __nanosleep(500'000);
+}
+
+__global__ void endless(volatile unsigned* flag) {
+  while (*flag == 0) continue;  // root
+}
+
+// The first ends only once the second, which depends on it, has started.
+__global__ void overlapping(volatile unsigned* flag, unsigned round, bool is_second) {
+  cudaTriggerProgrammaticLaunchCompletion();
+  if (is_second) *flag = round;
+  while (*flag < round) continue;
+}
+
+__global__ void fault(unsigned* nowhere) { *nowhere = 1; }
+
+template <class... Parameters>
+void launch_with(cudaLaunchAttribute attribute, cudaStream_t stream, unsigned blocks, void (*kernel)(Parameters...),
+                 Parameters... arguments) {
+  const cudaLaunchConfig_t config{blocks, 1, 0, stream, &attribute, 1};
+  check(cudaLaunchKernelEx(&config, kernel, arguments...));
+}
+
+int main(int argc, char** argv) {
+  alarm(60);
+  const bool broken = argc > 2;
+  const support::device_array<unsigned> flags(2);
+  volatile unsigned* never = flags.data();
+  cudaStream_t one = nullptr, other = nullptr;
+  check(cudaStreamCreateWithFlags(&one, cudaStreamNonBlocking));
+  check(cudaStreamCreateWithFlags(&other, cudaStreamNonBlocking));
+  const auto queue = [&](cudaStream_t stream, unsigned count) {
+    for (unsigned i = 0; i < count; ++i) busy<<<2, 1, 0, stream>>>(50);
+  };
+  const auto on = [&](cudaStream_t stream, unsigned count) {
+    queue(stream, count);
+    if (broken) endless<<<2, 1, 0, stream>>>(never);
+  };
+  const auto with = [&](cudaLaunchAttribute attribute) {
+    for (unsigned i = 0; i < 30; ++i) launch_with(attribute, one, 2, busy, 50U);
+    if (broken) launch_with(attribute, one, 2, endless, never);
+  };
+  cudaLaunchAttribute cooperative{cudaLaunchAttributeCooperative}, cluster{cudaLaunchAttributeClusterDimension},
+      dependent{cudaLaunchAttributeProgrammaticStreamSerialization}, plain{cudaLaunchAttributeIgnore};
+  cooperative.val.cooperative = dependent.val.programmaticStreamSerializationAllowed = 1;
+  cluster.val.clusterDim = {2, 1, 1};
+
+  const std::map<std::string, std::function<void()>> routes = {
+      {"legacy", [&] { on(nullptr, 30); }},
+      {"per_thread", [&] { on(cudaStreamPerThread, 30); }},
+      {"cooperative", [&] { with(cooperative); }},
+      {"cluster", [&] { with(cluster); }},
+      {"event_wait",
+       [&] {
+         cudaEvent_t done = nullptr;
+         check(cudaEventCreate(&done));
+         queue(other, 30);
+         queue(one, 1);
+         check(cudaEventRecord(done, other));
+         check(cudaStreamWaitEvent(one, done));
+         on(one, 1);
+       }},
+      {"host_function",
+       [&] {
+         queue(one, 1);
+         check(cudaLaunchHostFunc(
+             one, [](void* /*data*/) { usleep(1'500'000); }, nullptr));
+         on(one, 1);
+       }},
+      {"graph",
+       [&] {
+         cudaGraph_t graph = nullptr;
+         cudaGraphExec_t executable = nullptr;
+         queue(other, 6);
+         check(cudaStreamBeginCapture(one, cudaStreamCaptureModeGlobal));
+         on(one, 1);
+         usleep(200'000);
+         check(cudaStreamEndCapture(one, &graph));
+         check(cudaGraphInstantiate(&executable, graph));
+         for (unsigned i = 0; i < 30; ++i) check(cudaGraphLaunch(executable, one));
+       }},
+      {"dependent",
+       [&] {
+         // The stand-in learns of dependent launches from the first.
+         launch_with(dependent, one, 1, busy, 0U);
+         for (unsigned round = 1; round < 50; ++round) {
+           launch_with(plain, one, 1, overlapping, never + 1, round, false);
+           launch_with(dependent, one, 1, overlapping, never + 1, round, true);
+         }
+         on(one, 1);
+       }},
+      {"reset",
+       [&] {
+         queue(one, 2);
+         check(cudaDeviceReset());
+         check(cudaMalloc(const_cast<unsigned**>(&never), sizeof(unsigned)));
+         check(cudaMemset(const_cast<unsigned*>(never), 0, sizeof(unsigned)));
+         on(nullptr, 30);
+       }},
+      {"fault", [&] { fault<<<1, 1>>>(nullptr); }}};
+  routes.at(argc > 1 ? argv[1] : "")();
+  std::puts(cudaGetErrorName(cudaDeviceSynchronize()));
+}

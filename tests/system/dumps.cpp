@@ -1,0 +1,172 @@
+// Core dumps of the programs in tests/dumps, recorded on an H200.
+#include <unistd.h>
+
+#include <fstream>
+#include <random>
+
+#include "daemon/post_mortem.hpp"
+#include "daemon/report/json.hpp"
+#include "instrumentation/dump/listing.hpp"
+#include "tests/system/harness.hpp"
+
+using namespace harness;
+using namespace warpdog;
+
+namespace {
+
+const std::string sources = WARPDOG_SOURCE_DIR "/tests/dumps/";
+
+class Dumps {
+ public:
+  Dumps() { REQUIRE(run({"tar", "-C", files / ".", "-xJf", sources + "recorded.tar.xz"}).code == 0); }
+
+  [[nodiscard]] std::string contents(const std::string& name) const {
+    return run({"cat", files / (name + ".core")}).out;
+  }
+
+  [[nodiscard]] Outcome report(const std::string& name, Words options = {}) const {
+    options.insert(options.begin(), {warpdog_binary(), "report", files / (name + ".core")});
+    Outcome outcome = run(options);
+    options.insert(options.end(), {"--format", "json"});
+    if (outcome.code == 0) outcome.report = from_json(run(options).out);
+    return outcome;
+  }
+
+  Scratch files;
+};
+
+bool has_nvdisasm() {
+  const bool found = access(dump::find_nvdisasm().c_str(), X_OK) == 0;
+  if (!found) MESSAGE("skipped: there is no nvdisasm");
+  return found;
+}
+
+std::string line_at(const Site& site) {
+  std::ifstream file(sources + std::filesystem::path(site.file).filename().string());
+  std::string line;
+  for (Index number = 0; number < site.line; ++number) std::getline(file, line);
+  return line;
+}
+
+struct Hang {
+  std::string name;
+  Kind kind;
+  std::string blamed;
+  const char* says = "";
+};
+
+}  // namespace
+
+TEST_CASE("dumps: each hang gets its kind and culprit and line") {
+  if (!has_nvdisasm()) return;
+  const Dumps dumps;
+  for (const Hang& hang :
+       std::vector<Hang>{{"look_back", Kind::exited_early, "block 3", "the entry of block 3"},
+                         {"called_test", Kind::exited_early, "blocks 2, 5", "5 of 7 arrived"},
+                         {"two_leave", Kind::exited_early, "blocks 1, 4", "two_leave<<<6, 32>>>"},
+                         {"shared_flag", Kind::exited_early, "threads 0-31 of block 1"},
+                         {"owned_lock", Kind::exited_early, "block 4", "block 4 has signed it"},
+                         {"triton_lock", Kind::exited_early, "block 0", "spin lock"},
+                         {"pipeline", Kind::cycle, "[threads 0-31 of block 1; threads 32-95 of block 1]",
+                          "64 of 64 arrivals outstanding"},
+                         {"lock_across_barrier", Kind::cycle, "[threads 0-31 of block 0; threads 32-63 of block 0]"},
+                         {"cluster_order", Kind::cycle, "[block 0; threads 0-31 of block 1]", "the cluster's barrier"},
+                         {"circular_list", Kind::runaway, "threads 32-63 of block 2", "3 of 4 arrived"},
+                         {"registers", Kind::miscounted, "", "warps 8-11 of block 0 at setmaxnreg"},
+                         {"short_copy", Kind::miscounted, "", "48 bytes outstanding"},
+                         {"wrong_barrier", Kind::divergent_barrier, "threads 96-127 of block 2", "barrier 5"},
+                         {"too_large", Kind::never_scheduled, "blocks 132-136", "limited by shared memory"}}) {
+    const Outcome outcome = dumps.report(hang.name);
+    INFO(hang.name, outcome);
+    CHECK(outcome.report.findings.size() == 1);
+    if (outcome.report.findings.empty()) continue;
+    const Finding& finding = outcome.report.findings.front();
+    CHECK(name_of(finding.kind) == name_of(hang.kind));
+    CHECK_FALSE(finding.proven);
+    CHECK((finding.candidates.empty() ? text_of(finding.culprits) : "[" + text_of(finding.candidates) + "]") ==
+          hang.blamed);
+    CHECK(line_at(finding.site).ends_with("root " + hang.name));
+    CHECK(has(outcome.out, hang.says));
+  }
+}
+
+TEST_CASE("dumps: the inline chain is kept") {
+  if (!has_nvdisasm()) return;
+  const Finding finding = Dumps().report("two_leave").report.findings.at(0);
+  CHECK(has(finding.stack.at(0).file, "cooperative_groups"));
+  CHECK(finding.stack.back() == finding.site);
+}
+
+TEST_CASE("dumps: what is missing gives a thinner report that says so") {
+  if (!has_nvdisasm()) return;
+  const Dumps dumps;
+  const Outcome bare = dumps.report("without_lines");
+  CHECK(text_of(bare.report.findings.at(0).culprits) == "block 3");
+  CHECK(bare.report.findings.at(0).site.file.starts_with("look_back(unsigned int*)+0x"));
+  CHECK(has(bare.out, "-lineinfo"));
+  const Outcome no_shared = dumps.report("without_shared");
+  CHECK(no_shared.report.findings.at(0).kind == Kind::cycle);
+  CHECK(has(no_shared.out, "no shared memory"));
+  const Outcome no_code = dumps.report("without_code");
+  CHECK(no_code.report.findings.empty());
+  CHECK(has(no_code.out, "does not hold the kernel's code"));
+  CHECK(has(no_code.out, "warp 1 of blocks 4-7"));
+}
+
+TEST_CASE("dumps: a crash is called one") {
+  if (!has_nvdisasm()) return;
+  const Outcome outcome = Dumps().report("crash");
+  CHECK(outcome.report.findings.empty());
+  const std::string note = outcome.report.notes.at(0);
+  CHECK(note.starts_with("this is a crash, not a hang: an illegal address in warp 0 of block 2"));
+  CHECK(
+      line_at({"hangs.cu", static_cast<Index>(std::stoul(note.substr(note.rfind(':') + 1)))}).ends_with("root crash"));
+}
+
+TEST_CASE("dumps: without nvdisasm the warps are grouped by place") {
+  const Outcome outcome = Dumps().report("look_back", {"--nvdisasm", "/no/nvdisasm"});
+  CHECK(outcome.code == 0);
+  CHECK(has(outcome.out, "install the CUDA Toolkit"));
+  CHECK(has(outcome.out, ": warp 1 of blocks 4-7"));
+}
+
+TEST_CASE("dumps: a cut or foreign file gets one line and 125") {
+  const Dumps dumps;
+  const std::string whole = dumps.contents("look_back");
+  for (const std::string& contents :
+       {whole.substr(0, 20), whole.substr(0, 5000), whole.substr(0, whole.size() - 1), run({"cat", "/bin/true"}).out}) {
+    const Outcome outcome = run({warpdog_binary(), "report", dumps.files.write("bad", contents)});
+    INFO(outcome);
+    CHECK(outcome.code == 125);
+    CHECK(has(outcome.err, "is not a whole GPU core dump: "));
+    CHECK(std::ranges::count(outcome.err, '\n') == 1);
+  }
+}
+
+TEST_CASE("dumps: damage gives a report or an error") {
+  const Dumps dumps;
+  std::mt19937 random(1);
+  int reports = 0, errors = 0;
+  for (const char* name : {"look_back", "pipeline", "wrong_barrier"}) {
+    const std::string whole = dumps.contents(name);
+    std::vector<std::size_t> used;
+    for (std::size_t at = 0; at + 4 <= whole.size(); at += 4)
+      if (whole.compare(at, 4, std::string(4, '\0')) != 0) used.push_back(at);
+    for (int trial = 0; trial < 150; ++trial) {
+      std::string damaged = whole;
+      for (auto hits = 1 + random() % 60; hits != 0; --hits)
+        damaged[used[random() % used.size()] + random() % 4] = static_cast<char>(random());
+      try {
+        // Disassembling takes long.
+        const Report report =
+            report_on_dump(dumps.files.write("bad", damaged), trial % 15 == 0 ? dump::find_nvdisasm() : "false");
+        CHECK(from_json(to_json(report)).findings.size() == report.findings.size());
+        ++reports;
+      } catch (const std::runtime_error&) {
+        ++errors;
+      }
+    }
+  }
+  CHECK(reports > 50);
+  CHECK(errors > 50);
+}

@@ -1,0 +1,110 @@
+// Kernels that know nothing of warpdog, seen through the stand-in for the driver.
+#include <fmt/core.h>
+
+#include "tests/system/harness.hpp"
+
+using namespace harness;
+using namespace warpdog;
+
+namespace {
+
+const Words timeout = {"--kernel-timeout", "500ms"};
+
+Outcome on_fake_driver(Words steps, const Words& options, const Scratch& temporary = {}) {
+  const std::filesystem::path directory = build_directory() / "tests/fake_driver";
+  steps.insert(steps.begin(), directory / "fake_launches");
+  Words command = watched(steps, options);
+  const char* others = std::getenv("LD_LIBRARY_PATH");
+  command.insert(command.begin(),
+                 {fmt::format("LD_LIBRARY_PATH={}:{}", directory.string(), others != nullptr ? others : ""),
+                  "TMPDIR=" + (temporary / ".")});
+  return run(command);
+}
+
+Finding check_ended(const Outcome& outcome, const std::string& kernel) {
+  INFO(outcome);
+  CHECK(outcome.code == 124);
+  REQUIRE(outcome.report.findings.size() == 1);
+  CHECK(short_name(outcome.report.findings[0].kernel) == kernel);
+  CHECK(outcome.report.findings[0].action == "killed");
+  return outcome.report.findings[0];
+}
+
+bool has_real_driver() {
+  if (!on_gpu) MESSAGE("skipped: this needs a GPU");
+  return on_gpu;
+}
+
+}  // namespace
+
+TEST_CASE("overdue: a kernel is named and ended however the driver was reached") {
+  for (const char* route : {"exported", "looked_up"}) {
+    const Outcome outcome = on_fake_driver({route, "quick:5", "_Z5stuckPi:100000", "later:5", "cuMemFree"}, timeout);
+    const Finding finding = check_ended(outcome, "stuck");
+    CHECK(finding.grid.x == 100000);
+    CHECK(has(finding.summary, "the host is blocked in cuMemFree"));
+    CHECK(has(finding.advice, "--dump"));
+  }
+}
+
+TEST_CASE("overdue: the clock does not run while a kernel is queued or its stream waits") {
+  const Outcome outcome =
+      on_fake_driver({"looked_up", "a:300", "a:300", "a:300", "wait:1000", "a:300", "cuCtxSynchronize"}, timeout);
+  check_left_alone(outcome);
+  CHECK(outcome.out == "version 42\n");
+}
+
+TEST_CASE("overdue: a pattern goes before the general timeout") {
+  const Words options = {"--kernel-timeout", "solv=off", "--kernel-timeout", "300ms", "--kernel-timeout", "sort_*s=1h"};
+  check_ended(
+      on_fake_driver({"exported", "my_solver:600", "sort_keys:600", "scan:100000", "cuCtxSynchronize"}, options),
+      "scan");
+}
+
+TEST_CASE("overdue: with --on-stall report it is told and goes on") {
+  const Outcome outcome = on_fake_driver({"exported", "slow:1000", "cuCtxSynchronize"},
+                                         {"--kernel-timeout", "200ms", "--on-stall", "report"});
+  CHECK(outcome.code == 124);
+  CHECK(outcome.report.findings.size() == 1);
+  CHECK(outcome.out == "version 42\n");
+}
+
+TEST_CASE("overdue: if no dump comes it is still reported and nothing is left behind") {
+  const Scratch temporary;
+  const Outcome outcome = on_fake_driver({"exported", "stuck:100000", "cuCtxSynchronize"},
+                                         {"--kernel-timeout", "200ms", "--dump"}, temporary);
+  check_ended(outcome, "stuck");
+  CHECK(has(outcome.err, "can hide a memory fault"));
+  CHECK(has(outcome.err, "there is no dump"));
+  CHECK(on_fake_driver({"exported", "cuNoSuchCall"}, timeout, temporary).code < 0);
+  CHECK(std::filesystem::is_empty(temporary / "."));
+}
+
+TEST_SUITE("device") {
+  TEST_CASE("overdue: every launch route") {
+    if (!has_real_driver()) return;
+    for (const std::string route : {"legacy", "per_thread", "cooperative", "cluster", "event_wait", "host_function",
+                                    "graph", "dependent", "reset"}) {
+      INFO(route);
+      const Outcome healthy = run(watched({program("unwatched"), route}, timeout));
+      check_left_alone(healthy);
+      CHECK(healthy.out == "cudaSuccess\n");
+      check_ended(run(watched({program("unwatched"), route, "broken"}, timeout)),
+                  route == "graph" ? "a CUDA graph" : "endless");
+    }
+    CHECK(run(watched({program("unwatched"), "fault"}, timeout)).out == "cudaErrorIllegalAddress\n");
+  }
+
+  TEST_CASE("overdue: a dump gives the line") {
+    if (!has_real_driver()) return;
+    const Outcome outcome =
+        run(watched({program("unwatched"), "graph", "broken"}, {"--kernel-timeout", "500ms", "--dump"}));
+    CHECK(check_ended(outcome, "endless").kind == Kind::unsignalled);
+    CHECK(source_of(outcome).ends_with("// root"));
+  }
+
+  TEST_CASE("overdue: not a kernel that shows progress") {
+    if (!has_real_driver()) return;
+    check_left_alone(run(watched({program("barriers"), "endless_loop"}, {"--kernel-timeout", "300ms"})));
+  }
+}

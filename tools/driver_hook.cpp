@@ -1,0 +1,54 @@
+#include "tools/driver_hook.hpp"
+
+#include <dlfcn.h>
+#include <link.h>
+#include <spdlog/spdlog.h>
+
+#include "instrumentation/launches/log.hpp"
+
+namespace warpdog {
+namespace {
+
+namespace fs = std::filesystem;
+
+// Loading the driver does not start it.
+fs::path real_driver() {
+  // Under another `warpdog run`, the first name is taken by its link.
+  for (const char* name : {launches::driver_alias, "libcuda.so.1"})
+    if (link_map* loaded = nullptr; void* library = dlopen(name, RTLD_LAZY))
+      if (dlinfo(library, RTLD_DI_LINKMAP, &loaded) == 0) return fs::canonical(loaded->l_name);
+  return {};
+}
+
+void set(const char* variable, const std::string& value) { setenv(variable, value.c_str(), 1); }
+
+}  // namespace
+
+DriverHook::DriverHook(bool arm_dumps) {
+  const fs::path driver = real_driver();
+  if (driver.empty()) return;
+  const fs::path stand_in = fs::read_symlink("/proc/self/exe").parent_path().parent_path() / "lib/warpdog/libcuda.so.1";
+  if (!fs::exists(stand_in)) throw std::runtime_error("a part of warpdog is missing: " + stand_in.string());
+  std::string pattern = fs::absolute(fs::temp_directory_path()) / "warpdog-XXXXXX";
+  if (mkdtemp(pattern.data()) == nullptr)
+    throw std::system_error(errno, std::generic_category(), "cannot make " + pattern);
+  directory_ = pattern;
+
+  fs::create_symlink(driver, directory_ / launches::driver_alias);
+  for (const char* name : {"libcuda.so.1", "libcuda.so"}) fs::create_symlink(stand_in, directory_ / name);
+  const char* others = std::getenv("LD_LIBRARY_PATH");
+  set("LD_LIBRARY_PATH", pattern + (others != nullptr && *others != '\0' ? std::string(":") + others : ""));
+  if (!arm_dumps) return;
+  spdlog::info("--dump arms GPU core dumps, which can hide a memory fault or turn it into SIGABRT");
+  set("CUDA_ENABLE_USER_TRIGGERED_COREDUMP", "1");
+  set("CUDA_COREDUMP_PIPE", directory_ / "pipe.%p");
+  set("CUDA_COREDUMP_FILE", directory_ / "core.%p");
+  set("CUDA_COREDUMP_GENERATION_FLAGS", "skip_global_memory,skip_local_memory,skip_nonrelocated_elf_images");
+}
+
+DriverHook::~DriverHook() {
+  std::error_code ignored;
+  if (!directory_.empty()) fs::remove_all(directory_, ignored);
+}
+
+}  // namespace warpdog
