@@ -9,3 +9,4 @@ set_target_properties(warpdog PROPERTIES RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BIN
 
 warpdog_add_program(barrier_bench SOURCES bench/barrier.cu GPU_ONLY)
 warpdog_add_program(verdict_bench SOURCES bench/verdict.cu GPU_ONLY)
+warpdog_add_program(launch_bench SOURCES bench/launch.cu GPU_ONLY)

@@ -26,9 +26,10 @@ struct Binding {
 // X(name, role), for the names that cuGetProcAddress knows.
 #define WARPDOG_HOOKS(X)                                                                                            \
   X(cuLaunchKernel, launch)                                                                                         \
-  X(cuLaunchCooperativeKernel, launch) X(cuLaunchKernelEx, launch_ex) X(cuGraphLaunch, launch_graph)                \
-      X(cuStreamWaitEvent, stream_wait) X(cuStreamWaitValue32, stream_wait) X(cuStreamWaitValue64, stream_wait)     \
-          X(cuStreamBatchMemOp, stream_wait) X(cuLaunchHostFunc, stream_wait) X(cuStreamAddCallback, stream_wait)   \
+  X(cuLaunchCooperativeKernel, launch)                                                                              \
+  X(cuLaunchKernelEx, launch_ex) X(cuGraphLaunch, launch_graph) X(cuStreamWaitEvent, stream_wait)                   \
+      X(cuStreamWaitValue32, stream_wait) X(cuStreamWaitValue64, stream_wait) X(cuStreamBatchMemOp, stream_wait)    \
+          X(cuLaunchHostFunc, stream_wait) X(cuStreamAddCallback, stream_wait)                                      \
               X(cuWaitExternalSemaphoresAsync, stream_wait) X(cuModuleUnload, unload) X(cuLibraryUnload, unload)    \
                   X(cuCtxDestroy, end_context) X(cuDevicePrimaryCtxReset, end_context)                              \
                       X(cuDevicePrimaryCtxRelease, end_context) X(cuGetProcAddress, look_up)                        \
@@ -141,10 +142,10 @@ Result dispatch(const Binding& binding, const Arguments& arguments) {
     return dispatch(binding, {a, b, c, d, e, f, g, h, i, j, k});                                                     \
   }
 // A call has some of these forms. One that the driver lacks answers CUDA_ERROR_NOT_FOUND.
-#define WARPDOG_EXPORT_FORMS(name, role)                                                     \
-  WARPDOG_EXPORT(name, name, role, false)                                                    \
-  WARPDOG_EXPORT(name##_v2, name, role, false) WARPDOG_EXPORT(name##_ptsz, name, role, true) \
-      WARPDOG_EXPORT(name##_v2_ptsz, name, role, true)
+#define WARPDOG_EXPORT_FORMS(name, role)       \
+  WARPDOG_EXPORT(name, name, role, false)      \
+  WARPDOG_EXPORT(name##_v2, name, role, false) \
+  WARPDOG_EXPORT(name##_ptsz, name, role, true) WARPDOG_EXPORT(name##_v2_ptsz, name, role, true)
 WARPDOG_HOOKS(WARPDOG_EXPORT_FORMS)
 
 }  // namespace warpdog::launches

@@ -1,0 +1,21 @@
+// The time of an empty launch. Run it bare and under `warpdog run --kernel-timeout`, and compare.
+#include <algorithm>
+#include <chrono>
+#include <cstdio>
+#include <vector>
+
+__global__ void nothing() {}
+
+int main() {
+  constexpr int launches = 20'000, repeats = 11;
+  std::vector<double> times;
+  while (times.size() < repeats) {
+    const auto start = std::chrono::steady_clock::now();
+    for (int i = 0; i < launches; ++i) nothing<<<1, 1>>>();
+    if (cudaDeviceSynchronize() != cudaSuccess) return 1;
+    times.push_back(std::chrono::duration<double, std::micro>(std::chrono::steady_clock::now() - start).count() /
+                    launches);
+  }
+  std::sort(times.begin(), times.end());
+  std::printf("%.2f\n", times[repeats / 2]);
+}
