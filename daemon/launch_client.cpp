@@ -52,6 +52,7 @@ void LaunchClient::act_on(const launches::Timed& launch, bool only_warn) {
   if (is_ending_ && policy_.dumps) {
     if (request_dump()) {
       without_dump_ = std::move(report);
+      overdue_ = launch.kernel;
       return;
     }
     report.notes.emplace_back("there is no dump: the driver does not listen for the request");
@@ -76,7 +77,7 @@ void LaunchClient::finish() {
   std::optional<Report> report = std::exchange(without_dump_, std::nullopt);
   Report dumped;
   try {
-    dumped = report_on_dump(dump_file(), policy_.nvdisasm, reader_.host_calls());
+    dumped = report_on_dump(dump_file(), policy_.nvdisasm, reader_.host_calls(), overdue_);
   } catch (const std::runtime_error& failure) {
     dumped.notes.push_back(std::filesystem::exists(dump_file(), missing)
                                ? fmt::format("the driver's dump is of no use: {}", failure.what())

@@ -37,6 +37,7 @@ class LaunchClient {
   std::set<std::string> told_;  // the names of kernels
   bool is_ending_ = false;
   std::optional<Report> without_dump_;  // while one is being written
+  Kernel overdue_;
   std::uintmax_t dump_size_ = 0;
   Duration dump_idle_{};
 };

@@ -8,8 +8,8 @@
 namespace warpdog {
 
 Report report_on_dump(const std::filesystem::path& path, const std::string& nvdisasm,
-                      const std::vector<std::string>& host_calls) {
-  const dump::Core core = dump::read_core(path);
+                      const std::vector<std::string>& host_calls, const Kernel& launch) {
+  const dump::Core core = dump::read_core(path, launch);
   Report report{.ran_on = "gpu"};
   for (const dump::Gpu& gpu : core.gpus) {
     if (gpu.grids.empty()) continue;

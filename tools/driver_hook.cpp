@@ -43,7 +43,9 @@ DriverHook::DriverHook(bool arm_dumps) {
   set("CUDA_ENABLE_USER_TRIGGERED_COREDUMP", "1");
   set("CUDA_COREDUMP_PIPE", directory_ / "pipe.%p");
   set("CUDA_COREDUMP_FILE", directory_ / "core.%p");
-  set("CUDA_COREDUMP_GENERATION_FLAGS", "skip_global_memory,skip_local_memory,skip_nonrelocated_elf_images");
+  // With the constant banks, driver 580 never finishes the dump of some kernels, such as those of CUTLASS.
+  set("CUDA_COREDUMP_GENERATION_FLAGS",
+      "skip_global_memory,skip_constbank_memory,skip_local_memory,skip_nonrelocated_elf_images");
 }
 
 DriverHook::~DriverHook() {

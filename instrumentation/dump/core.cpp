@@ -182,7 +182,22 @@ Warp read_warp(const Sections& sections, const Row& row, const Grid& grid) {
   return warp;
 }
 
-Gpu read_gpu(const Sections& sections, const Row& device) {
+// Without the constants, a cooperative launch is as large as the launch log says, or at least as its blocks show.
+void number_blocks(Grid& grid, const Kernel& launch) {
+  if (grid.constants.empty() && grid.blocks.size() == 1) {
+    for (const Block& block : grid.resident)
+      grid.blocks = {std::max(grid.blocks.x, block.at.x + 1), std::max(grid.blocks.y, block.at.y + 1),
+                     std::max(grid.blocks.z, block.at.z + 1)};
+    if (launch.block == grid.threads && launch.grid.x >= grid.blocks.x && launch.grid.y >= grid.blocks.y &&
+        launch.grid.z >= grid.blocks.z)
+      grid.blocks = launch.grid;
+    require(has_size(grid.blocks, index_limit - 1), "it has a launch of an impossible size");
+  }
+  for (Block& block : grid.resident) block.index = linear(block.at, grid.blocks);
+  std::ranges::sort(grid.resident, {}, &Block::index);
+}
+
+Gpu read_gpu(const Sections& sections, const Row& device, const Kernel& launch) {
   Gpu gpu{sections.string(device.u64(0)), device.u32(36), device.u32(40), device.u32(56), device.u32(60)};
   std::map<Address, Row> launches;
   for (const Row& row : sections.rows(Type::grids, device, many)) launches[row.u64(0)] = row;
@@ -193,14 +208,8 @@ Gpu read_gpu(const Sections& sections, const Row& device) {
       require(launches.contains(id), "it has a block of no launch");
       if (!grids.contains(id)) grids[id] = read_grid(sections, device, launches[id]);
       Grid& grid = grids[id];
-      // Without the constants, a cooperative launch is at least as large as its blocks show.
-      if (grid.constants.empty() && row.u32(8) < index_limit / 2 && grid.blocks.y * grid.blocks.z == 1)
-        grid.blocks.x = std::max(grid.blocks.x, row.u32(8) + 1);
-      Block block{linear(row.extent(8), grid.blocks),
-                  sm.number,
-                  {row.u32(24), row.u32(28), row.u32(32)},
-                  {},
-                  sections.bytes(Type::shared, row)};
+      Block block{
+          row.extent(8), 0, sm.number, {row.u32(24), row.u32(28), row.u32(32)}, {}, sections.bytes(Type::shared, row)};
       for (const Row& warp : sections.rows(Type::warps, row, 64)) {
         grid.shared_bytes = std::max({grid.shared_bytes, warp.u32(40), static_cast<Index>(block.shared.size())});
         if (Warp read = read_warp(sections, warp, grid); !read.lanes.empty()) block.warps.push_back(std::move(read));
@@ -209,7 +218,7 @@ Gpu read_gpu(const Sections& sections, const Row& device) {
     }
   }
   for (auto& [id, grid] : grids) {
-    std::ranges::sort(grid.resident, {}, &Block::index);
+    number_blocks(grid, launch);
     if (!grid.resident.empty()) gpu.grids.push_back(std::move(grid));
   }
   return gpu;
@@ -224,14 +233,15 @@ bool is_elf_file(const std::filesystem::path& path) {
          magic == ELFMAG;
 }
 
-Core read_core(const std::filesystem::path& path) {
+Core read_core(const std::filesystem::path& path, const Kernel& launch) {
   const detail::descriptor file(open(path.c_str(), O_RDONLY | O_CLOEXEC));
   const std::size_t size = std::filesystem::file_size(path);
   void* mapped = mmap(nullptr, size, PROT_READ, MAP_PRIVATE, file.get(), 0);
   if (mapped == MAP_FAILED) throw std::system_error(errno, std::generic_category());
   Core core{{static_cast<const char*>(mapped), [mapped, size](const char* /*start*/) { munmap(mapped, size); }}};
   const Sections sections({core.file.get(), size});
-  for (const Row& device : sections.rows(Type::devices, {}, 4096)) core.gpus.push_back(read_gpu(sections, device));
+  for (const Row& device : sections.rows(Type::devices, {}, 4096))
+    core.gpus.push_back(read_gpu(sections, device, launch));
   require(!core.gpus.empty(), "it names no GPU");
   return core;
 }

@@ -39,6 +39,7 @@ struct Warp {
 };
 
 struct Block {
+  Extent at;
   Index index = 0, sm = 0;
   std::array<Index, 3> cluster{};
   std::vector<Warp> warps;
@@ -68,8 +69,8 @@ struct Core {
 
 bool is_elf_file(const std::filesystem::path& path);
 
-// Throws std::runtime_error with what is wrong.
-Core read_core(const std::filesystem::path& path);
+// Throws std::runtime_error with what is wrong. `launch` is one that is known to be running, if any.
+Core read_core(const std::filesystem::path& path, const Kernel& launch = {});
 
 struct Function {
   std::string name;  // mangled

@@ -37,7 +37,18 @@ Flow::Flow(Listing listing) : listing_(std::move(listing)), next_(listing_.size(
     if (const auto target = instruction.target ? step_at(*instruction.target) : std::nullopt) connect(step, *target);
     if (goes_on(instruction) && step_at(instruction.address + instruction_size)) connect(step, step + 1);
   }
+  spread_lines();
   connect_returns();
+}
+
+// An instruction is of the line of the one that leads to it. That is not always the one above it: the assembler moves
+// the retries of an mbarrier wait to the function's end, and gives them no line.
+void Flow::spread_lines() {
+  for (std::size_t step = 0; step < listing_.size(); ++step) {
+    if (!listing_[step].frames.empty() || previous_[step].empty()) continue;
+    const bool follows = std::ranges::count(previous_[step], step - 1) != 0;
+    listing_[step].frames = listing_[follows ? step - 1 : previous_[step].front()].frames;
+  }
 }
 
 void Flow::connect(std::size_t from, std::size_t to) {

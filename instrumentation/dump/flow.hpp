@@ -31,6 +31,7 @@ class Flow {
 
   void connect(std::size_t from, std::size_t to);
   void connect_returns();
+  void spread_lines();
   [[nodiscard]] bool is_invariant(const Steps& loop, std::size_t step, const Operand& operand,
                                   std::map<std::size_t, bool>& known) const;
 

@@ -87,7 +87,7 @@ std::size_t result_count(const Instruction& instruction, const std::vector<Opera
 Instruction parse_instruction(std::string text) {
   Instruction instruction;
   const auto take_word = [&] {
-    const std::string word = text.substr(0, text.find(' '));
+    std::string word = text.substr(0, text.find(' '));
     text = boost::trim_copy(text.substr(word.size()));
     return word;
   };
@@ -125,23 +125,19 @@ Listing parse_listing(const std::string& text) {
   std::map<std::size_t, std::string> jumps;
   std::vector<std::string> open_labels;
   std::vector<Site> frames;
-  bool frames_are_used = false;
+
   std::istringstream lines(text);
   for (std::string line; std::getline(lines, line);) {
     boost::trim(line);
     if (line.starts_with("//## File")) {
-      if (std::exchange(frames_are_used, false)) frames.clear();
       frames.push_back({between(line, "\"", "\", line "),
                         static_cast<Index>(number_in(between(line + " ", "\", line ", " "), 10).value_or(0))});
-    } else if (line.starts_with(".section")) {
-      frames.clear();
     } else if (line.ends_with(':')) {
       open_labels.push_back(line.substr(0, line.size() - 1));
     } else if (const auto address = line.starts_with("/*") ? number_in(between(line, "/*", "*/"), 16) : std::nullopt) {
       Instruction& instruction = listing.emplace_back(parse_instruction(boost::trim_copy(between(line, "*/", ";"))));
       instruction.address = *address;
-      instruction.frames = frames;
-      frames_are_used = true;
+      instruction.frames = std::exchange(frames, {});
       for (const std::string& label : std::exchange(open_labels, {})) labels[label] = *address;
       if (instruction.is({"BRA", "JMP", "CALL"})) jumps[listing.size() - 1] = between(line, "`(", ")");
     }

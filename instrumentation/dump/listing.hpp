@@ -37,7 +37,7 @@ struct Instruction {
   std::vector<Operand> sources;
   std::vector<Register> results;
   std::optional<Address> target;
-  std::vector<Site> frames;  // from the innermost inlined function outwards
+  std::vector<Site> frames;  // from the innermost inlined function outwards; only where a line starts
 
   [[nodiscard]] bool is(std::initializer_list<std::string_view> opcodes) const {
     return std::ranges::count(opcodes, opcode) != 0;

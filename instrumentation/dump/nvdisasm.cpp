@@ -26,7 +26,7 @@ std::string find_nvdisasm() {
   };
   std::istringstream directories(fmt::format("{}:{}/bin:/usr/local/cuda/bin", variable("PATH"), variable("CUDA_HOME")));
   for (std::string directory; std::getline(directories, directory, ':');)
-    if (const std::string program = directory + "/nvdisasm"; access(program.c_str(), X_OK) == 0) return program;
+    if (std::string program = directory + "/nvdisasm"; access(program.c_str(), X_OK) == 0) return program;
   return "nvdisasm";
 }
 

@@ -77,7 +77,12 @@ std::optional<Address> Code::value_of(const std::optional<Operand>& operand, con
   if (!operand || !operand->is_known) return std::nullopt;
   if (const auto offset = operand->constant) {
     const auto parameter = read<Index>(grid_.parameters, Address{*offset} - grid_.parameters_at);
-    return parameter ? parameter : read<Index>(grid_.constants, *offset);
+    if (parameter) return parameter;
+    // Up to sm_90, the bank starts with the launch's sizes, and its parameters start at 0x210 at the latest.
+    const std::array sizes = {grid_.threads.x, grid_.threads.y, grid_.threads.z,
+                              grid_.blocks.x,  grid_.blocks.y,  grid_.blocks.z};
+    if (grid_.parameters_at <= 0x210 && *offset < sizeof sizes) return sizes.at(*offset / sizeof(Index));
+    return read<Index>(grid_.constants, *offset);
   }
   auto sum = static_cast<Address>(operand->number);
   for (const Register part : operand->registers) {

@@ -24,21 +24,26 @@ struct Binding {
 };
 
 // X(name, role), for the names that cuGetProcAddress knows.
-#define WARPDOG_HOOKS(X)                                                                                            \
-  X(cuLaunchKernel, launch)                                                                                         \
-  X(cuLaunchCooperativeKernel, launch)                                                                              \
-  X(cuLaunchKernelEx, launch_ex) X(cuGraphLaunch, launch_graph) X(cuStreamWaitEvent, stream_wait)                   \
-      X(cuStreamWaitValue32, stream_wait) X(cuStreamWaitValue64, stream_wait) X(cuStreamBatchMemOp, stream_wait)    \
-          X(cuLaunchHostFunc, stream_wait) X(cuStreamAddCallback, stream_wait)                                      \
-              X(cuWaitExternalSemaphoresAsync, stream_wait) X(cuModuleUnload, unload) X(cuLibraryUnload, unload)    \
-                  X(cuCtxDestroy, end_context) X(cuDevicePrimaryCtxReset, end_context)                              \
-                      X(cuDevicePrimaryCtxRelease, end_context) X(cuGetProcAddress, look_up)                        \
-                          X(cuCtxSynchronize, other) X(cuStreamSynchronize, other) X(cuEventSynchronize, other)     \
-                              X(cuStreamDestroy, other) X(cuStreamBeginCapture, other)                              \
-                                  X(cuStreamBeginCaptureToGraph, other) X(cuMemFree, other) X(cuMemFreeHost, other) \
-                                      X(cuMemHostAlloc, other) X(cuMemAlloc, other) X(cuMemcpy, other)              \
-                                          X(cuMemcpyDtoH, other) X(cuMemcpyHtoD, other) X(cuMemcpyDtoHAsync, other) \
-                                              X(cuModuleLoadData, other) X(cuLibraryLoadData, other)
+// clang-format off
+#define WARPDOG_HOOKS(X) \
+  X(cuLaunchKernel, launch) X(cuLaunchCooperativeKernel, launch) \
+  X(cuLaunchKernelEx, launch_ex) X(cuGraphLaunch, launch_graph) \
+  X(cuStreamWaitEvent, stream_wait) X(cuStreamWaitValue32, stream_wait) \
+  X(cuStreamWaitValue64, stream_wait) X(cuStreamBatchMemOp, stream_wait) \
+  X(cuLaunchHostFunc, stream_wait) X(cuStreamAddCallback, stream_wait) \
+  X(cuWaitExternalSemaphoresAsync, stream_wait) X(cuModuleUnload, unload) \
+  X(cuLibraryUnload, unload) X(cuCtxDestroy, end_context) \
+  X(cuDevicePrimaryCtxReset, end_context) X(cuDevicePrimaryCtxRelease, end_context) \
+  X(cuGetProcAddress, look_up) X(cuCtxSynchronize, other) \
+  X(cuStreamSynchronize, other) X(cuEventSynchronize, other) \
+  X(cuStreamDestroy, other) X(cuStreamBeginCapture, other) \
+  X(cuStreamBeginCaptureToGraph, other) X(cuMemFree, other) \
+  X(cuMemFreeHost, other) X(cuMemHostAlloc, other) \
+  X(cuMemAlloc, other) X(cuMemcpy, other) \
+  X(cuMemcpyDtoH, other) X(cuMemcpyHtoD, other) \
+  X(cuMemcpyDtoHAsync, other) X(cuModuleLoadData, other) \
+  X(cuLibraryLoadData, other)
+// clang-format on
 
 Result dispatch(const Binding& binding, const Arguments& arguments);
 

@@ -29,10 +29,7 @@ __global__ void pipeline(int tiles) {
 
 int main() {
   alarm(30);
-  cudaLaunchAttribute cluster{cudaLaunchAttributeClusterDimension};
-  cluster.val.clusterDim = {1, 1, 1};
-  const cudaLaunchConfig_t config{3, 96, 0, nullptr, &cluster, 1};
-  cudaLaunchKernelEx(&config, pipeline, 8);
+  pipeline<<<3, 96>>>(8);
   cudaDeviceSynchronize();
   pause();
 }

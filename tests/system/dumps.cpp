@@ -1,4 +1,5 @@
-// Core dumps of the programs in tests/dumps, recorded on an H200.
+// Core dumps of the programs in tests/dumps, recorded on an H200 by tests/dumps/record, cut down by trim-dump, and
+// packed. They hold line numbers, so a program that changes must be recorded again.
 #include <unistd.h>
 
 #include <fstream>
@@ -88,6 +89,13 @@ TEST_CASE("dumps: each hang gets its kind and culprit and line") {
     CHECK(line_at(finding.site).ends_with("root " + hang.name));
     CHECK(has(outcome.out, hang.says));
   }
+}
+
+TEST_CASE("dumps: each side of a pipeline is at its own line") {
+  if (!has_nvdisasm()) return;
+  const Finding finding = Dumps().report("pipeline").report.findings.at(0);
+  CHECK(has(line_at(finding.chain.at(0).site), "producer_acquire"));
+  CHECK(has(line_at(finding.chain.at(1).site), "consumer_wait"));
 }
 
 TEST_CASE("dumps: the inline chain is kept") {

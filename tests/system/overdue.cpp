@@ -101,6 +101,8 @@ TEST_SUITE("device") {
         run(watched({program("unwatched"), "graph", "broken"}, {"--kernel-timeout", "500ms", "--dump"}));
     CHECK(check_ended(outcome, "endless").kind == Kind::unsignalled);
     CHECK(source_of(outcome).ends_with("// root"));
+    const Outcome cooperative = run(watched({program("hangs"), "two_leave"}, {"--kernel-timeout", "500ms", "--dump"}));
+    CHECK(text_of(check_ended(cooperative, "two_leave").culprits) == "blocks 1, 4");
   }
 
   TEST_CASE("overdue: not a kernel that shows progress") {
