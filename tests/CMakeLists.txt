@@ -32,6 +32,7 @@ add_executable(warpdog-tests
   system/runtime.cpp
   system/socket.cpp
   unit/diagnose.cpp
+  unit/machine_code.cpp
   unit/report.cpp
   unit/translate.cpp)
 target_link_libraries(warpdog-tests PRIVATE warpdog_formats warpdog_translator doctest::doctest)

@@ -42,7 +42,7 @@ Flow::Flow(Listing listing) : listing_(std::move(listing)), next_(listing_.size(
 }
 
 // An instruction is of the line of the one that leads to it. That is not always the one above it: the assembler moves
-// the retries of an mbarrier wait to the function's end, and gives them no line.
+// the retries of an mbarrier wait to the function's end, where they often get no line of their own.
 void Flow::spread_lines() {
   for (std::size_t step = 0; step < listing_.size(); ++step) {
     if (!listing_[step].frames.empty() || previous_[step].empty()) continue;

@@ -91,13 +91,6 @@ TEST_CASE("dumps: each hang gets its kind and culprit and line") {
   }
 }
 
-TEST_CASE("dumps: each side of a pipeline is at its own line") {
-  if (!has_nvdisasm()) return;
-  const Finding finding = Dumps().report("pipeline").report.findings.at(0);
-  CHECK(has(line_at(finding.chain.at(0).site), "producer_acquire"));
-  CHECK(has(line_at(finding.chain.at(1).site), "consumer_wait"));
-}
-
 TEST_CASE("dumps: the inline chain is kept") {
   if (!has_nvdisasm()) return;
   const Finding finding = Dumps().report("two_leave").report.findings.at(0);
