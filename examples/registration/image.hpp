@@ -3,7 +3,6 @@
 
 #include <cmath>
 #include <fstream>
-#include <limits>
 #include <stdexcept>
 #include <string>
 #include <vector>
@@ -21,7 +20,8 @@ inline image read_pgm(const std::string& path) {
     if (!holds) throw std::invalid_argument(path + ": " + otherwise);
   };
   const auto number = [&] {
-    while ((in >> std::ws).peek() == '#') in.ignore(std::numeric_limits<std::streamsize>::max(), '\n');
+    while ((in >> std::ws).peek() == '#')
+      for (char c = '#'; c != '\n' && c != '\r' && in;) in.get(c);
     int value = -1;
     return in >> value ? value : -1;
   };

@@ -62,7 +62,7 @@ TEST_SUITE("device") {
 
   TEST_CASE("example: registration reads PGM files") {
     const Scratch files;
-    const std::string fixed = files.write("a.pgm", pgm("P2\r\n# a comment\r\n70 50\r\n255\r\n", false, 255, 0));
+    const std::string fixed = files.write("a.pgm", pgm("P2\r\n# a comment\r70 50\n255\r\n", false, 255, 0));
     const std::string moving = files.write("b.pgm", pgm("P5 70 50 65535\n", true, 65535, 1.5));
     const Outcome outcome = run(watched({example("registration"), fixed, moving}));
     check_left_alone(outcome);
