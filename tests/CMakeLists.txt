@@ -53,5 +53,5 @@ target_link_libraries(trim-dump PRIVATE warpdog_instrumentation "${LIBELF}")
 include("${doctest_DIR}/doctest.cmake")
 doctest_discover_tests(warpdog-tests EXTRA_ARGS --no-version
                        PROPERTIES SKIP_REGULAR_EXPRESSION "skipped:" TIMEOUT 400)
-doctest_discover_tests(warpdog-tests TEST_SPEC --test-suite=device TEST_PREFIX "gpu: " EXTRA_ARGS --gpu --no-version
-                       PROPERTIES SKIP_RETURN_CODE 77 LABELS gpu RUN_SERIAL ON TIMEOUT 400)
+add_test(NAME "the suite device, on the GPU" COMMAND warpdog-tests --gpu --no-version --duration)
+set_tests_properties("the suite device, on the GPU" PROPERTIES SKIP_RETURN_CODE 77 LABELS gpu RUN_SERIAL ON TIMEOUT 1200)
