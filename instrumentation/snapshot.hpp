@@ -32,6 +32,8 @@ struct Extent {
   bool operator==(const Extent&) const = default;
 };
 
+inline Index warps_in(Extent block) { return (block.size() + warp_size - 1) / warp_size; }
+
 struct Device {
   std::string name;
   bool is_cpu_executor = false;

@@ -4,6 +4,7 @@
 #include <link.h>
 #include <spdlog/spdlog.h>
 
+#include "instrumentation/environment.hpp"
 #include "instrumentation/launches/log.hpp"
 
 namespace warpdog {
@@ -36,8 +37,8 @@ DriverHook::DriverHook(bool arm_dumps) {
 
   fs::create_symlink(driver, directory_ / launches::driver_alias);
   for (const char* name : {"libcuda.so.1", "libcuda.so"}) fs::create_symlink(stand_in, directory_ / name);
-  const char* others = std::getenv("LD_LIBRARY_PATH");
-  set("LD_LIBRARY_PATH", pattern + (others != nullptr && *others != '\0' ? std::string(":") + others : ""));
+  const std::string others = environment("LD_LIBRARY_PATH");
+  set("LD_LIBRARY_PATH", pattern + (others.empty() ? "" : ":" + others));
   if (!arm_dumps) return;
   spdlog::info("--dump arms GPU core dumps, which can hide a memory fault or turn it into SIGABRT");
   set("CUDA_ENABLE_USER_TRIGGERED_COREDUMP", "1");

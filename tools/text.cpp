@@ -30,7 +30,7 @@ std::string headline(const Finding& finding) {
 }
 
 std::string waiting_text(const Waiting& waiting, const Finding& finding) {
-  const std::size_t warps = (finding.block.size() + warp_size - 1) / warp_size;
+  const std::size_t warps = warps_in(finding.block);
   const bool some_warps = !waiting.warps.empty() && waiting.who.kernel.empty() && count(waiting.warps) != warps;
   return (some_warps ? indices_text("warp", waiting.warps) + " of " : "") + group_text(waiting.who) +
          (waiting.at.empty() ? "" : " at " + waiting.at);

@@ -123,9 +123,7 @@ class Walker {
 
     std::vector<std::size_t> crowded;
     std::ranges::copy_if(knot, std::back_inserter(crowded), [&](std::size_t wait) { return lacks_room(wait); });
-    std::stable_partition(crowded.begin(), crowded.end(), [&](std::size_t wait) {
-      return !who({wait}, Role::owes, &Stuck::Standing::not_started, "").empty();
-    });
+    std::stable_partition(crowded.begin(), crowded.end(), [&](std::size_t wait) { return is_owed_by_unstarted(wait); });
     for (const std::size_t wait : crowded) {
       const std::size_t of = at(wait).kernel;
       Cause cause{Kind::never_scheduled, {wait}};
@@ -163,11 +161,15 @@ class Walker {
     return blocks;
   }
 
+  [[nodiscard]] bool is_owed_by_unstarted(std::size_t wait) const {
+    return !who({wait}, Role::owes, &Stuck::Standing::not_started, "").empty();
+  }
+
   [[nodiscard]] bool lacks_room(std::size_t wait) const {
     const Kernel& kernel = snapshot_.kernels[at(wait).kernel];
     const bool awaits_room = boost::edge(wait, room_, graph_).second;
     if (at(wait).primitive != Primitive::predicate && at(wait).closed) return awaits_room;
-    if (awaits_room && !who({wait}, Role::owes, &Stuck::Standing::not_started, "").empty()) return true;
+    if (awaits_room && is_owed_by_unstarted(wait)) return true;
     // Once any thread has returned, the signal may as well have been lost with it.
     const bool nobody_has_left = kernel.exited.empty() && std::ranges::all_of(kernel.running, [&](const auto& block) {
                                    return block.second.threads == kernel.block.size();

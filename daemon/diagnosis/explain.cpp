@@ -111,7 +111,7 @@ class Explainer {
     Waiting& waiting = finding_.waiters[entry->second];
     if (!is_new && !waiting.at.starts_with(title_of(wait)) && !waiting.at.ends_with(" and others"))
       waiting.at += " and others";
-    const Index warps = (snapshot_.kernels[wait.kernel].block.size() + warp_size - 1) / warp_size;
+    const Index warps = warps_in(snapshot_.kernels[wait.kernel].block);
     for (const Waiter& waiter : wait.waiters) {
       waiting.who.blocks += waiter.block;
       waiting.warps += waiter.whole_block ? span(0, warps) : only(waiter.warp);

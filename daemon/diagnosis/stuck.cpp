@@ -24,7 +24,7 @@ struct Load {
   std::uint64_t threads = 0, blocks = 0, shared = 0;
 
   static Load of(const Kernel& kernel) {
-    return {(kernel.block.size() + warp_size - 1) / warp_size * std::uint64_t{warp_size}, 1, kernel.dynamic_shared};
+    return {warps_in(kernel.block) * std::uint64_t{warp_size}, 1, kernel.dynamic_shared};
   }
   Load operator+(Load other) const { return {threads + other.threads, blocks + other.blocks, shared + other.shared}; }
   [[nodiscard]] bool fits(const Device& device) const {

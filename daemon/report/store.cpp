@@ -2,24 +2,20 @@
 
 #include <fmt/core.h>
 
-#include <cstdlib>
 #include <random>
 
 #include "daemon/report/files.hpp"
 #include "daemon/report/json.hpp"
+#include "instrumentation/environment.hpp"
 
 namespace warpdog {
 
 namespace fs = std::filesystem;
 
 fs::path store_directory() {
-  const auto variable = [](const char* name) {
-    const char* value = std::getenv(name);
-    return fs::path(value != nullptr ? value : "");
-  };
-  if (fs::path store = variable("WARPDOG_STORE"); !store.empty()) return store;
-  const fs::path state = variable("XDG_STATE_HOME");
-  return (state.is_absolute() ? state : variable("HOME") / ".local/state") / "warpdog/reports";
+  if (fs::path store = environment("WARPDOG_STORE"); !store.empty()) return store;
+  const fs::path state = environment("XDG_STATE_HOME");
+  return (state.is_absolute() ? state : fs::path(environment("HOME")) / ".local/state") / "warpdog/reports";
 }
 
 void save(const fs::path& store, Report& report) {

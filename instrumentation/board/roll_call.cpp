@@ -56,7 +56,7 @@ std::optional<Answer> unpack(const layout::answer& raw, const Directory& objects
       .kernel_entry = reply::kernel::get(raw.extras),
   };
   const kind object = answer.element ? objects.at(answer.element->object).type : kind::none;
-  const bool exists = answer.waiter.block < grid->size() && answer.waiter.warp <= (block->size() - 1) / warp_size;
+  const bool exists = answer.waiter.block < grid->size() && answer.waiter.warp < warps_in(*block);
   return exists && suits(answer.type, object) ? std::optional(answer) : std::nullopt;
 }
 

@@ -8,6 +8,7 @@
 #include <warpdog/detail/board_file.hpp>
 
 #include "instrumentation/dump/listing.hpp"
+#include "instrumentation/environment.hpp"
 
 namespace warpdog::dump {
 namespace {
@@ -21,10 +22,8 @@ struct MemoryFile {
 }  // namespace
 
 std::string find_nvdisasm() {
-  const auto variable = [](const char* name) {
-    return std::string(std::getenv(name) != nullptr ? std::getenv(name) : "");
-  };
-  std::istringstream directories(fmt::format("{}:{}/bin:/usr/local/cuda/bin", variable("PATH"), variable("CUDA_HOME")));
+  std::istringstream directories(
+      fmt::format("{}:{}/bin:/usr/local/cuda/bin", environment("PATH"), environment("CUDA_HOME")));
   for (std::string directory; std::getline(directories, directory, ':');)
     if (std::string program = directory + "/nvdisasm"; access(program.c_str(), X_OK) == 0) return program;
   return "nvdisasm";

@@ -1,6 +1,7 @@
 // Kernels that know nothing of warpdog, seen through the stand-in for the driver.
 #include <fmt/core.h>
 
+#include "instrumentation/environment.hpp"
 #include "tests/system/harness.hpp"
 
 using namespace harness;
@@ -14,9 +15,8 @@ Outcome on_fake_driver(Words steps, const Words& options, const Scratch& tempora
   const std::filesystem::path directory = build_directory() / "tests/fake_driver";
   steps.insert(steps.begin(), directory / "fake_launches");
   Words command = watched(steps, options);
-  const char* others = std::getenv("LD_LIBRARY_PATH");
   command.insert(command.begin(),
-                 {fmt::format("LD_LIBRARY_PATH={}:{}", directory.string(), others != nullptr ? others : ""),
+                 {fmt::format("LD_LIBRARY_PATH={}:{}", directory.string(), environment("LD_LIBRARY_PATH")),
                   "TMPDIR=" + (temporary / ".")});
   return run(command);
 }
