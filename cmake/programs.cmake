@@ -22,6 +22,7 @@ function(warpdog_add_program name)
   if(CMAKE_CUDA_COMPILER_LOADED)
     add_executable(${name}_gpu ${arg_SOURCES})
     target_link_libraries(${name}_gpu PRIVATE warpdog::runtime)
+    target_compile_options(${name}_gpu PRIVATE -lineinfo)
     list(APPEND kinds gpu)
   endif()
 

@@ -29,14 +29,17 @@ bool can_recover(const Snapshot& snapshot, const Diagnosis& diagnosis) {
 
 }  // namespace
 
-Client::Client(detail::descriptor board, pid_t process, const Policy& policy, const ReportSink& sink)
+Client::Client(detail::descriptor board, pid_t process, const Policy& policy, const ReportSink& sink,
+               DumpTaker end_with_dump)
     : policy_(policy),
       sink_(sink),
+      end_with_dump_(std::move(end_with_dump)),
       process_(process),
       file_(sealed(std::move(board), sizeof(layout::board), "board")),
       inquiry_(current(file_.board())) {}
 
 void Client::poll(Duration elapsed, bool job_is_stopped) {
+  if (is_being_dumped_) return;
   now_ += elapsed;
   if (kill_at_ && now_ >= *kill_at_) {
     spdlog::warn("process {} has not ended {} after the abort; killing it", process_.id(),
@@ -127,6 +130,9 @@ void Client::act_on(const Snapshot& snapshot, const std::vector<Diagnosis>& news
   }
   for (Finding& finding : report.findings)
     finding.action = must_abort ? "aborted" : to_cancel.empty() || finding.warning ? "none" : "recovered";
+  is_being_dumped_ =
+      must_abort && std::ranges::count(report.findings, Kind::runaway, &Finding::kind) != 0 && end_with_dump_(report);
+  if (is_being_dumped_) return;
   quote_source(process_.directory(), report);
   sink_(std::move(report));
 

@@ -10,8 +10,11 @@ namespace warpdog {
 
 class Client {
  public:
+  // As LaunchClient::end_with_dump.
+  using DumpTaker = std::function<bool(Report&)>;
   // Throws std::runtime_error unless the file is a board of this version that cannot shrink.
-  Client(detail::descriptor board, pid_t process, const Policy& policy, const ReportSink& sink);
+  Client(detail::descriptor board, pid_t process, const Policy& policy, const ReportSink& sink,
+         DumpTaker end_with_dump);
 
   [[nodiscard]] const Process& process() const { return process_; }
   [[nodiscard]] board::Inquiry& inquiry() { return inquiry_; }
@@ -30,6 +33,7 @@ class Client {
 
   const Policy& policy_;
   const ReportSink& sink_;
+  DumpTaker end_with_dump_;
   Process process_;
   detail::board_file file_;
   board::Inquiry inquiry_;
@@ -39,6 +43,7 @@ class Client {
   Duration pending_since_{};
   std::set<Signature> known_;  // reported or suppressed, and left to go on
   std::optional<Duration> kill_at_;
+  bool is_being_dumped_ = false;
 };
 
 }  // namespace warpdog

@@ -7,11 +7,32 @@
 
 #include "daemon/diagnosis/diagnose.hpp"
 #include "daemon/post_mortem.hpp"
+#include "daemon/report/source.hpp"
 #include "daemon/sealed.hpp"
 
 namespace warpdog {
+namespace {
 
 using namespace std::chrono_literals;
+
+// A dump adds a line to what a board has shown, and replaces what a launch log has.
+Report completed(Report report, Report dumped, const std::vector<Snapshot>& gpus) {
+  const Finding first = report.findings.front();
+  if (first.evidence == "board" || dumped.findings.empty()) {
+    for (Finding& finding : report.findings) {
+      locate_runaway(finding, gpus);
+      finding.action = "killed";
+    }
+    if (dumped.findings.empty()) report.notes.insert(report.notes.end(), dumped.notes.begin(), dumped.notes.end());
+    return report;
+  }
+  for (Finding& finding : dumped.findings)
+    std::tie(finding.action, finding.process, finding.diagnosed_ms) =
+        std::tie(first.action, first.process, first.diagnosed_ms);
+  return dumped;
+}
+
+}  // namespace
 
 LaunchClient::LaunchClient(detail::descriptor log, pid_t process, const Policy& policy, const ReportSink& sink)
     : policy_(policy),
@@ -49,56 +70,52 @@ void LaunchClient::act_on(const launches::Timed& launch, bool only_warn) {
   finding.process = process_.id();
   finding.diagnosed_ms = static_cast<Index>(launch.running / 1ms);
   Report report{.ran_on = "gpu", .findings = {finding}};
-  if (is_ending_ && policy_.dumps) {
-    if (request_dump()) {
-      without_dump_ = std::move(report);
-      overdue_ = launch.kernel;
-      return;
-    }
-    report.notes.emplace_back("there is no dump: the driver does not listen for the request");
-  }
-  conclude(std::move(report));
+  overdue_ = launch.kernel;
+  if (!is_ending_ || !end_with_dump(report)) conclude(std::move(report));
 }
 
 std::filesystem::path LaunchClient::dump_file() const {
   return policy_.dumps.value_or("") / fmt::format("core.{}", process_.id());
 }
 
-bool LaunchClient::request_dump() {
+bool LaunchClient::end_with_dump(Report& report) {
+  if (!policy_.dumps || without_dump_) return false;
   layout::write(file_.get().hold, 1);
   const auto path = dump_file().replace_filename(fmt::format("pipe.{}", process_.id()));
   const detail::descriptor pipe(open(path.c_str(), O_WRONLY | O_NONBLOCK | O_CLOEXEC));
-  return write(pipe.get(), "1", 1) == 1;
+  if (write(pipe.get(), "1", 1) != 1) {
+    layout::write(file_.get().hold, 0);
+    report.notes.emplace_back("there is no dump: the driver does not listen for the request");
+    return false;
+  }
+  is_ending_ = true;
+  without_dump_ = report;
+  return true;
 }
 
 void LaunchClient::finish() {
   std::error_code missing;
   if (!policy_.dumps || (!without_dump_ && !std::filesystem::exists(dump_file(), missing))) return;
-  std::optional<Report> report = std::exchange(without_dump_, std::nullopt);
-  Report dumped;
+  std::vector<Snapshot> gpus;
+  std::vector<std::string> trouble;
   try {
-    dumped = report_on_dump(dump_file(), policy_.nvdisasm, reader_.host_calls(), overdue_);
+    gpus = read_dump(dump_file(), policy_.nvdisasm, overdue_);
   } catch (const std::runtime_error& failure) {
-    dumped.notes.push_back(std::filesystem::exists(dump_file(), missing)
-                               ? fmt::format("the driver's dump is of no use: {}", failure.what())
-                               : "there is no dump: the driver has not written one");
+    trouble = {std::filesystem::exists(dump_file(), missing)
+                   ? fmt::format("the driver's dump is of no use: {}", failure.what())
+                   : "there is no dump: the driver has not written one"};
   }
   std::filesystem::remove(dump_file(), missing);
+  for (Snapshot& gpu : gpus) gpu.host_calls = reader_.host_calls();
+  Report dumped = trouble.empty() ? report_on_dump(gpus) : Report{.ran_on = "gpu", .notes = trouble};
+  if (auto report = std::exchange(without_dump_, std::nullopt))
+    return conclude(completed(*report, std::move(dumped), gpus));
   // The driver writes one by itself when a kernel faults.
-  if (!report) {
-    for (const std::string& note : dumped.notes) spdlog::info("{}", printable(note));
-    return;
-  }
-  const Finding overdue = report->findings.front();
-  for (Finding& finding : dumped.findings)
-    std::tie(finding.action, finding.process, finding.diagnosed_ms) =
-        std::tie(overdue.action, overdue.process, overdue.diagnosed_ms);
-  if (dumped.findings.empty()) dumped.findings = {overdue};
-  dumped.ran_on = report->ran_on;
-  conclude(std::move(dumped));
+  for (const std::string& note : dumped.notes) spdlog::info("{}", printable(note));
 }
 
 void LaunchClient::conclude(Report report) {
+  quote_source(process_.directory(), report);
   sink_(std::move(report));
   if (is_ending_) process_.kill();
 }

@@ -19,12 +19,14 @@ class LaunchClient {
   void note_progress() { reader_.restart_clocks(); }
 
   void poll(Duration elapsed);
+  // Asks the driver for a dump, which is going to complete the report and end the process. False if it cannot.
+  bool end_with_dump(Report& report);
   // The process has ended, so any dump of it is whole.
   void finish();
 
  private:
   void act_on(const launches::Timed& launch, bool only_warn);
-  bool request_dump();
+
   void conclude(Report report);
   [[nodiscard]] std::filesystem::path dump_file() const;
 

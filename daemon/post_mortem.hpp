@@ -1,3 +1,4 @@
+// What a GPU core dump tells. An empty `nvdisasm` is looked for.
 #pragma once
 
 #include <filesystem>
@@ -6,9 +7,14 @@
 
 namespace warpdog {
 
-// Diagnoses a GPU core dump. Throws std::runtime_error if the file is none, or is damaged. An empty
-// `nvdisasm` is looked for. The last two are what a launch log adds.
-Report report_on_dump(const std::filesystem::path& path, const std::string& nvdisasm,
-                      const std::vector<std::string>& host_calls = {}, const Kernel& launch = {});
+// One for each GPU that was running a kernel. Throws std::runtime_error if the file is no dump, or is damaged.
+// `launch` is what a launch log knows of the overdue kernel.
+std::vector<Snapshot> read_dump(const std::filesystem::path& path, const std::string& nvdisasm,
+                                const Kernel& launch = {});
+
+Report report_on_dump(const std::vector<Snapshot>& gpus);
+
+// A board only sees that a runaway is in no watched wait. This moves the finding's site to where the dump shows it.
+void locate_runaway(Finding& finding, const std::vector<Snapshot>& gpus);
 
 }  // namespace warpdog

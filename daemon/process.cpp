@@ -9,7 +9,10 @@
 namespace warpdog {
 
 Process::Process(pid_t id)
-    : id_(id), handle_(static_cast<int>(syscall(SYS_pidfd_open, id, 0))), has_no_pidfds_(!handle_ && errno != ESRCH) {}
+    : id_(id), handle_(static_cast<int>(syscall(SYS_pidfd_open, id, 0))), has_no_pidfds_(!handle_ && errno != ESRCH) {
+  std::error_code gone;
+  directory_ = std::filesystem::read_symlink(fmt::format("/proc/{}/cwd", id), gone);
+}
 
 bool Process::is_stopped() const {
   std::string status;
@@ -25,7 +28,5 @@ void Process::kill() const {
   else if (has_no_pidfds_ && id_ > 0)  // as in the sandboxes of many GPU clouds
     ::kill(id_, SIGKILL);
 }
-
-std::filesystem::path Process::directory() const { return fmt::format("/proc/{}/cwd", id_); }
 
 }  // namespace warpdog

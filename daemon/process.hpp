@@ -15,12 +15,14 @@ class Process {
   // By a signal or a debugger.
   [[nodiscard]] bool is_stopped() const;
   void kill() const;
-  [[nodiscard]] std::filesystem::path directory() const;
+  // Its working directory when it was first seen.
+  [[nodiscard]] const std::filesystem::path& directory() const { return directory_; }
 
  private:
   pid_t id_;
   detail::descriptor handle_;
   bool has_no_pidfds_;
+  std::filesystem::path directory_;
 };
 
 }  // namespace warpdog

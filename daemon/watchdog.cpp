@@ -77,7 +77,11 @@ bool Watchdog::admit(Connection& connection) {
   try {
     auto [magic, file] = receive_hello(connection.socket.native_handle());
     if (magic == layout::board_magic)
-      connection.client.emplace(std::move(file), *process, policy_, sink_);
+      connection.client.emplace(std::move(file), *process, policy_, sink_, [this, id = *process](Report& report) {
+        return std::ranges::any_of(connections_, [&](Connection& other) {
+          return other.launches && other.launches->process().id() == id && other.launches->end_with_dump(report);
+        });
+      });
     else if (magic == launches::log_magic)
       connection.launches.emplace(std::move(file), *process, policy_, sink_);
   } catch (const std::runtime_error& failure) {

@@ -17,7 +17,8 @@ add_library(warpdog_instrumentation STATIC
   dump/room.cpp
   dump/threads.cpp
   launches/reader.cpp
-  phrases.cpp)
+  phrases.cpp
+  room.cpp)
 target_include_directories(warpdog_instrumentation PUBLIC "${PROJECT_SOURCE_DIR}")
 target_link_libraries(warpdog_instrumentation PUBLIC warpdog::runtime Boost::headers fmt::fmt PRIVATE "${LIBELF}")
 

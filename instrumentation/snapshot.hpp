@@ -60,7 +60,7 @@ struct Kernel {
 
   std::string name;  // empty if unknown
   Extent grid, block;
-  Index dynamic_shared = 0;
+  Index shared_bytes = 0, registers = 0;  // of a block and of a thread, as far as they are known
   std::optional<Occupancy> occupancy;
   Relation relation = Relation::current;
   std::map<Index, Resident> running;
@@ -141,6 +141,7 @@ struct Wait {
   bool closed = false;     // nobody but the parties can
   std::string miscount;    // why the count cannot be reached, should no party be to blame
 
+  bool is_poll = false;          // of a machine_wait: it spins on a word in global memory
   std::uint64_t divergence = 0;  // block barriers that the threads of a block are split between share one
   std::uint64_t overtaken = 0;   // times that others got what these waiters keep trying for
   Duration waited{};             // by the one that has waited longest
@@ -148,6 +149,7 @@ struct Wait {
 };
 
 struct Snapshot {
+  std::string evidence;  // what it was read from
   Device device;
   std::vector<Kernel> kernels;
   std::vector<Wait> waits;

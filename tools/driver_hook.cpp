@@ -3,6 +3,8 @@
 #include <dlfcn.h>
 #include <link.h>
 #include <spdlog/spdlog.h>
+#include <sys/file.h>
+#include <sys/stat.h>
 
 #include "instrumentation/environment.hpp"
 #include "instrumentation/launches/log.hpp"
@@ -21,6 +23,24 @@ fs::path real_driver() {
   return {};
 }
 
+constexpr std::string_view prefix = "warpdog-driver-";
+
+// None if another process holds it.
+detail::descriptor lock(const fs::path& directory) {
+  detail::descriptor held(open(directory.c_str(), O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC));
+  return flock(held.get(), LOCK_EX | LOCK_NB) == 0 ? std::move(held) : detail::descriptor();
+}
+
+// A warpdog that gets SIGKILL leaves its directory. One that is empty may be about to be locked.
+void remove_abandoned(const fs::path& temporary) {
+  std::error_code ignored;
+  for (const fs::path& path : fs::directory_iterator(temporary, ignored))
+    if (struct stat status{}; path.filename().string().starts_with(prefix) && lstat(path.c_str(), &status) == 0 &&
+                              status.st_uid == geteuid() && fs::is_symlink(path / launches::driver_alias, ignored) &&
+                              lock(path))
+      fs::remove_all(path, ignored);
+}
+
 void set(const char* variable, const std::string& value) { setenv(variable, value.c_str(), 1); }
 
 }  // namespace
@@ -30,10 +50,13 @@ DriverHook::DriverHook(bool arm_dumps) {
   if (driver.empty()) return;
   const fs::path stand_in = fs::read_symlink("/proc/self/exe").parent_path().parent_path() / "lib/warpdog/libcuda.so.1";
   if (!fs::exists(stand_in)) throw std::runtime_error("a part of warpdog is missing: " + stand_in.string());
-  std::string pattern = fs::absolute(fs::temp_directory_path()) / "warpdog-XXXXXX";
+  const fs::path temporary = fs::absolute(fs::temp_directory_path());
+  remove_abandoned(temporary);
+  std::string pattern = temporary / (std::string(prefix) + "XXXXXX");
   if (mkdtemp(pattern.data()) == nullptr)
-    throw std::system_error(errno, std::generic_category(), "cannot make " + pattern);
+    throw std::system_error(errno, std::generic_category(), "cannot make " + pattern + " for the launch log");
   directory_ = pattern;
+  lock_ = lock(directory_);
 
   fs::create_symlink(driver, directory_ / launches::driver_alias);
   for (const char* name : {"libcuda.so.1", "libcuda.so"}) fs::create_symlink(stand_in, directory_ / name);

@@ -3,6 +3,8 @@
 
 #include <filesystem>
 
+#include <warpdog/detail/board_file.hpp>
+
 namespace warpdog {
 
 class DriverHook {
@@ -18,6 +20,7 @@ class DriverHook {
 
  private:
   std::filesystem::path directory_;
+  detail::descriptor lock_;
 };
 
 }  // namespace warpdog

@@ -9,6 +9,7 @@
 #include "daemon/post_mortem.hpp"
 #include "daemon/report/files.hpp"
 #include "daemon/report/json.hpp"
+#include "daemon/report/source.hpp"
 #include "daemon/report/store.hpp"
 #include "instrumentation/dump/core.hpp"
 #include "instrumentation/phrases.hpp"
@@ -49,7 +50,14 @@ void add_run_options(CLI::App& command, RunOptions& options) {
   option("--kernel-timeout", "[PATTERN=]T|off",
          "End any kernel, or one whose name fits, that runs this long; may be repeated",
          [&](Text text) { policy.kernel_timeouts.push_back(kernel_timeout_in(text)); });
+  option("--kernel-warning", "T", "Warn of a kernel that has no timeout and runs this long (60s)",
+         [&](Text text) { policy.overdue_warning = time_in(text); });
   command.add_flag("--dump", options.dump, "Diagnose a kernel that has timed out from a GPU core dump");
+  command
+      .add_flag_callback(
+          "--no-launch-log", [&] { options.logs_launches = false; },
+          "Leave the CUDA driver alone, and watch only warpdog's primitives")
+      ->excludes("--dump", "--kernel-timeout", "--kernel-warning");
   option("--nvdisasm", "PROGRAM", "For dumps; by default from PATH or the CUDA Toolkit",
          [&](Text path) { policy.nvdisasm = path; });
   option("--on-stall", "", "Trap, cancel the waits of kernels that opt in, or change nothing (abort)", [&](Text text) {
@@ -84,7 +92,8 @@ std::string report_text(const ReportOptions& options) {
   const bool is_dump = dump::is_elf_file(*path);
   const std::string text = is_dump ? "" : read_text_file(*path);
   try {
-    const Report report = is_dump ? report_on_dump(*path, options.nvdisasm) : from_json(text);
+    Report report = is_dump ? report_on_dump(read_dump(*path, options.nvdisasm)) : from_json(text);
+    if (is_dump) quote_source(".", report);
     return options.format == "text" ? to_text(report) : is_dump ? to_json(report) : tidy_json(text);
   } catch (const std::runtime_error& failure) {
     throw std::runtime_error(fmt::format("{} is not a {}: {}", path->string(),

@@ -69,7 +69,7 @@ int watch(const RunOptions& options, Findings& findings) {
   setenv(layout::socket_variable, socket.c_str(), 1);
   Policy policy = options.policy;
   std::optional<DriverHook> hook;
-  if (options.dump || !policy.kernel_timeouts.empty()) hook.emplace(options.dump);
+  if (options.logs_launches) hook.emplace(options.dump);
   if (options.dump && hook && !hook->directory().empty()) policy.dumps = hook->directory();
 
   boost::asio::io_context io;

@@ -7,6 +7,7 @@ namespace warpdog {
 struct RunOptions {
   Policy policy;
   bool dump = false;
+  bool logs_launches = true;
   std::optional<std::filesystem::path> json;
   std::vector<std::string> command;
 };

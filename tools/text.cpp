@@ -89,14 +89,20 @@ class Page {
     std::vector<Waiting> waiters = finding.waiters;
     if (diverged)
       std::erase_if(waiters, [&](const Waiting& waiting) {
-        return waiting.at == finding.waiters.front().at || (is_in_chain(waiting.site) && !finding.stack.empty());
+        return waiting.at == finding.waiters.front().at || (is_in_chain(waiting.site) && finding.evidence != "board");
       });
     rows("waiting", waiters, most_rows, [&](std::string_view label, const Waiting& waiting) {
       row(label, waiting_text(waiting, finding));
       const Site& site = waiting.site != Site{} ? waiting.site : finding.site;
       if (!is_in_chain(site)) quote(site);
     });
-    if (finding.waiters.empty()) quote(finding.site);
+    if (finding.waiters.empty())
+      quote(finding.site);
+    else if (finding.kind == Kind::runaway && std::ranges::count(finding.waiters, finding.site, &Waiting::site) == 0 &&
+             finding.waiters.front().site != Site{}) {
+      row("running", "here");
+      quote(finding.site);
+    }
     const auto print_suspect = [&](std::string_view label, const Suspect& suspect) {
       row(label,
           format("{}: {}", group_text(suspect.who), suspect.state == "not-started" ? "not started" : suspect.state));
@@ -118,7 +124,7 @@ class Page {
   [[nodiscard]] std::string closing_line() const {
     const Finding& first = report_.findings.front();
     std::vector<std::string> parts;
-    if (!report_.device.empty() && (first.action.empty() || first.action == "killed"))
+    if (first.evidence == "dump")
       parts.push_back("diagnosed from a dump of the " + report_.device);
     else if (!report_.device.empty())
       parts.push_back(format("diagnosed in {} on the {}", duration_text(std::chrono::milliseconds(first.diagnosed_ms)),

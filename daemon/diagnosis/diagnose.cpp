@@ -12,12 +12,12 @@ std::vector<Diagnosis> diagnose(const Snapshot& snapshot, Duration stall_timeout
     found.push_back({explain(snapshot, cause, proven), waits});
   };
 
-  const Stuck proven(snapshot, std::nullopt);
+  const Stuck proven(snapshot);
   for (const Cause& cause : find_causes(snapshot, proven)) add(cause, true);
   if (std::ranges::none_of(snapshot.waits, [&](const Wait& wait) { return wait.waited >= stall_timeout; }))
     return found;
 
-  const Stuck inferred(snapshot, stall_timeout);
+  const Stuck inferred = proven.giving_up_after(stall_timeout);
   for (const Cause& cause : find_causes(snapshot, inferred))
     if (std::ranges::none_of(cause.waits, [&](std::size_t wait) { return proven.waits().contains(wait); }))
       add(cause, false);

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include "instrumentation/phrases.hpp"
+#include "instrumentation/room.hpp"
 
 namespace warpdog {
 namespace {
@@ -58,7 +59,8 @@ class Explainer {
                 .round = root_.round,
                 .culprits = suspects(cause.culprits),
                 .candidates = suspects(cause.candidates),
-                .history = root_.history};
+                .history = root_.history,
+                .evidence = snapshot.evidence};
     for (const std::size_t wait : cause.waits) list(snapshot.waits[wait]);
     for (const std::size_t wait : cause.victims) list(snapshot.waits[wait]);
   }
@@ -287,7 +289,9 @@ class Explainer {
     }
     finding_.summary = format("{} {} on without {}", accused(), accuses_one() ? "runs" : "run", duty_of(root_).first);
     finding_.basis = "it is in no watched wait, so it may be in an endless loop";
-    finding_.advice = "check its loops; if the work is only slow, call progress() in it or raise --stall-timeout";
+    finding_.advice =
+        "check its loops (--dump gives the line); if the work is only slow, call progress() in it or raise "
+        "--stall-timeout";
   }
 
   const Snapshot& snapshot_;

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <bitset>
 
+#include "instrumentation/room.hpp"
+
 namespace warpdog {
 namespace {
 
@@ -19,41 +21,21 @@ Threads mask_of(const Ranges& threads) {
   return mask;
 }
 
-// What blocks take of an SM, at the least.
-struct Load {
-  std::uint64_t threads = 0, blocks = 0, shared = 0;
-
-  static Load of(const Kernel& kernel) {
-    return {warps_in(kernel.block) * std::uint64_t{warp_size}, 1, kernel.dynamic_shared};
-  }
-  Load operator+(Load other) const { return {threads + other.threads, blocks + other.blocks, shared + other.shared}; }
-  [[nodiscard]] bool fits(const Device& device) const {
-    return threads <= device.threads_per_sm && blocks <= device.blocks_per_sm && shared <= device.shared_per_sm;
-  }
-};
-
 }  // namespace
 
-Occupancy occupancy_bound(const Device& device, const Kernel& kernel) {
-  if (kernel.occupancy) return *kernel.occupancy;
-  const Load one = Load::of(kernel);
-  Occupancy bound{device.blocks_per_sm, "block slots"};
-  const auto limit = [&](Index has, std::uint64_t needs, const char* resource) {
-    if (needs != 0 && has / needs <= bound.blocks_per_sm) bound = {static_cast<Index>(has / needs), resource};
-  };
-  limit(device.shared_per_sm, one.shared, "shared memory");
-  limit(device.threads_per_sm, one.threads, "threads");
-  return bound;
-}
-
-Stuck::Stuck(const Snapshot& snapshot, std::optional<Duration> timeout)
+Stuck::Stuck(const Snapshot& snapshot)
     : snapshot_(snapshot), places_(snapshot.kernels.size()), no_room_(snapshot.kernels.size()) {
   for (std::size_t wait = 0; wait < snapshot.waits.size(); ++wait)
     for (const Waiter& waiter : snapshot.waits[wait].waiters)
       places_[snapshot.waits[wait].kernel][waiter.block].push_back({wait, waiter});
   settle({});
-  timeout_ = timeout;
-  if (timeout_) settle(WaitSet(waits_));
+}
+
+Stuck Stuck::giving_up_after(Duration timeout) const {
+  Stuck inferred = *this;
+  inferred.timeout_ = timeout;
+  inferred.settle(waits_);
+  return inferred;
 }
 
 void Stuck::settle(const WaitSet& certain) {
@@ -141,19 +123,19 @@ bool Stuck::is_frozen(std::size_t kernel, Index block) const {
 }
 
 bool Stuck::is_full_for(const Kernel& kernel) const {
-  std::map<Index, Load> taken;
+  std::map<Index, Room> taken;
   std::map<Index, Index> own;
   for (std::size_t other = 0; other < places_.size(); ++other) {
     for (const auto& [block, places] : places_[other]) {
       if (!is_frozen(other, block)) continue;
       const Index sm = places.front().waiter.sm;
-      taken[sm] = taken[sm] + Load::of(snapshot_.kernels[other]);
+      taken.try_emplace(sm, snapshot_.device).first->second.seat_a_block_of(snapshot_.kernels[other]);
       if (&snapshot_.kernels[other] == &kernel) ++own[sm];
     }
   }
   const Index most = occupancy_bound(snapshot_.device, kernel).blocks_per_sm;
   const auto full = std::ranges::count_if(taken, [&](const auto& sm) {
-    return own[sm.first] >= most || !(sm.second + Load::of(kernel)).fits(snapshot_.device);
+    return own[sm.first] >= most || sm.second.occupancy_of(kernel).blocks_per_sm == 0;
   });
   return full >= snapshot_.device.sms;
 }

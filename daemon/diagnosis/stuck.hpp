@@ -12,8 +12,10 @@ using WaitSet = std::set<std::size_t>;
 
 class Stuck {
  public:
-  // Without a timeout, only what is proven. With one, also waits whose signallers have been silent for that long.
-  Stuck(const Snapshot& snapshot, std::optional<Duration> timeout);
+  // Only what is proven.
+  explicit Stuck(const Snapshot& snapshot);
+  // Also waits whose signallers have been silent for this long.
+  [[nodiscard]] Stuck giving_up_after(Duration timeout) const;
 
   // How the blocks of a party stand.
   struct Standing {
@@ -51,9 +53,5 @@ class Stuck {
   WaitSet waits_;
   std::vector<bool> no_room_;
 };
-
-// The most blocks of this kernel that an SM could hold, and why. Registers may allow fewer, unless a checked launch
-// has said what does.
-Occupancy occupancy_bound(const Device& device, const Kernel& kernel);
 
 }  // namespace warpdog

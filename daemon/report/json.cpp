@@ -88,6 +88,7 @@ class Writer {
                  {"candidates", list(finding.candidates)},
                  {"chain", list(finding.chain)},
                  {"history", list(finding.history)},
+                 {"evidence", finding.evidence},
                  {"process", finding.process},
                  {"action", finding.action},
                  {"diagnosed_ms", finding.diagnosed_ms}};
@@ -239,6 +240,7 @@ class Reader {
     optional(node, "stack", finding.stack);
     optional(node, "chain", finding.chain);
     optional(node, "history", finding.history);
+    optional(node, "evidence", finding.evidence);
     optional(node, "action", finding.action);
     optional(node, "diagnosed_ms", finding.diagnosed_ms);
     if (node.has("process")) finding.process = static_cast<int>(node["process"].number());

@@ -81,6 +81,7 @@ struct Finding {
   std::vector<Suspect> culprits, candidates;
   std::vector<Event> chain, history;
 
+  std::string evidence;  // board, launch-log, dump or executor
   int process = 0;
   std::string action;  // aborted, killed, recovered or none
   Index diagnosed_ms = 0;

@@ -104,7 +104,8 @@ Device device_of(const layout::machine machine) {
 }  // namespace
 
 Snapshot snapshot_of(const Evidence& evidence) {
-  Snapshot snapshot{.device = device_of(evidence.board.machine),
+  Snapshot snapshot{.evidence = "board",
+                    .device = device_of(evidence.board.machine),
                     .time = evidence.time,
                     .job_silent = evidence.job_silent,
                     .has_all_waiters = evidence.has_all_waiters};

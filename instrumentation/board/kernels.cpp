@@ -83,8 +83,7 @@ Kernels::Kernels(const Evidence& evidence, Snapshot& into) : evidence_(evidence)
 
 void Kernels::add_current(LaunchId launch, const std::vector<const Answer*>& waiters, bool has_watch_to_itself) {
   const Answer& first = *waiters.front();
-  Kernel kernel{
-      .grid = first.grid, .block = first.block, .dynamic_shared = first.dynamic_shared, .handle = launch.watch};
+  Kernel kernel{.grid = first.grid, .block = first.block, .shared_bytes = first.dynamic_shared, .handle = launch.watch};
   if (first.kernel_entry != 0) {
     const layout::kernel entry = evidence_.board.kernels[first.kernel_entry];
     kernel.name = boost::core::demangle(layout::read_text(entry.name).c_str());

@@ -123,7 +123,8 @@ bool add_launch(const Gpu& gpu, const Grid& grid, const std::string& nvdisasm, S
 }  // namespace
 
 Snapshot snapshot_of(const Gpu& gpu, const std::string& nvdisasm) {
-  Snapshot snapshot{.device = device_of(gpu), .job_silent = Duration::max(), .is_post_mortem = true};
+  Snapshot snapshot{
+      .evidence = "dump", .device = device_of(gpu), .job_silent = Duration::max(), .is_post_mortem = true};
   bool crashed = false;
   for (const Grid& grid : gpu.grids) crashed |= add_launch(gpu, grid, nvdisasm, snapshot);
   if (crashed) snapshot.waits.clear();

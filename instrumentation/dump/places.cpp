@@ -5,6 +5,13 @@ namespace {
 
 bool is_atomic(const Instruction& instruction) { return instruction.is({"ATOM", "ATOMG", "ATOMS"}); }
 
+// Whether it changes anything that others could see, apart from what a probe does.
+bool is_work(const Instruction& instruction) {
+  return instruction.is({"ST", "STG", "RED", "REDG", "UBLKCP", "UTMALDG", "UTMASTG"}) ||
+         instruction.opcode.ends_with("MMA") ||
+         ((is_atomic(instruction) || instruction.is({"SYNCS"})) && !is_probe(instruction));
+}
+
 std::vector<const Instruction*> barriers_before(const Flow& flow, std::size_t step) {
   constexpr std::size_t furthest = 12;
   std::vector<const Instruction*> barriers;
@@ -19,17 +26,13 @@ std::vector<const Instruction*> barriers_before(const Flow& flow, std::size_t st
 
 class Loop {
  public:
-  Loop(const Flow& flow, Steps steps) : flow_(flow), steps_(std::move(steps)), exits_(flow.exits_of(steps_)) {}
+  Loop(const Flow& flow, Steps steps)
+      : flow_(flow),
+        steps_(std::move(steps)),
+        exits_(flow.exits_of(steps_)),
+        works_(std::ranges::any_of(steps_, [&](std::size_t step) { return is_work(flow[step]); })) {}
 
-  // Whether it changes anything that others could see, apart from what a probe does.
-  [[nodiscard]] bool works() const {
-    return std::ranges::any_of(steps_, [&](std::size_t step) {
-      const Instruction& instruction = flow_[step];
-      return instruction.is({"ST", "STG", "RED", "REDG", "UBLKCP", "UTMALDG", "UTMASTG"}) ||
-             instruction.opcode.ends_with("MMA") ||
-             ((is_atomic(instruction) || instruction.is({"SYNCS"})) && !is_probe(instruction));
-    });
-  }
+  [[nodiscard]] bool works() const { return works_; }
 
   [[nodiscard]] bool sleeps() const {
     return std::ranges::any_of(steps_, [&](std::size_t step) { return flow_[step].is({"NANOSLEEP"}); });
@@ -125,6 +128,7 @@ class Loop {
 
   const Flow& flow_;
   Steps steps_, exits_;
+  bool works_;
 };
 
 }  // namespace

@@ -157,6 +157,7 @@ class PollReader {
       const auto [entry, is_new] = by_site.try_emplace(poller->state.where->site, waits_.size());
       if (is_new) {
         waits_.push_back(launch_.wait_at(*poller->state.where, Primitive::machine_wait, name));
+        waits_.back().is_poll = true;
         waits_.back().parties = parties;
         waits_.back().progress = progress;
       }

@@ -13,6 +13,8 @@ using Result = int;
 using Handle = void*;
 
 constexpr Result success = 0, not_found = 500, not_ready = 600;
+// In any other mode, a query would spoil another thread's stream capture.
+constexpr int relaxed_capture = 2;
 inline Handle const legacy_stream = reinterpret_cast<Handle>(1);
 inline Handle const per_thread_stream = reinterpret_cast<Handle>(2);
 

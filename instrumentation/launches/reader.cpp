@@ -43,7 +43,8 @@ void Reader::restart_clocks() {
 }
 
 Snapshot snapshot_of(const Timed& overdue, const std::vector<std::string>& host_calls) {
-  return {.kernels = {overdue.kernel},
+  return {.evidence = "launch-log",
+          .kernels = {overdue.kernel},
           .waits = {{.primitive = Primitive::loop, .waited = overdue.running, .quiet = overdue.running}},
           .job_silent = overdue.running,
           .is_post_mortem = true,

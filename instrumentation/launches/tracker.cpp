@@ -35,9 +35,8 @@ Tracker* Tracker::started() {
       const auto before_the_driver_ends = last->forget_events();
     });
     detail::quiet_thread([tracker = only.load()] {
-      // Otherwise a query would spoil another thread's stream capture.
-      int relaxed = 2;
-      tracker->driver_.exchange_capture_mode(&relaxed);
+      int mode = relaxed_capture;
+      tracker->driver_.exchange_capture_mode(&mode);
       for (;; std::this_thread::sleep_for(20ms)) tracker->publish();
     }).detach();
     return true;
@@ -57,18 +56,18 @@ bool Tracker::before(const Launch& launch) {
     if (unfinished && unfinished->queue == current) unfinished.reset();
   }
   flush();
-  const std::lock_guard guard(lock_);
+  std::unique_lock guard(lock_);
   // Right behind the last launch, it can run once that has ended. Otherwise it may have more to wait for.
-  if (std::exchange(last_queue_, current) != current) mark(current, launch, nullptr);
+  if (std::exchange(last_queue_, current) != current) mark(guard, current, launch, nullptr);
   return true;
 }
 
 void Tracker::after(const Launch& launch) {
-  const std::lock_guard guard(lock_);
+  std::unique_lock guard(lock_);
   if (has_dependent_launches_)
     unfinished = {current, launch, name_of(launch.function)};
   else
-    mark(current, launch, name_of(launch.function));
+    mark(guard, current, launch, name_of(launch.function));
 }
 
 void Tracker::flush() {
@@ -78,8 +77,8 @@ void Tracker::flush() {
   Handle context = nullptr;
   if (driver_.current_context(&context) != success || context != last.queue[0]) return;
   if (driver_.is_capturing(last.launch.stream, &capturing) != success || capturing != 0) return;
-  const std::lock_guard guard(lock_);
-  mark(last.queue, last.launch, last.name);
+  std::unique_lock guard(lock_);
+  mark(guard, last.queue, last.launch, last.name);
 }
 
 void Tracker::note_stream_wait() {
@@ -87,14 +86,41 @@ void Tracker::note_stream_wait() {
   last_queue_.reset();
 }
 
-void Tracker::mark(const Queue& queue, const Launch& launch, const std::string* name) {
+// The driver is called without the lock: when a hung stream has filled its queue, recording an event blocks.
+void Tracker::mark(Guard& guard, const Queue& queue, const Launch& launch, const std::string* name) {
   constexpr unsigned without_timing = 2;
+  const word era = era_;
+  Handle event = nullptr;
+  if (std::vector<Handle>& spare = spare_events_[queue[0]]; !spare.empty()) {
+    event = spare.back();
+    spare.pop_back();
+  }
+  guard.unlock();
+  if (event == nullptr && driver_.create_event(&event, without_timing) != success) return;
+  if (driver_.record_event(event, launch.stream) != success) return;
+  guard.lock();
+  if (era != era_) return;
+  std::deque<Mark>& marks = queues_[queue];
+  marks.push_back({event, ++serial_, name, launch});
+
+  // A few events that stay in the cache cost less than the thousands that pile up between two pictures.
+  constexpr std::size_t batch = 64;
+  if (marks.size() % batch != 0) return;
+  const Mark recent = marks[marks.size() - batch / 4];
+  guard.unlock();
+  int mode = relaxed_capture;
+  driver_.exchange_capture_mode(&mode);
+  const bool is_passed = driver_.query_event(recent.event) == success;
+  driver_.exchange_capture_mode(&mode);
+  guard.lock();
+  if (is_passed) drop_marks(queue, recent.serial);
+}
+
+void Tracker::drop_marks(const Queue& queue, word last_serial) {
+  std::deque<Mark>& marks = queues_[queue];
   std::vector<Handle>& spare = spare_events_[queue[0]];
-  if (Handle event = nullptr; spare.empty() && driver_.create_event(&event, without_timing) == success)
-    spare.push_back(event);
-  if (spare.empty() || driver_.record_event(spare.back(), launch.stream) != success) return;
-  queues_[queue].push_back({spare.back(), ++serial_, name, launch});
-  spare.pop_back();
+  for (; !marks.empty() && marks.front().serial <= last_serial; marks.pop_front()) spare.push_back(marks.front().event);
+  if (marks.empty()) queues_.erase(queue);
 }
 
 const std::string* Tracker::name_of(Handle function) {
@@ -115,6 +141,7 @@ void Tracker::forget_names() {
 std::unique_lock<std::mutex> Tracker::forget_events() {
   std::unique_lock querying(querying_);
   const std::lock_guard guard(lock_);
+  ++era_;
   queues_.clear();
   spare_events_.clear();
   name_of_function_.clear();
@@ -134,19 +161,16 @@ void Tracker::obey_hold() const {
   while (layout::read(log_.hold) != 0) std::this_thread::sleep_for(10ms);
 }
 
-// Drops the marks that the stream has passed, and returns the first that it has not.
+// Drops the marks that the stream has passed, and returns the first that it has not. An event that is reused meanwhile
+// makes a launch that has ended look alive, for one picture.
 std::optional<Tracker::Mark> Tracker::retire(const Queue& queue) {
   std::unique_lock guard(lock_);
-  std::deque<Mark>& marks = queues_[queue];
-  const std::vector<Mark> known(marks.begin(), marks.end());
+  const std::vector<Mark> known(queues_[queue].begin(), queues_[queue].end());
   guard.unlock();
   const auto first = std::ranges::partition_point(
       known, [&](const Mark& mark) { return driver_.query_event(mark.event) != not_ready; });
   guard.lock();
-  std::transform(known.begin(), first, std::back_inserter(spare_events_[queue[0]]),
-                 [](const Mark& mark) { return mark.event; });
-  marks.erase(marks.begin(), marks.begin() + (first - known.begin()));
-  if (marks.empty()) queues_.erase(queue);
+  drop_marks(queue, first == known.begin() ? 0 : std::prev(first)->serial);
   return first != known.end() ? std::optional(*first) : std::nullopt;
 }
 

@@ -61,6 +61,7 @@ class Tracker {
   };
   // The context, the stream and, for a per-thread stream, the thread.
   using Queue = std::array<const void*, 3>;
+  using Guard = std::unique_lock<std::mutex>;
   struct Unfinished {
     Queue queue;
     Launch launch;
@@ -68,7 +69,8 @@ class Tracker {
   };
 
   Tracker(detail::descriptor link, Log& log) : link_(std::move(link)), log_(log) {}
-  void mark(const Queue& queue, const Launch& launch, const std::string* name);
+  void mark(Guard& guard, const Queue& queue, const Launch& launch, const std::string* name);
+  void drop_marks(const Queue& queue, word last_serial);
   const std::string* name_of(Handle function);
   void publish();
   std::optional<Mark> retire(const Queue& queue);
@@ -87,6 +89,7 @@ class Tracker {
   std::map<const void*, std::vector<Handle>> spare_events_;  // by context
   std::optional<Queue> last_queue_;
   word serial_ = 0;
+  word era_ = 0;  // counts the ends of contexts
   std::atomic<bool> has_dependent_launches_ = false;
   std::set<std::string> names_;
   std::unordered_map<Handle, const std::string*> name_of_function_;

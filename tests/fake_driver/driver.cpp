@@ -68,6 +68,8 @@ int cuEventCreate(Event** event) {
 }
 
 int cuEventRecord(Event* event, void* stream) {
+  // A stream's queue is finite.
+  if (static int recorded = 0; ++recorded % 1000 == 0) drain();
   *event = end_of(stream);
   return 0;
 }

@@ -187,6 +187,21 @@ void queued(bool /*broken*/) {
   check(cudaDeviceSynchronize());
 }
 
+// The interval of block 2 is infinite, so it never shrinks.
+__global__ void bisect(warpdog::watch watch, ref<warpdog::grid_barrier> shared, float lowest, volatile float* found) {
+  warpdog::block self(watch);
+  warpdog::grid_barrier barrier(self, shared);
+  for (float low = blockIdx.x == 2 ? lowest : -1; low < -1e-3F; low /= 2) *found = low;  // loop
+  barrier.arrive_and_wait();                                                             // root
+}
+
+void endless_search(bool broken) {
+  const owner<warpdog::watch> watch;
+  const owner<warpdog::grid_barrier> barrier("searched");
+  const device_array<float> found(1);
+  bisect<<<4, 32>>>(watch, barrier, broken ? -INFINITY : -2, found.data());
+}
+
 int main(int argc, char** argv) {
   return run_scenario(argc, argv,
                       {{"early_return", [](bool broken) { early_return(16, broken); }},
@@ -200,6 +215,7 @@ int main(int argc, char** argv) {
                        {"endless_loop", [](bool broken) { lagging(broken ? for_ever_ms : 0, slow_ms); }},
                        {"five_silent_seconds", [](bool /*broken*/) { lagging(5000, 0); }},
                        {"one_row", one_row},
+                       {"endless_search", endless_search},
                        {"members_disagree", [](bool broken) { subset(broken ? 5 : 4, 4); }},
                        {"members_outside", [](bool broken) { subset(broken ? 5 : 4, broken ? 5 : 4); }},
                        {"arrive_only", arrive_only},

@@ -1,5 +1,7 @@
 // Plain CUDA for sm_90a, on each launch route: `unwatched ROUTE [broken]`. Repaired, a route keeps the GPU busy, or
 // holds a stream up, for 1.5 s, but no kernel takes over 0.1 s. Broken, its last kernel hangs.
+#include <cuda.h>
+#include <dlfcn.h>
 #include <unistd.h>
 
 #include <functional>
@@ -51,6 +53,17 @@ int main(int argc, char** argv) {
   const auto with = [&](cudaLaunchAttribute attribute) {
     for (unsigned i = 0; i < 30; ++i) launch_with(attribute, one, 2, busy, 50U);
     if (broken) launch_with(attribute, one, 2, endless, never);
+  };
+  const auto by_driver = [&](const char* name) {
+    const auto call = reinterpret_cast<decltype(&cuLaunchKernel)>(dlsym(dlopen("libcuda.so.1", RTLD_LAZY), name));
+    const auto start = [&](auto* kernel, void* argument) {
+      cudaFunction_t function = nullptr;
+      check(cudaGetFuncBySymbol(&function, reinterpret_cast<void*>(kernel)));
+      check(static_cast<cudaError_t>(call(function, 2, 1, 1, 1, 1, 1, 0, one, &argument, nullptr)));
+    };
+    unsigned ms = 50;
+    for (unsigned i = 0; i < 30; ++i) start(busy, &ms);
+    if (broken) start(endless, &never);
   };
   cudaLaunchAttribute cooperative{cudaLaunchAttributeCooperative}, cluster{cudaLaunchAttributeClusterDimension},
       dependent{cudaLaunchAttributeProgrammaticStreamSerialization}, plain{cudaLaunchAttributeIgnore};
@@ -108,6 +121,13 @@ int main(int argc, char** argv) {
          check(cudaMalloc(const_cast<unsigned**>(&never), sizeof(unsigned)));
          check(cudaMemset(const_cast<unsigned*>(never), 0, sizeof(unsigned)));
          on(nullptr, 30);
+       }},
+      {"driver", [&] { by_driver("cuLaunchKernel"); }},
+      {"driver_cooperative", [&] { by_driver("cuLaunchCooperativeKernel"); }},
+      {"full_queue",
+       [&] {
+         on(one, 1);
+         for (unsigned i = 0; i < 20'000; ++i) busy<<<1, 1, 0, one>>>(0);
        }},
       {"fault", [&] { fault<<<1, 1>>>(nullptr); }}};
   routes.at(argc > 1 ? argv[1] : "")();

@@ -159,8 +159,8 @@ TEST_CASE("dumps: damage gives a report or an error") {
         damaged[used[random() % used.size()] + random() % 4] = static_cast<char>(random());
       try {
         // Disassembling takes long.
-        const Report report =
-            report_on_dump(dumps.files.write("bad", damaged), trial % 15 == 0 ? dump::find_nvdisasm() : "false");
+        const Report report = report_on_dump(
+            read_dump(dumps.files.write("bad", damaged), trial % 15 == 0 ? dump::find_nvdisasm() : "false"));
         CHECK(from_json(to_json(report)).findings.size() == report.findings.size());
         ++reports;
       } catch (const std::runtime_error&) {

@@ -63,6 +63,7 @@ TEST_SUITE("device") {
                        {"other_barrier", Kind::cycle, proven, "block 2", "",
                         "block 2: at grid barrier \"phase[1]\", for blocks 0-1, 3-7"},
                        {"endless_loop", Kind::runaway, inferred, "block 2"},
+                       {"endless_search", Kind::runaway, inferred, "block 2"},
                        {"members_disagree", Kind::miscounted, proven, "", "", "disagree about who the members are"},
                        {"members_outside", Kind::miscounted, proven, "", "", "outside the grid"},
                    });

@@ -11,14 +11,19 @@ namespace {
 
 const Words timeout = {"--kernel-timeout", "500ms"};
 
-Outcome on_fake_driver(Words steps, const Words& options, const Scratch& temporary = {}) {
-  const std::filesystem::path directory = build_directory() / "tests/fake_driver";
-  steps.insert(steps.begin(), directory / "fake_launches");
-  Words command = watched(steps, options);
+std::filesystem::path fake_driver() { return build_directory() / "tests/fake_driver"; }
+
+Outcome with_fake_driver(const Words& words, const Words& options, const Scratch& temporary) {
+  Words command = watched(words, options);
   command.insert(command.begin(),
-                 {fmt::format("LD_LIBRARY_PATH={}:{}", directory.string(), environment("LD_LIBRARY_PATH")),
+                 {fmt::format("LD_LIBRARY_PATH={}:{}", fake_driver().string(), environment("LD_LIBRARY_PATH")),
                   "TMPDIR=" + (temporary / ".")});
   return run(command);
+}
+
+Outcome on_fake_driver(Words steps, const Words& options, const Scratch& temporary = {}) {
+  steps.insert(steps.begin(), fake_driver() / "fake_launches");
+  return with_fake_driver(steps, options, temporary);
 }
 
 Finding check_ended(const Outcome& outcome, const std::string& kernel) {
@@ -54,6 +59,37 @@ TEST_CASE("overdue: the clock does not run while a kernel is queued or its strea
   CHECK(outcome.out == "version 42\n");
 }
 
+TEST_CASE("overdue: a kernel is found behind many short ones and before a full queue") {
+  Words steps(3000, "short:0");
+  steps[0] = "exported";
+  steps[1300] = "stuck:100000";
+  check_ended(on_fake_driver(steps, timeout), "stuck");
+}
+
+TEST_CASE("overdue: with no timeout it gets a warning and goes on") {
+  const Words steps = {"exported", "slow:1000", "cuCtxSynchronize"};
+  const Outcome outcome = on_fake_driver(steps, {"--kernel-warning", "200ms"});
+  CHECK(outcome.code == 0);
+  REQUIRE(outcome.report.findings.size() == 1);
+  CHECK(outcome.report.findings[0].warning);
+  CHECK(outcome.report.findings[0].evidence == "launch-log");
+  CHECK(outcome.out == "version 42\n");
+}
+
+TEST_CASE("overdue: the log is on unless it is turned off, and a killed run's files are cleared by the next") {
+  const Scratch temporary;
+  const auto shell = [&](const char* script, const Words& options) {
+    return with_fake_driver({"sh", "-c", script}, options, temporary);
+  };
+  CHECK(has(shell("echo $LD_LIBRARY_PATH", {}).out, "warpdog-driver-"));
+  CHECK(!has(shell("echo $LD_LIBRARY_PATH", {"--no-launch-log"}).out, "warpdog-driver-"));
+  CHECK(shell("true", {"--no-launch-log", "--dump"}).code == 125);
+  shell("kill -KILL $PPID", {});
+  CHECK(!std::filesystem::is_empty(temporary / "."));
+  shell("true", {});
+  CHECK(std::filesystem::is_empty(temporary / "."));
+}
+
 TEST_CASE("overdue: a pattern goes before the general timeout") {
   const Words options = {"--kernel-timeout", "solv=off", "--kernel-timeout", "300ms", "--kernel-timeout", "sort_*s=1h"};
   check_ended(
@@ -84,7 +120,7 @@ TEST_SUITE("device") {
   TEST_CASE("overdue: every launch route") {
     if (!has_real_driver()) return;
     for (const std::string route : {"legacy", "per_thread", "cooperative", "cluster", "event_wait", "host_function",
-                                    "graph", "dependent", "reset"}) {
+                                    "graph", "dependent", "reset", "driver", "driver_cooperative", "full_queue"}) {
       INFO(route);
       const Outcome healthy = run(watched({program("unwatched"), route}, timeout));
       check_left_alone(healthy);
@@ -103,6 +139,16 @@ TEST_SUITE("device") {
     CHECK(source_of(outcome).ends_with("// root"));
     const Outcome cooperative = run(watched({program("hangs"), "two_leave"}, {"--kernel-timeout", "500ms", "--dump"}));
     CHECK(text_of(check_ended(cooperative, "two_leave").culprits) == "blocks 1, 4");
+  }
+
+  TEST_CASE("overdue: a dump gives the line of a board's runaway") {
+    if (!has_real_driver()) return;
+    const Outcome outcome =
+        run(watched({program("barriers"), "endless_search", "broken"}, {"--stall-timeout", "300ms", "--dump"}));
+    INFO(outcome);
+    CHECK(text_of(only_finding(outcome).culprits) == "block 2");
+    CHECK(source_of(outcome).ends_with("// loop"));
+    CHECK(has(outcome.err, "// root"));
   }
 
   TEST_CASE("overdue: not a kernel that shows progress") {

@@ -28,6 +28,7 @@ Report every_field(const std::string& text) {
                         {{group, text}},
                         {{text, site}},
                         {{text, site}},
+                        "board",
                         42,
                         text,
                         38};

@@ -1,4 +1,4 @@
-// The time of an empty launch. Run it bare and under `warpdog run --kernel-timeout`, and compare.
+// The time of an empty launch. Run it bare and under `warpdog run`, and compare.
 #include <algorithm>
 #include <chrono>
 #include <cstdio>
@@ -7,7 +7,7 @@
 __global__ void nothing() {}
 
 int main() {
-  constexpr int launches = 20'000, repeats = 11;
+  constexpr int launches = 20'000, repeats = 7;
   std::vector<double> times;
   while (times.size() < repeats) {
     const auto start = std::chrono::steady_clock::now();
