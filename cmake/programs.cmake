@@ -1,9 +1,9 @@
-# warpdog_add_program(NAME SOURCES a.cu ... [CHECK_SYNCTHREADS] [GPU_ONLY])
+# warpdog_add_program(NAME SOURCES a.cu ... [CHECK_SYNCTHREADS] [CPU_ONLY | GPU_ONLY])
 #
 # Builds cpu/NAME for the CPU executor and, if CUDA is enabled, gpu/NAME, under the current binary directory. The
 # targets are NAME_cpu and NAME_gpu.
 function(warpdog_add_program name)
-  cmake_parse_arguments(PARSE_ARGV 1 arg "CHECK_SYNCTHREADS;GPU_ONLY" "" "SOURCES")
+  cmake_parse_arguments(PARSE_ARGV 1 arg "CHECK_SYNCTHREADS;CPU_ONLY;GPU_ONLY" "" "SOURCES")
   set(kinds)
 
   if(NOT arg_GPU_ONLY)
@@ -19,7 +19,7 @@ function(warpdog_add_program name)
     list(APPEND kinds cpu)
   endif()
 
-  if(CMAKE_CUDA_COMPILER_LOADED)
+  if(CMAKE_CUDA_COMPILER_LOADED AND NOT arg_CPU_ONLY)
     add_executable(${name}_gpu ${arg_SOURCES})
     target_link_libraries(${name}_gpu PRIVATE warpdog::runtime)
     target_compile_options(${name}_gpu PRIVATE -lineinfo)

@@ -4,6 +4,9 @@ add_library(warpdog_daemon STATIC
   diagnosis/diagnose.cpp
   diagnosis/explain.cpp
   diagnosis/stuck.cpp
+  diagnosis/warnings.cpp
+  executor_client.cpp
+  job.cpp
   launch_client.cpp
   policy.cpp
   post_mortem.cpp

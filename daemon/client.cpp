@@ -3,8 +3,10 @@
 #include <fmt/core.h>
 #include <spdlog/spdlog.h>
 
+#include "daemon/diagnosis/warnings.hpp"
 #include "daemon/report/source.hpp"
 #include "daemon/sealed.hpp"
+#include "instrumentation/board/habits.hpp"
 
 namespace warpdog {
 namespace {
@@ -16,6 +18,8 @@ layout::board& current(layout::board& board) {
     throw std::runtime_error(fmt::format("its board is not of version {}", layout::board_version));
   return board;
 }
+
+const char* ran_on(const Device& device) { return device.is_cpu_executor ? "cpu-executor" : "gpu"; }
 
 bool can_recover(const Snapshot& snapshot, const Diagnosis& diagnosis) {
   // Only waits can be cancelled, and a block that is in none would keep the kernel from ending.
@@ -30,16 +34,16 @@ bool can_recover(const Snapshot& snapshot, const Diagnosis& diagnosis) {
 }  // namespace
 
 Client::Client(detail::descriptor board, pid_t process, const Policy& policy, const ReportSink& sink,
-               DumpTaker end_with_dump)
+               Locator end_with_lines)
     : policy_(policy),
       sink_(sink),
-      end_with_dump_(std::move(end_with_dump)),
+      end_with_lines_(std::move(end_with_lines)),
       process_(process),
       file_(sealed(std::move(board), sizeof(layout::board), "board")),
       inquiry_(current(file_.board())) {}
 
 void Client::poll(Duration elapsed, bool job_is_stopped) {
-  if (is_being_dumped_) return;
+  if (is_being_located_) return;
   now_ += elapsed;
   if (kill_at_ && now_ >= *kill_at_) {
     spdlog::warn("process {} has not ended {} after the abort; killing it", process_.id(),
@@ -48,6 +52,20 @@ void Client::poll(Duration elapsed, bool job_is_stopped) {
     kill_at_.reset();
   }
   if (const auto snapshot = inquiry_.step(job_is_stopped ? 0ns : elapsed)) consider(*snapshot);
+}
+
+void Client::finish() {
+  if (has_stalled_) return;
+  const Habits habits = board::read_habits(file_.board());
+  Report report{.ran_on = ran_on(habits.device),
+                .device = habits.device.name,
+                .findings = warn_of(habits, policy_.smallest_gpu),
+                .notes = habits.notes};
+  std::erase_if(report.findings, [&](const Finding& finding) { return policy_.suppresses(finding); });
+  for (Finding& finding : report.findings) finding.process = process_.id();
+  quote_source(process_.directory(), report);
+  if (!report.findings.empty()) return sink_(std::move(report));
+  for (const std::string& note : report.notes) spdlog::info("{}", note);
 }
 
 void Client::consider(const Snapshot& snapshot) {
@@ -98,9 +116,7 @@ bool Client::dismiss(const Snapshot& snapshot, const Diagnosis& diagnosis) {
 }
 
 void Client::act_on(const Snapshot& snapshot, const std::vector<Diagnosis>& news) {
-  Report report{.ran_on = snapshot.device.is_cpu_executor ? "cpu-executor" : "gpu",
-                .device = snapshot.device.name,
-                .notes = snapshot.notes};
+  Report report{.ran_on = ran_on(snapshot.device), .device = snapshot.device.name, .notes = snapshot.notes};
   bool must_abort = false;
   std::set<layout::word> to_cancel;
   std::string verdict;
@@ -110,6 +126,7 @@ void Client::act_on(const Snapshot& snapshot, const std::vector<Diagnosis>& news
     for (const std::size_t wait : diagnosis.waits) longest = std::max(longest, snapshot.waits[wait].waited);
     finding.diagnosed_ms = static_cast<Index>(longest / 1ms);
     finding.process = process_.id();
+    has_stalled_ |= !finding.warning;
 
     if (finding.warning || policy_.on_stall == OnStall::report) {
       known_.insert({finding.kind, finding.kernel, finding.site});
@@ -130,9 +147,9 @@ void Client::act_on(const Snapshot& snapshot, const std::vector<Diagnosis>& news
   }
   for (Finding& finding : report.findings)
     finding.action = must_abort ? "aborted" : to_cancel.empty() || finding.warning ? "none" : "recovered";
-  is_being_dumped_ =
-      must_abort && std::ranges::count(report.findings, Kind::runaway, &Finding::kind) != 0 && end_with_dump_(report);
-  if (is_being_dumped_) return;
+  is_being_located_ =
+      must_abort && std::ranges::count(report.findings, Kind::runaway, &Finding::kind) != 0 && end_with_lines_(report);
+  if (is_being_located_) return;
   quote_source(process_.directory(), report);
   sink_(std::move(report));
 

@@ -10,17 +10,18 @@ namespace warpdog {
 
 class Client {
  public:
-  // As LaunchClient::end_with_dump.
-  using DumpTaker = std::function<bool(Report&)>;
+  // True if a dump or the executor is going to add the line of a runaway, send the report and end the kernel.
+  using Locator = std::function<bool(Report&)>;
   // Throws std::runtime_error unless the file is a board of this version that cannot shrink.
-  Client(detail::descriptor board, pid_t process, const Policy& policy, const ReportSink& sink,
-         DumpTaker end_with_dump);
+  Client(detail::descriptor board, pid_t process, const Policy& policy, const ReportSink& sink, Locator end_with_lines);
 
   [[nodiscard]] const Process& process() const { return process_; }
   [[nodiscard]] board::Inquiry& inquiry() { return inquiry_; }
 
   // `elapsed` is the real time since the last poll.
   void poll(Duration elapsed, bool job_is_stopped);
+  // The program has let go of its board. If it never stalled, it is now warned of what could.
+  void finish();
 
  private:
   using Signature = std::tuple<Kind, std::string, Site>;
@@ -33,7 +34,7 @@ class Client {
 
   const Policy& policy_;
   const ReportSink& sink_;
-  DumpTaker end_with_dump_;
+  Locator end_with_lines_;
   Process process_;
   detail::board_file file_;
   board::Inquiry inquiry_;
@@ -43,7 +44,7 @@ class Client {
   Duration pending_since_{};
   std::set<Signature> known_;  // reported or suppressed, and left to go on
   std::optional<Duration> kill_at_;
-  bool is_being_dumped_ = false;
+  bool is_being_located_ = false, has_stalled_ = false;
 };
 
 }  // namespace warpdog

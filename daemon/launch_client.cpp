@@ -71,14 +71,14 @@ void LaunchClient::act_on(const launches::Timed& launch, bool only_warn) {
   finding.diagnosed_ms = static_cast<Index>(launch.running / 1ms);
   Report report{.ran_on = "gpu", .findings = {finding}};
   overdue_ = launch.kernel;
-  if (!is_ending_ || !end_with_dump(report)) conclude(std::move(report));
+  if (!is_ending_ || !end_with_lines(report)) conclude(std::move(report));
 }
 
 std::filesystem::path LaunchClient::dump_file() const {
   return policy_.dumps.value_or("") / fmt::format("core.{}", process_.id());
 }
 
-bool LaunchClient::end_with_dump(Report& report) {
+bool LaunchClient::end_with_lines(Report& report) {
   if (!policy_.dumps || without_dump_) return false;
   layout::write(file_.get().hold, 1);
   const auto path = dump_file().replace_filename(fmt::format("pipe.{}", process_.id()));

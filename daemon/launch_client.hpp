@@ -20,7 +20,7 @@ class LaunchClient {
 
   void poll(Duration elapsed);
   // Asks the driver for a dump, which is going to complete the report and end the process. False if it cannot.
-  bool end_with_dump(Report& report);
+  bool end_with_lines(Report& report);
   // The process has ended, so any dump of it is whole.
   void finish();
 

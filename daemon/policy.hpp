@@ -22,6 +22,7 @@ struct Policy {
   Duration stall_timeout = std::chrono::seconds(30);
   bool starving_is_a_stall = false;
   std::vector<Suppression> suppressions;
+  std::optional<Device> smallest_gpu;  // that the program is to run on
   // From the trap to SIGKILL: time for the program to see the error and say its last words.
   Duration grace = std::chrono::seconds(5);
 

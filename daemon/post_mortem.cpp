@@ -45,7 +45,8 @@ void locate_runaway(Finding& finding, const std::vector<Snapshot>& gpus) {
   finding.site = best->site;
   finding.stack = best->stack;
   finding.advice = "check that the loop ends; if the work is only slow, call progress() in it";
-  finding.basis = fmt::format("the dump shows it in {}, and it has given no sign of life", best->name);
+  finding.basis = fmt::format("it is {} {}, and has given no sign of life",
+                              best->primitive == Primitive::loop ? "in" : "at", best->name);
 }
 
 }  // namespace warpdog

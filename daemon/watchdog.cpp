@@ -2,13 +2,15 @@
 
 #include <spdlog/spdlog.h>
 
+#include <random>
+
 namespace warpdog {
 namespace {
 
 using namespace std::chrono_literals;
 using boost::system::error_code;
 
-constexpr auto busy_interval = 1ms, idle_interval = 5ms, job_interval = 10ms;
+constexpr auto busy_interval = 1ms, idle_interval = 5ms;
 
 // The magic number of a hello, and the file that comes with it. No file if the other side has closed.
 std::pair<layout::word, detail::descriptor> receive_hello(int socket) {
@@ -19,9 +21,7 @@ std::pair<layout::word, detail::descriptor> receive_hello(int socket) {
   if (const cmsghdr* rights = CMSG_FIRSTHDR(&message.header); rights != nullptr && rights->cmsg_type == SCM_RIGHTS)
     std::memcpy(&fd, CMSG_DATA(rights), sizeof fd);
   detail::descriptor board(fd);
-  if (size != sizeof message.body ||
-      (message.body.magic != layout::board_magic && message.body.magic != launches::log_magic) || !board)
-    throw std::runtime_error("it has sent no board");
+  if (size != sizeof message.body || !board) throw std::runtime_error("it has sent no board");
   if (message.body.version != layout::protocol_version)
     throw std::runtime_error(
         fmt::format("it speaks protocol {}, and this warpdog {}", message.body.version, layout::protocol_version));
@@ -30,9 +30,11 @@ std::pair<layout::word, detail::descriptor> receive_hello(int socket) {
 
 }  // namespace
 
+std::string private_socket() { return fmt::format("@warpdog-{}-{:08x}", getpid(), std::random_device()()); }
+
 Watchdog::Watchdog(boost::asio::io_context& io, const std::string& socket, Policy policy, ReportSink sink)
-    : policy_(std::move(policy)),
-      sink_(std::move(sink)),
+    : io_(io),
+      job_(std::move(policy), std::move(sink)),
       acceptor_(io, Local::endpoint(layout::socket_path(socket))),
       timer_(io),
       accept_timer_(io) {
@@ -61,9 +63,8 @@ void Watchdog::accept() {
 void Watchdog::await_message(Handle connection) {
   connection->socket.async_wait(Local::socket::wait_read, [this, connection](error_code failure) {
     if (failure == boost::asio::error::operation_aborted) return;
-    if (!failure && !connection->client && !connection->launches && admit(*connection))
-      return await_message(connection);
-    if (connection->launches) connection->launches->finish();
+    if (!failure && !connection->member && admit(*connection)) return await_message(connection);
+    if (connection->member) job_.remove(*connection->member);
     connections_.erase(connection);
   });
 }
@@ -76,60 +77,32 @@ bool Watchdog::admit(Connection& connection) {
   }
   try {
     auto [magic, file] = receive_hello(connection.socket.native_handle());
-    if (magic == layout::board_magic)
-      connection.client.emplace(std::move(file), *process, policy_, sink_, [this, id = *process](Report& report) {
-        return std::ranges::any_of(connections_, [&](Connection& other) {
-          return other.launches && other.launches->process().id() == id && other.launches->end_with_dump(report);
-        });
-      });
-    else if (magic == launches::log_magic)
-      connection.launches.emplace(std::move(file), *process, policy_, sink_);
+    if (file) connection.member = job_.add(magic, std::move(file), *process);
   } catch (const std::runtime_error& failure) {
     spdlog::warn("process {} is not watched: {}", *process, failure.what());
   }
-  return connection.client || connection.launches;
+  return connection.member.has_value();
 }
 
-void Watchdog::finish() {
-  for (Connection& connection : connections_)
-    if (connection.launches) connection.launches->finish();
+layout::executor::totals Watchdog::finish() {
+  timer_.cancel();
+  is_finished_ = true;
+  io_.restart();
+  while (io_.poll() != 0) continue;
+  for (const Connection& connection : connections_)
+    if (connection.member) job_.remove(*connection.member);
+  connections_.clear();
+  return job_.totals();
 }
 
 void Watchdog::poll() {
+  if (is_finished_) return;
   const Clock::time_point now = Clock::now();
-  for (Connection& connection : connections_)
-    if (connection.client && connection.client->inquiry().has_waiters()) saw_waiters_ = now;
-  const bool has_launches = std::ranges::any_of(
-      connections_, [](const Connection& each) { return each.launches && each.launches->has_launches(); });
-  if ((saw_waiters_ == now || has_launches) && now - looked_at_job_ >= job_interval) {
-    looked_at_job_ = now;
-    look_at_job();
-  }
-  const Duration elapsed = now - std::exchange(polled_, now);
-  for (Connection& connection : connections_) {
-    if (connection.client) connection.client->poll(elapsed, job_is_stopped_);
-    if (connection.launches) connection.launches->poll(elapsed);
-  }
-
+  if (job_.poll(now - std::exchange(polled_, now))) saw_waiters_ = now;
   timer_.expires_after(now - saw_waiters_ < 100ms ? busy_interval : idle_interval);
   timer_.async_wait([this](error_code cancelled) {
     if (!cancelled) poll();
   });
-}
-
-void Watchdog::look_at_job() {
-  std::set<pid_t> progressed;
-  job_is_stopped_ = false;
-  for (Connection& connection : connections_) {
-    if (!connection.client) continue;
-    if (connection.client->inquiry().take_progress()) progressed.insert(connection.client->process().id());
-    job_is_stopped_ |= connection.client->process().is_stopped();
-  }
-  for (Connection& connection : connections_) {
-    if (connection.client && !progressed.empty()) connection.client->inquiry().note_job_progress();
-    if (connection.launches && progressed.contains(connection.launches->process().id()))
-      connection.launches->note_progress();
-  }
 }
 
 }  // namespace warpdog

@@ -1,5 +1,4 @@
-// Takes boards and launch logs over a Unix socket and polls them. It makes no CUDA call. All its clients count as one
-// job: progress in any of them, or any being stopped, may explain an open wait in another.
+// Takes boards and logs over a Unix socket and polls them. It makes no CUDA call.
 #pragma once
 
 #include <utility>  // Boost 1.74's Asio uses std::exchange without it
@@ -9,18 +8,20 @@
 // clang-format on
 #include <list>
 
-#include "daemon/client.hpp"
-#include "daemon/launch_client.hpp"
+#include "daemon/job.hpp"
 
 namespace warpdog {
+
+// A name for a socket that nobody else has.
+std::string private_socket();
 
 class Watchdog {
  public:
   // `socket` is as in WARPDOG_SOCKET.
   Watchdog(boost::asio::io_context& io, const std::string& socket, Policy policy, ReportSink sink);
 
-  // Once the job has ended: reads any dump that is waiting.
-  void finish();
+  // Once the job has ended: takes in what is still on its way, and lets go of all. Call it outside `io`'s handlers.
+  layout::executor::totals finish();
 
  private:
   using Local = boost::asio::local::stream_protocol;
@@ -29,9 +30,7 @@ class Watchdog {
   struct Connection {
     explicit Connection(Local::socket accepted) : socket(std::move(accepted)) {}
     Local::socket socket;
-    // After its hello, one of these.
-    std::optional<Client> client;
-    std::optional<LaunchClient> launches;
+    std::optional<Job::Handle> member;  // after its hello
   };
   using Handle = std::list<Connection>::iterator;
 
@@ -39,15 +38,14 @@ class Watchdog {
   void await_message(Handle connection);
   bool admit(Connection& connection);
   void poll();
-  void look_at_job();
 
-  Policy policy_;
-  ReportSink sink_;
+  boost::asio::io_context& io_;
+  Job job_;
   Local::acceptor acceptor_;
   boost::asio::steady_timer timer_, accept_timer_;
   std::list<Connection> connections_;
-  Clock::time_point polled_ = Clock::now(), looked_at_job_, saw_waiters_;
-  bool job_is_stopped_ = false;
+  Clock::time_point polled_ = Clock::now(), saw_waiters_;
+  bool is_finished_ = false;
 };
 
 }  // namespace warpdog

@@ -2,23 +2,26 @@ add_library(warpdog_instrumentation STATIC
   board/activity.cpp
   board/copies.cpp
   board/evidence.cpp
+  board/habits.cpp
   board/inquiry.cpp
   board/kernels.cpp
   board/parties.cpp
   board/roll_call.cpp
-  dump/block_waits.cpp
   dump/core.cpp
   dump/dump.cpp
   dump/flow.cpp
   dump/listing.cpp
   dump/nvdisasm.cpp
   dump/places.cpp
-  dump/polls.cpp
   dump/room.cpp
   dump/threads.cpp
+  executor/reader.cpp
   launches/reader.cpp
   phrases.cpp
-  room.cpp)
+  room.cpp
+  states/block_waits.cpp
+  states/polls.cpp
+  states/states.cpp)
 target_include_directories(warpdog_instrumentation PUBLIC "${PROJECT_SOURCE_DIR}")
 target_link_libraries(warpdog_instrumentation PUBLIC warpdog::runtime Boost::headers fmt::fmt PRIVATE "${LIBELF}")
 

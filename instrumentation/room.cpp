@@ -19,6 +19,17 @@ std::array<std::uint64_t, 4> needs_of(const Kernel& kernel) {
 
 }  // namespace
 
+Device device_with(std::string name, Index sms, Index capability) {
+  // Threads, blocks and KiB of shared memory for each SM.
+  static const std::map<Index, std::array<Index, 3>> limits = {
+      {70, {2048, 32, 96}},  {75, {1024, 16, 64}},   {80, {2048, 32, 164}},
+      {86, {1536, 16, 100}}, {87, {1536, 16, 164}},  {89, {1536, 24, 100}},
+      {90, {2048, 32, 228}}, {100, {2048, 32, 228}}, {120, {1536, 24, 100}}};
+  const auto known = limits.find(capability);
+  const auto [threads, blocks, kib] = known != limits.end() ? known->second : std::array<Index, 3>();
+  return {std::move(name), false, sms, threads, blocks, kib * 1024};
+}
+
 Room::Room(const Device& device)
     : left_{device.threads_per_sm, device.blocks_per_sm, registers_per_sm, device.shared_per_sm} {}
 

@@ -7,6 +7,9 @@
 
 namespace warpdog {
 
+// `capability` is 90 for sm_90. The limits of an unknown one are zero.
+Device device_with(std::string name, Index sms, Index capability);
+
 class Room {
  public:
   explicit Room(const Device& device);

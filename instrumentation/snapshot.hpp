@@ -108,12 +108,13 @@ enum class Primitive {
   turnstile,
   predicate,
   block_barrier,
-  machine_wait,  // found in machine code; its name says what it is
+  machine_wait,  // in code that knows nothing of warpdog; its name says what it is
+  spin_lock,     // the same, where its holder is known
   loop,          // threads that are running, and wait for nobody
 };
 
 constexpr bool is_lock(Primitive primitive) {
-  return primitive == Primitive::mutex || primitive == Primitive::semaphore;
+  return primitive == Primitive::mutex || primitive == Primitive::semaphore || primitive == Primitive::spin_lock;
 }
 
 struct Event {
@@ -141,7 +142,7 @@ struct Wait {
   bool closed = false;     // nobody but the parties can
   std::string miscount;    // why the count cannot be reached, should no party be to blame
 
-  bool is_poll = false;          // of a machine_wait: it spins on a word in global memory
+  bool is_poll = false;          // it is a hand-written spin on a word
   std::uint64_t divergence = 0;  // block barriers that the threads of a block are split between share one
   std::uint64_t overtaken = 0;   // times that others got what these waiters keep trying for
   Duration waited{};             // by the one that has waited longest
@@ -157,6 +158,8 @@ struct Snapshot {
   Duration job_silent{};                // since any process of the job showed progress
   bool has_all_waiters = true;          // otherwise a block that seems to wait for nobody may do so
   bool is_post_mortem = false;          // one instant of a job that is taken to have stalled
+  bool is_final = false;                // and nothing, in the device or outside, can change it
+  bool repeats_itself = false;          // its threads have been seen to go round the same states
   std::vector<std::string> host_calls;  // of the driver, that host threads are blocked in
   std::vector<std::string> notes;
 };

@@ -1,6 +1,11 @@
-foreach(name barriers launches locks random recovery signals tables turns visibility)
+foreach(name barriers habits language launches locks random recovery signals tables turns visibility)
   warpdog_add_program(${name} SOURCES programs/${name}.cu)
 endforeach()
+foreach(name litmus schedules spins)
+  warpdog_add_program(${name} SOURCES programs/${name}.cu CPU_ONLY)
+endforeach()
+# It is started a hundred thousand times.
+target_link_options(litmus_cpu PRIVATE -static)
 warpdog_add_program(divergence SOURCES programs/divergence.cu programs/divergence_other.cu CHECK_SYNCTHREADS)
 
 find_path(CUTLASS_INCLUDE_DIR cutlass/cutlass.h)
@@ -25,12 +30,16 @@ add_executable(warpdog-tests
   system/command_line.cpp
   system/dumps.cpp
   system/examples.cpp
+  system/executor.cpp
+  system/explore.cpp
   system/harness.cpp
   system/matrix.cpp
   system/overdue.cpp
   system/policies.cpp
+  system/published.cpp
   system/runtime.cpp
   system/socket.cpp
+  system/warnings.cpp
   unit/diagnose.cpp
   unit/machine_code.cpp
   unit/report.cpp

@@ -6,12 +6,11 @@
 #include <sys/signalfd.h>
 #include <sys/wait.h>
 
+#include <algorithm>
 #include <array>
 #include <csignal>
 
 #include <warpdog/detail/board_file.hpp>
-
-#include "tools/exit_codes.hpp"
 
 namespace warpdog {
 namespace {
@@ -30,6 +29,17 @@ int must(int result) {
 
 }  // namespace
 
+std::vector<char*> arguments_of(std::vector<std::string>& command) {
+  std::vector<char*> arguments(command.size() + 1);
+  std::ranges::transform(command, arguments.begin(), [](std::string& word) { return word.data(); });
+  return arguments;
+}
+
+Failure cannot_run(const std::string& program, int error) {
+  return {error == ENOENT ? exit_not_found : exit_cannot_run,
+          fmt::format("cannot run {}: {}", program, std::generic_category().message(error))};
+}
+
 Child::Child(boost::asio::io_context& io, std::vector<std::string> command) : io_(io), signals_(io) {
   // SIGPIPE is among them so that a closed stderr cannot keep a stall from being ended.
   const sigset_t taken = set_of({SIGCHLD, SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2, SIGALRM, SIGPIPE});
@@ -39,10 +49,7 @@ Child::Child(boost::asio::io_context& io, std::vector<std::string> command) : io
   // If it is ignored, the exit status is lost.
   const auto on_child = std::signal(SIGCHLD, SIG_DFL);
 
-  std::vector<char*> arguments;
-  arguments.reserve(command.size() + 1);
-  for (std::string& word : command) arguments.push_back(word.data());
-  arguments.push_back(nullptr);
+  const std::vector<char*> arguments = arguments_of(command);
   std::array<int, 2> ends{};
   must(pipe2(ends.data(), O_CLOEXEC));
   const detail::descriptor errors(ends[0]);
@@ -56,9 +63,7 @@ Child::Child(boost::asio::io_context& io, std::vector<std::string> command) : io
     _exit(write(ends[1], &error, sizeof error) > 0 ? 0 : exit_cannot_run);
   }
   close(ends[1]);
-  if (read(errors.get(), &error, sizeof error) > 0)
-    throw Failure(error == ENOENT ? exit_not_found : exit_cannot_run,
-                  fmt::format("cannot run {}: {}", command[0], std::generic_category().message(error)));
+  if (read(errors.get(), &error, sizeof error) > 0) throw cannot_run(command[0], error);
   await_signal();
 }
 

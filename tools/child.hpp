@@ -9,7 +9,13 @@
 #include <string>
 #include <vector>
 
+#include "tools/exit_codes.hpp"
+
 namespace warpdog {
+
+// As exec takes them.
+std::vector<char*> arguments_of(std::vector<std::string>& command);
+Failure cannot_run(const std::string& program, int error);
 
 class Child {
  public:

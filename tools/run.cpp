@@ -1,72 +1,22 @@
 #include "tools/run.hpp"
 
-#include <fmt/chrono.h>
-#include <spdlog/spdlog.h>
+#include <warpdog/layout/schedule.hpp>
 
-#include <iostream>
-#include <random>
-
-#include "daemon/report/files.hpp"
-#include "daemon/report/json.hpp"
-#include "daemon/report/store.hpp"
 #include "daemon/watchdog.hpp"
-#include "instrumentation/phrases.hpp"
 #include "tools/child.hpp"
 #include "tools/driver_hook.hpp"
 #include "tools/exit_codes.hpp"
-#include "tools/text.hpp"
+#include "tools/findings.hpp"
 
 namespace warpdog {
 namespace {
 
-// Everything that one run has found. A report that cannot be saved still reaches stderr.
-class Findings {
- public:
-  explicit Findings(std::optional<std::filesystem::path> json)
-      : json_(std::move(json)), is_stream_(json_ && is_stream(*json_)) {
-    // A file is kept up to date from the start, so a bad path shows now, and a run that is killed leaves it whole.
-    if (json_ && !is_stream_) write_private_file(*json_, to_json(all_));
-  }
-
-  void add(Report report) {
-    report.created = fmt::format("{:%FT%TZ}", fmt::gmtime(std::time(nullptr)));
-    attempt([&] { save(store_directory(), report); });
-    std::cerr << to_text(report) << std::flush;
-    if (all_.findings.empty()) {
-      all_ = std::move(report);
-    } else {
-      all_.findings.insert(all_.findings.end(), report.findings.begin(), report.findings.end());
-      all_.notes.insert(all_.notes.end(), report.notes.begin(), report.notes.end());
-      all_.source.merge(report.source);
-    }
-    if (json_ && !is_stream_) attempt([&] { write_private_file(*json_, to_json(all_)); });
-  }
-
-  void finish() const {
-    if (json_ && is_stream_) attempt([&] { write_private_file(*json_, to_json(all_)); });
-  }
-
-  [[nodiscard]] bool has_error() const { return !std::ranges::all_of(all_.findings, &Finding::warning); }
-
- private:
-  template <class Write>
-  static void attempt(Write write) {
-    try {
-      write();
-    } catch (const std::runtime_error& failure) {
-      spdlog::error("the report is not saved: {}", printable(failure.what()));
-    }
-  }
-
-  std::optional<std::filesystem::path> json_;
-  bool is_stream_;
-  Report all_;
-};
-
 // Returns the command's wait status.
 int watch(const RunOptions& options, Findings& findings) {
-  const std::string socket = fmt::format("@warpdog-{}-{:08x}", getpid(), std::random_device()());
+  const std::string socket = private_socket();
   setenv(layout::socket_variable, socket.c_str(), 1);
+  if (options.schedule) setenv(layout::schedule_variable, options.schedule->c_str(), 1);
+  if (options.jitter) setenv(layout::jitter_variable, std::to_string(*options.jitter).c_str(), 1);
   Policy policy = options.policy;
   std::optional<DriverHook> hook;
   if (options.logs_launches) hook.emplace(options.dump);
@@ -83,10 +33,10 @@ int watch(const RunOptions& options, Findings& findings) {
 }  // namespace
 
 int run(const RunOptions& options) {
-  Findings findings(options.json);
+  Findings findings(options);
   const int status = watch(options, findings);
   findings.finish();
-  return findings.has_error() ? exit_stalled : end_like(status);
+  return findings.fails_the_run() ? exit_stalled : end_like(status);
 }
 
 }  // namespace warpdog

@@ -8,6 +8,9 @@ struct RunOptions {
   Policy policy;
   bool dump = false;
   bool logs_launches = true;
+  bool warnings_fail = false;
+  std::optional<std::string> schedule;
+  std::optional<std::uint64_t> jitter;
   std::optional<std::filesystem::path> json;
   std::vector<std::string> command;
 };

@@ -43,7 +43,10 @@ class Page {
   std::string print() {
     for (const Finding& finding : report_.findings) print(finding);
     for (const std::string& note : report_.notes) row("note", note);
-    if (!report_.notes.empty()) line("");
+    rows("needs", report_.needs, report_.needs.size(),
+         [&](std::string_view label, const std::string& need) { row(label, need); });
+    if (!report_.replay.empty()) line(format("  {:<{}}{}", "replay", margin - 2, report_.replay));
+    if (!report_.notes.empty() || !report_.replay.empty()) line("");
     if (report_.findings.empty())
       line(report_.notes.empty() ? "warpdog: no findings" : "warpdog: no hang was diagnosed");
     else if (const std::string last = closing_line(); !last.empty())
@@ -79,10 +82,13 @@ class Page {
     line(headline(finding));
     line("");
     const bool diverged = finding.kind == Kind::divergent_barrier && !finding.chain.empty();
-    rows(diverged ? "split" : "cycle", finding.chain, 2 * most_rows, [&](std::string_view label, const Event& link) {
-      row(label, link.text);
-      quote(link.site);
-    });
+    rows(diverged                           ? "split"
+         : finding.kind == Kind::lock_order ? "order"
+                                            : "cycle",
+         finding.chain, 2 * most_rows, [&](std::string_view label, const Event& link) {
+           row(label, link.text);
+           quote(link.site);
+         });
     const auto is_in_chain = [&](const Site& site) {
       return std::ranges::count(finding.chain, site, &Event::site) != 0;
     };
@@ -96,9 +102,10 @@ class Page {
       const Site& site = waiting.site != Site{} ? waiting.site : finding.site;
       if (!is_in_chain(site)) quote(site);
     });
-    if (finding.waiters.empty())
+    if (finding.waiters.empty() && finding.chain.empty())
       quote(finding.site);
-    else if (finding.kind == Kind::runaway && std::ranges::count(finding.waiters, finding.site, &Waiting::site) == 0 &&
+    else if (finding.kind == Kind::runaway && !finding.waiters.empty() &&
+             std::ranges::count(finding.waiters, finding.site, &Waiting::site) == 0 &&
              finding.waiters.front().site != Site{}) {
       row("running", "here");
       quote(finding.site);
@@ -126,6 +133,8 @@ class Page {
     std::vector<std::string> parts;
     if (first.evidence == "dump")
       parts.push_back("diagnosed from a dump of the " + report_.device);
+    else if (!report_.device.empty() && (first.evidence == "executor" || first.diagnosed_ms == 0))
+      parts.push_back("diagnosed on the " + report_.device);
     else if (!report_.device.empty())
       parts.push_back(format("diagnosed in {} on the {}", duration_text(std::chrono::milliseconds(first.diagnosed_ms)),
                              report_.device));

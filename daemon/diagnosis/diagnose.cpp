@@ -20,7 +20,7 @@ std::vector<Diagnosis> diagnose(const Snapshot& snapshot, Duration stall_timeout
   const Stuck inferred = proven.giving_up_after(stall_timeout);
   for (const Cause& cause : find_causes(snapshot, inferred))
     if (std::ranges::none_of(cause.waits, [&](std::size_t wait) { return proven.waits().contains(wait); }))
-      add(cause, false);
+      add(cause, snapshot.is_final);
 
   // Being passed over once or twice is bad luck, and a resource that has gone still is a stall of another kind.
   constexpr std::uint64_t again_and_again = 10;

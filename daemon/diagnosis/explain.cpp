@@ -32,6 +32,7 @@ std::pair<std::string, std::string> duty_of(const Wait& wait) {
       return {format("arriving in round {} of {}", wait.round.value_or(0), title),
               "give every block the same number of rounds, or call arrive_and_drop() before returning"};
     case Primitive::latch: return {"counting down " + title, "count down on every path, or lower the count"};
+    case Primitive::spin_lock: return {"releasing " + title, "release it on every path"};
     case Primitive::mutex: return {"unlocking " + title, "unlock on every path, as lock_guard does"};
     case Primitive::semaphore: return {"releasing " + title, "release the permit on every path"};
     case Primitive::turnstile:
@@ -144,7 +145,7 @@ class Explainer {
     finding_.summary = format("{} {} never scheduled", accused(), accuses_one() ? "was" : "were");
     if (resident >= room)
       finding_.basis = format("{} holds {}", machine, limit);
-    else if (kernel_.occupancy)
+    else if (kernel_.occupancy || device.is_cpu_executor)
       finding_.basis = format("{} holds {}, but other kernels leave room for only {}", machine, limit, resident);
     else
       finding_.basis =
@@ -240,8 +241,8 @@ class Explainer {
     finding_.basis = finding_.proven ? "every thread that could signal has returned or is waiting too"
                      : root_.closed  ? "it is not known what has become of those who are to signal"
                                      : "anyone may signal it";
-    if (snapshot_.is_post_mortem)
-      finding_.basis = "no thread in the dump is going to signal it, though the host or another device might";
+    if (snapshot_.is_post_mortem && !finding_.proven)
+      finding_.basis = "no thread is going to signal it, though the host or another device might";
     if (root_.closed || snapshot_.is_post_mortem)
       finding_.advice =
           "check that the signal is sent, and that it is not changed again before every waiter has seen it";
@@ -283,7 +284,10 @@ class Explainer {
     if (root_.primitive == Primitive::loop) {
       finding_.summary = format("{} {} for nobody, and {} not finished", accused(), accuses_one() ? "waits" : "wait",
                                 accuses_one() ? "has" : "have");
-      finding_.basis = "a dump shows one instant, so this is an endless loop only if the kernel was overdue";
+      finding_.basis = snapshot_.repeats_itself ? "it keeps coming back to the very same state"
+                       : snapshot_.evidence == "dump"
+                           ? "a dump shows one instant, so this is an endless loop only if the kernel was overdue"
+                           : "it has not been seen to repeat itself, so it may only be slow";
       finding_.advice = "check that the loop ends for every input";
       return;
     }

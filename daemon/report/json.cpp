@@ -19,7 +19,7 @@ class Writer {
   [[nodiscard]] Json write() const {
     return {{"format", report_format}, {"id", report.id},         {"created", report.created},
             {"ran_on", report.ran_on}, {"device", report.device}, {"findings", list(report.findings)},
-            {"notes", report.notes}};
+            {"notes", report.notes},   {"needs", report.needs},   {"replay", report.replay}};
   }
 
  private:
@@ -159,6 +159,8 @@ class Reader {
     optional(root, "ran_on", report_.ran_on);
     optional(root, "device", report_.device);
     optional(root, "notes", report_.notes);
+    optional(root, "needs", report_.needs);
+    optional(root, "replay", report_.replay);
     read(root["findings"], report_.findings);
     return report_;
   }

@@ -96,9 +96,22 @@ struct Report {
   std::string device;
   std::vector<Finding> findings;
   std::vector<std::string> notes;
+  std::vector<std::string> needs;      // from a search: what it takes to fail
+  std::string replay;                  // and the command that does
   std::map<Site, std::string> source;  // the text of the lines that it names
 
   bool operator==(const Report&) const = default;
 };
+
+inline void merge(Report& all, Report more) {
+  if (all.findings.empty() && all.notes.empty()) {
+    all = std::move(more);
+    return;
+  }
+  all.findings.insert(all.findings.end(), more.findings.begin(), more.findings.end());
+  for (const std::string& note : more.notes)
+    if (std::ranges::count(all.notes, note) == 0) all.notes.push_back(note);
+  all.source.merge(more.source);
+}
 
 }  // namespace warpdog

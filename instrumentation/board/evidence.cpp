@@ -96,12 +96,12 @@ Wait wait_of(const Evidence& evidence, const std::vector<const Answer*>& group, 
   return wait;
 }
 
+}  // namespace
+
 Device device_of(const layout::machine machine) {
   return {layout::read_text(machine.name), machine.is_cpu_executor != 0, machine.sms,
           machine.threads_per_sm,          machine.blocks_per_sm,        machine.shared_per_sm};
 }
-
-}  // namespace
 
 Snapshot snapshot_of(const Evidence& evidence) {
   Snapshot snapshot{.evidence = "board",

@@ -25,6 +25,7 @@ struct Evidence {
   word now = 0;  // the device's clock
 };
 
+Device device_of(layout::machine machine);
 Snapshot snapshot_of(const Evidence& evidence);
 
 }  // namespace warpdog::board

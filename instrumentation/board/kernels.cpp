@@ -73,6 +73,13 @@ std::map<Index, Index> live_blocks(const Copy& ledger) {
   return blocks;
 }
 
+Kernel known_kernel(const layout::board& board, std::size_t index) {
+  if (index == 0) return {};
+  const layout::kernel entry = board.kernels[index];
+  return {.name = boost::core::demangle(layout::read_text(entry.name).c_str()),
+          .occupancy = Occupancy{entry.blocks_per_sm, name_of(entry.limited_by)}};
+}
+
 Kernels::Kernels(const Evidence& evidence, Snapshot& into) : evidence_(evidence), snapshot_(into) {
   std::map<LaunchId, std::vector<const Answer*>> launches;
   std::map<Index, int> users;
@@ -83,12 +90,9 @@ Kernels::Kernels(const Evidence& evidence, Snapshot& into) : evidence_(evidence)
 
 void Kernels::add_current(LaunchId launch, const std::vector<const Answer*>& waiters, bool has_watch_to_itself) {
   const Answer& first = *waiters.front();
-  Kernel kernel{.grid = first.grid, .block = first.block, .shared_bytes = first.dynamic_shared, .handle = launch.watch};
-  if (first.kernel_entry != 0) {
-    const layout::kernel entry = evidence_.board.kernels[first.kernel_entry];
-    kernel.name = boost::core::demangle(layout::read_text(entry.name).c_str());
-    kernel.occupancy = {entry.blocks_per_sm, name_of(entry.limited_by)};
-  }
+  Kernel kernel = known_kernel(evidence_.board, first.kernel_entry);
+  std::tie(kernel.grid, kernel.block, kernel.shared_bytes, kernel.handle) =
+      std::tie(first.grid, first.block, first.dynamic_shared, launch.watch);
   for (const Answer* waiter : waiters)
     if (kernel.name.empty() && waiter->type == layout::kind::block_barrier)
       kernel.name = layout::read_string(evidence_.board, waiter->name);

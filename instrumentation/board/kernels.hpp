@@ -8,6 +8,9 @@ namespace warpdog::board {
 // The blocks of a ledger that have threads left, and how many.
 std::map<Index, Index> live_blocks(const Copy& ledger);
 
+// What a checked launch has put on the board.
+Kernel known_kernel(const layout::board& board, std::size_t index);
+
 class Kernels {
  public:
   // Lists the launches that have waiters.

@@ -20,12 +20,6 @@ std::optional<Element> locate(const ByAddress& objects, word address) {
   return Element{index, static_cast<Index>(element)};
 }
 
-std::optional<Extent> unpack_extent(word packed, word limit) {
-  const Extent extent{reply::x::get(packed), reply::y::get(packed), reply::z::get(packed)};
-  const word size = word{extent.x} * extent.y * extent.z;
-  return size != 0 && size < limit ? std::optional(extent) : std::nullopt;
-}
-
 // Whether a wait of this type can be on this object.
 bool suits(kind type, kind object) {
   if (type == kind::block_barrier) return object == kind::none;
@@ -61,6 +55,12 @@ std::optional<Answer> unpack(const layout::answer& raw, const Directory& objects
 }
 
 }  // namespace
+
+std::optional<Extent> unpack_extent(word packed, word limit) {
+  const Extent extent{reply::x::get(packed), reply::y::get(packed), reply::z::get(packed)};
+  const word size = word{extent.x} * extent.y * extent.z;
+  return size != 0 && size < limit ? std::optional(extent) : std::nullopt;
+}
 
 Directory read_directory(const layout::board& board) {
   Directory objects;

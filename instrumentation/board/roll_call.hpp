@@ -54,6 +54,9 @@ struct RollCall {
 // A private copy of the board's objects, so that they cannot change between check and use.
 using Directory = std::map<Index, layout::object>;
 
+// Nothing unless its size is above zero and below the limit.
+std::optional<Extent> unpack_extent(word packed, word limit);
+
 Directory read_directory(const layout::board& board);
 
 // The answers to `call` in the ring between these positions. Those that make no sense are left out.

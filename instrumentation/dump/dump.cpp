@@ -5,7 +5,7 @@
 #include <boost/core/demangle.hpp>
 
 #include "instrumentation/dump/room.hpp"
-#include "instrumentation/dump/waits.hpp"
+#include "instrumentation/dump/threads.hpp"
 #include "instrumentation/phrases.hpp"
 
 namespace warpdog::dump {
@@ -58,11 +58,11 @@ std::optional<std::string> crash_in(const Grid& grid, const Kernel& kernel, Code
   return std::nullopt;
 }
 
-void list_places(const Launch& launch, std::vector<std::string>& notes) {
+void list_places(const states::Launch& launch, std::vector<std::string>& notes) {
   constexpr std::size_t most = 12;
   std::map<Site, std::pair<Ranges, Ranges>> places;
-  for (const std::vector<Lanes>& block : launch.blocks) {
-    for (const Lanes& group : block) {
+  for (const states::Block& block : launch.blocks) {
+    for (const Lanes& group : block.groups) {
       places[group.state.where->site].first += group.who.block;
       places[group.state.where->site].second += group.who.warp;
     }
@@ -71,8 +71,17 @@ void list_places(const Launch& launch, std::vector<std::string>& notes) {
   for (const auto& [site, who] : places)
     if (listed++ < most)
       notes.push_back(fmt::format("at {}: {} of {}", site_text(site), indices_text("warp", who.second),
-                                  indices_text("block", who.first, launch.grid.blocks)));
+                                  indices_text("block", who.first, launch.kernel.grid)));
   if (listed > most) notes.push_back(fmt::format("and {} more places", listed - most));
+}
+
+states::Block state_of(const Gpu& gpu, const Grid& grid, const Block& block, Code& code) {
+  states::Block state{block.index, grid.cluster_size > 1 ? std::optional(block.cluster) : std::nullopt,
+                      code.lanes_of(block)};
+  for (Lanes& group : state.groups)
+    if (group.state.doing == Doing::mbarrier && group.state.address && gpu.major == 9)
+      group.state.mbarrier = read<Address>(block.shared, *group.state.address);
+  return state;
 }
 
 // Returns whether the launch has crashed.
@@ -100,17 +109,19 @@ bool add_launch(const Gpu& gpu, const Grid& grid, const std::string& nvdisasm, S
     return true;
   }
 
-  Launch launch{gpu, grid, kernel, snapshot.kernels.size() - 1, {}};
-  for (const Block& block : grid.resident) launch.blocks.push_back(code.lanes_of(block));
+  states::Launch launch{kernel, snapshot.kernels.size() - 1};
+  for (std::size_t at = 0; const auto pointer = read<Address>(grid.parameters, at); at += sizeof(Address))
+    launch.arrays.push_back(*pointer);
+  for (const Block& block : grid.resident) launch.blocks.push_back(state_of(gpu, grid, block, code));
   if (!has_code) {
     list_places(launch, snapshot.notes);
     return false;
   }
-  for (const auto find : {waits_between_blocks, waits_within_blocks})
-    std::ranges::move(find(launch), std::back_inserter(snapshot.waits));
+  std::ranges::move(waits_in(launch), std::back_inserter(snapshot.waits));
   for (std::size_t i = 0; i < launch.blocks.size(); ++i)
-    if (grid.resident[i].shared.empty() &&
-        std::ranges::any_of(launch.blocks[i], [](const Lanes& group) { return group.state.doing == Doing::mbarrier; }))
+    if (grid.resident[i].shared.empty() && std::ranges::any_of(launch.blocks[i].groups, [](const Lanes& group) {
+          return group.state.doing == Doing::mbarrier;
+        }))
       note("the dump has no shared memory, so the counts of its mbarriers are unknown");
   if (kernel.running.size() != grid.blocks.size())
     note(snapshot.device.blocks_per_sm != 0

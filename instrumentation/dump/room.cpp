@@ -25,13 +25,9 @@ bool has_room(const Gpu& gpu, const Device& device, const Grid& grid) {
 }  // namespace
 
 Device device_of(const Gpu& gpu) {
-  // Blocks and KiB of shared memory for each SM, by compute capability.
-  static const std::map<Index, std::pair<Index, Index>> limits = {{70, {32, 96}},  {75, {16, 64}},   {80, {32, 164}},
-                                                                  {86, {16, 100}}, {87, {16, 164}},  {89, {24, 100}},
-                                                                  {90, {32, 228}}, {100, {32, 228}}, {120, {24, 100}}};
-  const auto known = limits.find(gpu.major * 10 + gpu.minor);
-  const auto [blocks, kib] = known != limits.end() ? known->second : std::pair<Index, Index>();
-  return {gpu.name, false, gpu.sms, gpu.warps_per_sm * warp_size, blocks, kib * 1024};
+  Device device = device_with(gpu.name, gpu.sms, gpu.major * 10 + gpu.minor);
+  device.threads_per_sm = gpu.warps_per_sm * warp_size;
+  return device;
 }
 
 Kernel kernel_of(const Gpu& gpu, const Grid& grid) {

@@ -9,22 +9,6 @@ namespace {
 
 using File = Register::File;
 
-bool is_users(const Site& site) {
-  constexpr std::array libraries = {
-      "/include/cuda",    "/include/cccl/", "-linux/include/",   "/include/cutlass/",
-      "/include/cute/",   "/include/cub/",  "/include/warpdog/", "/include/cooperative_groups",
-      "/triton/language/"};
-  return !site.file.starts_with("/usr/") &&
-         std::ranges::none_of(libraries, [&](const char* part) { return site.file.find(part) != std::string::npos; });
-}
-
-// The innermost line in the file that the user's outermost line is in: a helper from a header serves many waits.
-std::optional<Site> users_line(const std::vector<Site>& stack) {
-  const auto outermost = std::find_if(stack.rbegin(), stack.rend(), is_users);
-  if (outermost == stack.rend()) return std::nullopt;
-  return *std::ranges::find(stack, outermost->file, &Site::file);
-}
-
 std::optional<Index> low_half(std::optional<Address> value) {
   return value ? std::optional(static_cast<Index>(*value)) : std::nullopt;
 }

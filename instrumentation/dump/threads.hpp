@@ -2,42 +2,15 @@
 #pragma once
 
 #include "instrumentation/dump/places.hpp"
+#include "instrumentation/states/states.hpp"
 
 namespace warpdog::dump {
 
-enum class Doing {
-  computing,
-  polling,
-  locking,
-  polling_shared,
-  mbarrier,
-  registers,
-  block_barrier,
-  cluster_barrier,
-  warp_sync
-};
-
-struct Location {
-  Site site;                // the user's own line
-  std::vector<Site> stack;  // innermost first
-};
-
-struct State {
-  Doing doing = Doing::computing;
-  const Location* where = nullptr;
-  std::optional<Address> address;  // of the word; or a barrier's number
-  std::optional<Index> seen, wanted, written;
-  bool wants_equality = false;
-
-  bool operator==(const State&) const = default;
-};
-
-// The lanes of one warp that are in one state.
-struct Lanes {
-  State state;
-  Waiter who;
-  const Location* if_running = nullptr;  // where they are, should they turn out not to be held
-};
+using states::Doing;
+using states::Lanes;
+using states::Location;
+using states::State;
+using states::users_line;
 
 class Code {
  public:

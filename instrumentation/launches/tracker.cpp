@@ -16,12 +16,10 @@ thread_local std::optional<Tracker::Unfinished> Tracker::unfinished;
 Tracker* Tracker::started() {
   // Never destroyed: launches may come until the process ends.
   [[maybe_unused]] static const bool tried = [] {
-    const char* socket = std::getenv(layout::socket_variable);
-    if (socket == nullptr) return true;
     auto* file = new detail::shared_file<Log>;
     file->get().magic = log_magic;
     file->get().version = log_version;
-    detail::descriptor link = detail::hand_over(file->fd(), socket, {log_magic});
+    detail::descriptor link = detail::find_watchdog(file->fd(), {log_magic});
     if (!link) return true;
     only = new Tracker(std::move(link), file->get());
     // A child has no publisher, and must not keep its parent's connection open.

@@ -196,9 +196,10 @@ __global__ void bisect(warpdog::watch watch, ref<warpdog::grid_barrier> shared, 
 }
 
 void endless_search(bool broken) {
+  const device_array<float> found(1);
+  // These are destroyed while the kernel hangs.
   const owner<warpdog::watch> watch;
   const owner<warpdog::grid_barrier> barrier("searched");
-  const device_array<float> found(1);
   bisect<<<4, 32>>>(watch, barrier, broken ? -INFINITY : -2, found.data());
 }
 

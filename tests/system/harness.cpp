@@ -17,6 +17,7 @@ namespace {
 
 namespace fs = std::filesystem;
 using namespace std::chrono_literals;
+using namespace warpdog;
 
 std::string contents_of(const std::string& path) {
   std::ostringstream text;
@@ -36,6 +37,7 @@ bool eventually(Condition holds) {
 
 fs::path build_directory() { return fs::read_symlink("/proc/self/exe").parent_path().parent_path(); }
 std::string warpdog_binary() { return build_directory() / "bin/warpdog"; }
+std::string cpu_compiler() { return build_directory() / "bin/warpdog-cpu-c++"; }
 std::string program(const std::string& name) { return build_directory() / "tests" / (on_gpu ? "gpu" : "cpu") / name; }
 std::string example(const std::string& name) {
   return build_directory() / "examples" / (on_gpu ? "gpu" : "cpu") / name;
@@ -118,6 +120,14 @@ Words watched(const Words& command, const Words& options) {
   return words;
 }
 
+Words exploring(const Words& command, const Words& options) {
+  Words words = {warpdog_binary(), "explore", "--json", "report.json"};
+  words.insert(words.end(), options.begin(), options.end());
+  words.emplace_back("--");
+  words.insert(words.end(), command.begin(), command.end());
+  return words;
+}
+
 std::string text_of(const std::vector<warpdog::Suspect>& suspects) {
   Words parts;
   for (const warpdog::Suspect& suspect : suspects) parts.push_back(group_text(suspect.who));
@@ -141,5 +151,32 @@ warpdog::Finding only_finding(const Outcome& outcome) {
 }
 
 std::string source_of(const Outcome& outcome) { return outcome.report.source.at(outcome.report.findings.at(0).site); }
+
+void check_mistakes(const char* name, std::initializer_list<Mistake> mistakes) {
+  for (const Mistake& mistake : mistakes) {
+    const std::string scenario = mistake.scenario;
+    INFO(scenario);
+    check_left_alone(run(watched({program(name), scenario}, impatient)));
+
+    // A proof must not need the timeout.
+    const Words patience = mistake.certainty == proven ? Words{"--stall-timeout", "1h"} : impatient;
+    const Outcome outcome = run(watched({program(name), scenario, "broken"}, patience));
+    INFO(outcome);
+    CHECK(outcome.code == 124);
+    CHECK(outcome.report.findings.size() == 1);
+    if (outcome.report.findings.empty()) continue;
+    const Finding& finding = outcome.report.findings.front();
+    const Index room = has(outcome.out, "room ") ? outcome.room() : 0;
+    CHECK(name_of(finding.kind) == name_of(mistake.kind));
+    CHECK(finding.proven == (mistake.certainty == proven));
+    CHECK(text_of(finding.culprits) == fmt::format(fmt::runtime(mistake.culprits), room, room + 6));
+    CHECK(text_of(finding.candidates) == mistake.candidates);
+    // On the executor, a runaway's site is its own loop.
+    const Site& wait = finding.waiters.empty() ? finding.site : finding.waiters.front().site;
+    CHECK(outcome.report.source.at(finding.kind == Kind::runaway ? wait : finding.site).ends_with("// root"));
+    CHECK(has(outcome.err, mistake.says));
+    CHECK(finding.action == "aborted");
+  }
+}
 
 }  // namespace harness

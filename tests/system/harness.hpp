@@ -17,6 +17,7 @@ bool has_gpu();
 
 std::filesystem::path build_directory();
 std::string warpdog_binary();
+std::string cpu_compiler();
 // For the GPU or the CPU executor, as chosen.
 std::string program(const std::string& name);
 std::string example(const std::string& name);
@@ -72,6 +73,8 @@ Outcome run(const Words& command);
 // `warpdog run`, with a report and these options.
 Words watched(const Words& command, const Words& options = {});
 
+Words exploring(const Words& command, const Words& options = {});
+
 inline const Words impatient = {"--stall-timeout", "300ms"};
 
 inline bool has(const std::string& text, std::string_view part) { return text.find(part) != std::string::npos; }
@@ -84,5 +87,20 @@ void check_left_alone(const Outcome& outcome);
 warpdog::Finding only_finding(const Outcome& outcome);
 // The text of the finding's line, from the report.
 std::string source_of(const Outcome& outcome);
+
+enum Certainty { inferred, proven };
+
+struct Mistake {
+  const char* scenario;
+  warpdog::Kind kind;
+  Certainty certainty;
+  // {0} is the first block that has no room, and {1} the last block of a grid that has seven too many.
+  const char* culprits;
+  std::string candidates = {};
+  const char* says = "";
+};
+
+// Each scenario of the program gets its finding when it is broken, and is left alone when it is not.
+void check_mistakes(const char* name, std::initializer_list<Mistake> mistakes);
 
 }  // namespace harness

@@ -1,51 +1,8 @@
 // Mistakes by primitives. Each broken program gets its finding, and its repair, which is often slow, is left alone.
-#include <fmt/core.h>
-
 #include "tests/system/harness.hpp"
 
 using namespace harness;
 using namespace warpdog;
-
-namespace {
-
-enum Certainty { inferred, proven };
-
-struct Mistake {
-  const char* scenario;
-  Kind kind;
-  Certainty certainty;
-  // {0} is the first block that has no room, and {1} the last block of a grid that has seven too many.
-  const char* culprits;
-  std::string candidates = {};
-  const char* says = "";
-};
-
-void check_mistakes(const char* name, std::initializer_list<Mistake> mistakes) {
-  for (const Mistake& mistake : mistakes) {
-    const std::string scenario = mistake.scenario;
-    INFO(scenario);
-    check_left_alone(run(watched({program(name), scenario}, impatient)));
-
-    // A proof must not need the timeout.
-    const Words patience = mistake.certainty == proven ? Words{"--stall-timeout", "1h"} : impatient;
-    const Outcome outcome = run(watched({program(name), scenario, "broken"}, patience));
-    INFO(outcome);
-    CHECK(outcome.code == 124);
-    CHECK(outcome.report.findings.size() == 1);
-    if (outcome.report.findings.empty()) continue;
-    const Finding& finding = outcome.report.findings.front();
-    const Index room = has(outcome.out, "room ") ? outcome.room() : 0;
-    CHECK(name_of(finding.kind) == name_of(mistake.kind));
-    CHECK(finding.proven == (mistake.certainty == proven));
-    CHECK(text_of(finding.culprits) == fmt::format(fmt::runtime(mistake.culprits), room, room + 6));
-    CHECK(text_of(finding.candidates) == mistake.candidates);
-    CHECK(source_of(outcome).ends_with("// root"));
-    CHECK(has(outcome.err, mistake.says));
-    CHECK(finding.action == "aborted");
-  }
-}
-
-}  // namespace
 
 TEST_SUITE("device") {
   TEST_CASE("matrix: grid barriers") {

@@ -32,7 +32,7 @@ Report every_field(const std::string& text) {
                         42,
                         text,
                         38};
-  return {text, text, text, text, {finding}, {text}, {{site, text}}};
+  return {text, text, text, text, {finding}, {text}, {text}, text, {{site, text}}};
 }
 
 }  // namespace

@@ -21,9 +21,10 @@ void for_each_lane(unsigned lanes, Visit visit) {
 
 }  // namespace
 
-Block::Block(Grid& of, std::uint64_t index, unsigned on_sm)
+Block::Block(Grid& of, std::uint64_t number, unsigned on_sm)
     : grid(of),
-      coordinates(coordinates_of(index, of.blocks)),
+      index(static_cast<unsigned>(number)),
+      coordinates(coordinates_of(number, of.blocks)),
       sm(on_sm),
       threads(of.thread_count()),
       shared(of.shared_bytes),
@@ -39,10 +40,15 @@ Block::Block(Grid& of, std::uint64_t index, unsigned on_sm)
   }
 }
 
+bool Block::is_live(const Thread& thread) const {
+  return (live_lanes_[thread.index / warp_size] & lane_bit(thread)) != 0;
+}
+
 bool Block::arrive(Thread& thread, bool vote) {
   yes_ += vote ? 1 : 0;
   if (at_barrier_.size() + 1 < live_) {
     at_barrier_.push_back(&thread);
+    thread.is_at_barrier = true;
     return true;
   }
   release_barrier();
@@ -51,7 +57,10 @@ bool Block::arrive(Thread& thread, bool vote) {
 
 void Block::release_barrier() {
   votes_ = {std::exchange(yes_, 0), live_};
-  ready.insert(ready.end(), at_barrier_.begin(), at_barrier_.end());
+  for (Thread* thread : at_barrier_) {
+    thread->is_at_barrier = false;
+    ready.push_back(thread);
+  }
   at_barrier_.clear();
 }
 

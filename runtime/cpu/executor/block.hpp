@@ -10,20 +10,35 @@
 #include <vector>
 
 #include "shared_memory.hpp"
+#include "stack.hpp"
+#include "start_order.hpp"
 
 namespace warpdog::cpu {
 
 struct Grid {
+  const char* name = "";
   std::function<void()> body;
   dim3 blocks, threads;
   std::size_t shared_bytes = 0;
   unsigned device = 0;
   std::uint64_t id = 0;
+  std::uint64_t begun = 0;  // on the logical clock
+  StartOrder order;
   std::uint64_t started = 0, exited = 0;
 
   [[nodiscard]] std::uint64_t block_count() const { return std::uint64_t{blocks.x} * blocks.y * blocks.z; }
   [[nodiscard]] unsigned thread_count() const { return threads.x * threads.y * threads.z; }
   [[nodiscard]] Load load() const { return Load::of_block(thread_count(), shared_bytes); }
+};
+
+// A volatile or atomic read.
+struct Access {
+  const void* at = nullptr;
+  const void* pc = nullptr;
+  word seen = 0;
+  bool tries_to_take = false;  // it exchanges `offered` for what is there
+  bool compares = false;       // but only for a value that it expects
+  word offered = 0;
 };
 
 class Block;
@@ -32,15 +47,20 @@ struct Thread {
   Block* block = nullptr;
   unsigned index = 0;
   uint3 coordinates{};
-  boost::context::fiber fiber;  // its own while it is suspended, the scheduler's while it runs
-  unsigned warp_mask = 0;       // not zero while it waits for these lanes
+  boost::context::fiber fiber;      // its own while it is suspended, the scheduler's while it runs
+  const void* stack_top = nullptr;  // null until it first runs
+  word priority = 0;                // the lowest runs first
+  bool is_at_barrier = false;
+  bool is_spinning = false;  // its last two reads were the same
+  unsigned warp_mask = 0;    // not zero while it waits for these lanes
+  Access last_read;
   std::uint64_t warp_value = 0;
   warp_values warp_result{};
 };
 
 class Block {
  public:
-  Block(Grid& of, std::uint64_t index, unsigned on_sm);
+  Block(Grid& of, std::uint64_t number, unsigned on_sm);
 
   // Each returns whether the thread must wait. When the last one comes, the others are made ready.
   bool arrive(Thread& thread, bool vote);
@@ -48,16 +68,19 @@ class Block {
   // A thread that has returned is no longer waited for.
   void exit(Thread& thread);
 
-  [[nodiscard]] bool finished() const { return live_ == 0; }
+  [[nodiscard]] unsigned live() const { return live_; }
+  [[nodiscard]] bool is_live(const Thread& thread) const;
+  [[nodiscard]] static bool is_waiting(const Thread& thread) { return thread.is_at_barrier || thread.warp_mask != 0; }
   // Of the last barrier that completed. The next cannot before every thread has run again.
   [[nodiscard]] block_votes votes() const { return votes_; }
 
   Grid& grid;
+  unsigned index;
   uint3 coordinates;
   unsigned sm;
   std::vector<Thread> threads;
   std::deque<Thread*> ready;
-  bool queued = false;  // in the scheduler's line, or running
+  bool queued = false;  // in the line
   SharedMemory shared;
 
  private:

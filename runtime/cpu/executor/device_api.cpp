@@ -18,7 +18,7 @@ ErrorText text_of(cudaError_t error) {
     case cudaErrorInvalidDevice: return {"cudaErrorInvalidDevice", "no such device"};
     case cudaErrorIllegalState: return {"cudaErrorIllegalState", "not possible in the present state"};
     case cudaErrorNotReady: return {"cudaErrorNotReady", "not ready"};
-
+    case cudaErrorNotSupported: return {"cudaErrorNotSupported", "not supported by the CPU executor"};
     case cudaErrorLaunchFailure: return {"cudaErrorLaunchFailure", "a kernel trapped"};
   }
   return {"cudaErrorUnknown", "unknown error"};
@@ -31,6 +31,8 @@ bool exists(int device) { return device >= 0 && static_cast<unsigned>(device) < 
 const char* cudaGetErrorName(cudaError_t error) { return text_of(error).name; }
 const char* cudaGetErrorString(cudaError_t error) { return text_of(error).description; }
 cudaError_t cudaGetLastError() { return std::exchange(last_error, cudaSuccess); }
+
+cudaError_t cudaPeekAtLastError() { return last_error; }
 
 cudaError_t cudaGetDeviceCount(int* count) {
   *count = static_cast<int>(machine().devices);
@@ -55,7 +57,9 @@ cudaError_t cudaDeviceGetAttribute(int* value, cudaDeviceAttr attribute, int dev
     case cudaDevAttrMaxThreadsPerMultiProcessor: *value = threads_per_sm; break;
     case cudaDevAttrMaxSharedMemoryPerMultiprocessor: *value = shared_per_sm; break;
     case cudaDevAttrMaxSharedMemoryPerBlockOptin: *value = shared_per_block; break;
-    case cudaDevAttrMaxBlocksPerMultiprocessor: *value = blocks_per_sm; break;
+    case cudaDevAttrMaxBlocksPerMultiprocessor: *value = static_cast<int>(machine().blocks_per_sm); break;
+    case cudaDevAttrMaxThreadsPerBlock: *value = threads_per_block; break;
+    case cudaDevAttrWarpSize: *value = warpSize; break;
     case cudaDevAttrReservedSharedMemoryPerBlock: *value = shared_reserved_per_block; break;
     default: return returning(cudaErrorInvalidValue);
   }
@@ -64,8 +68,15 @@ cudaError_t cudaDeviceGetAttribute(int* value, cudaDeviceAttr attribute, int dev
 
 cudaError_t cudaGetDeviceProperties(cudaDeviceProp* properties, int device) {
   if (!exists(device)) return returning(cudaErrorInvalidDevice);
-  *properties = {"CPU executor", static_cast<int>(machine().sms), threads_per_sm, blocks_per_sm, shared_per_sm};
+  *properties = {"CPU executor", static_cast<int>(machine().sms), threads_per_sm,
+                 static_cast<int>(machine().blocks_per_sm), shared_per_sm};
   return cudaSuccess;
 }
 
-cudaError_t cudaDeviceSynchronize() { return returning(Streams::instance().wait_for_device(current_device)); }
+cudaError_t cudaDeviceSynchronize() {
+  return returning(
+      Streams::instance().wait("cudaDeviceSynchronize", Streams::instance().end_of_device(current_device)));
+}
+
+// It frees nothing, and clears no fault.
+cudaError_t cudaDeviceReset() { return cudaDeviceSynchronize(); }

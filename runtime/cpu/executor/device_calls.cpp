@@ -6,34 +6,46 @@
 #include "scheduler.hpp"
 
 using warpdog::cpu::Scheduler;
+using Call = Scheduler::Call;
 
 void __threadfence_system() { std::atomic_thread_fence(std::memory_order_seq_cst); }
 
-void __nanosleep(unsigned ns) { Scheduler::Call().scheduler.sleep(ns); }
+// A GPU sleeps for a millisecond at the most.
+void __nanosleep(unsigned ns) { Call().sleep(ns < 1'000'000 ? ns : 1'000'000); }
 
-void __trap() { Scheduler::Call().scheduler.trap(cudaErrorLaunchFailure); }
+long long clock64() { return static_cast<long long>(Call().read_clock()); }
+
+void __trap() { Call().trap(cudaErrorLaunchFailure); }
 
 namespace warpdog::cpu {
 
 block_votes sync_block(bool vote) {
-  const Scheduler::Call call;
-  if (call.thread.block->arrive(call.thread, vote)) call.scheduler.suspend();
+  const Call call;
+  if (Inspection* inspection = call.scheduler.inspection()) inspection->note_barrier(call.thread);
+  call.wait_if(call.thread.block->arrive(call.thread, vote));
   return call.thread.block->votes();
 }
 
 const warp_values& sync_warp(unsigned mask, std::uint64_t value) {
-  const Scheduler::Call call;
-  if (call.thread.block->arrive_in_warp(call.thread, mask, value)) call.scheduler.suspend();
-  return call.thread.warp_result;
+  Thread& thread = Scheduler::instance().running();
+  // A lane by itself waits for nobody, so this may be unobserved.
+  if ((mask & ~(1U << lane())) == 0) {
+    thread.warp_result.lanes = 1U << lane();
+    thread.warp_result.of[lane()] = value;
+    return thread.warp_result;
+  }
+  const Call call;
+  call.wait_if(thread.block->arrive_in_warp(thread, mask, value));
+  return thread.warp_result;
 }
 
-unsigned lane() { return Scheduler::Call().thread.index % warpSize; }
+unsigned lane() { return Scheduler::instance().running().index % warpSize; }
 
 void share_bytes(const volatile void* variable, size_t bytes) {
   if (steps_left == 0)
     SharedMemory::add_to_all(variable, bytes);
   else
-    Scheduler::Call().thread.block->shared.add(variable, bytes);
+    Call().thread.block->shared.add(variable, bytes);
 }
 
 void* dynamic_shared_base() { return SharedMemory::dynamic_base(); }
@@ -42,9 +54,20 @@ void* dynamic_shared_base() { return SharedMemory::dynamic_base(); }
 
 namespace warpdog::detail {
 
-word now() { return Scheduler::Call().scheduler.clock(); }
-word grid_id() { return Scheduler::Call().thread.block->grid.id; }
-unsigned sm_id() { return Scheduler::Call().thread.block->sm % cpu::machine().sms; }
-unsigned dynamic_shared_bytes() { return static_cast<unsigned>(Scheduler::Call().thread.block->grid.shared_bytes); }
+word now() { return cpu::steps_left == 0 ? Scheduler::instance().clock() : Call().read_clock(); }
+word grid_id() { return Scheduler::instance().running().block->grid.id; }
+unsigned sm_id() { return Scheduler::instance().running().block->sm % cpu::machine().sms; }
+unsigned dynamic_shared_bytes() {
+  return static_cast<unsigned>(Scheduler::instance().running().block->grid.shared_bytes);
+}
+
+// A waiter gives the one real core to those it waits for.
+void relax(unsigned polls) { Call().wait_watched(polls < 500 ? polls * polls : 250'000); }
+
+std::int64_t swap_steps(std::int64_t steps) {
+  const std::int64_t before = cpu::steps_left;
+  cpu::steps_left = steps;
+  return before;
+}
 
 }  // namespace warpdog::detail

@@ -1,91 +1,143 @@
-// Kernel source is compiled with -fsanitize=thread and -fsanitize-coverage=trace-pc, and linked with these functions
-// in place of the sanitizers. The compiler calls them at each memory access and basic block, so any loop can be
+// Kernel source is compiled with -fsanitize=thread and -fsanitize-coverage, and linked with these functions in place
+// of the sanitizers. The compiler calls them at each memory access, basic block and comparison, so any loop can be
 // pre-empted, at a point that depends on the program alone. Host code in the same files calls them too, to no effect.
 #include <cstddef>
 #include <cstdint>
 
 #include "scheduler.hpp"
 
+#define CALLER __builtin_return_address(0)
+
 namespace {
 
-using warpdog::cpu::Scheduler;
-using warpdog::cpu::steps_left;
+using namespace warpdog::cpu;
+using Call = Scheduler::Call;
 
-constexpr std::int64_t plain = 1;
-// A volatile or atomic access is likely to be a poll, which should not keep the core for long.
-constexpr std::int64_t contended = 20;
+[[gnu::noinline]] void preempt(const void* pc) { Call(pc).preempt(); }
 
-[[gnu::noinline]] void preempt() { Scheduler::Call().scheduler.yield(); }
-
-void step(std::int64_t cost) {
-  if (steps_left > cost)
-    steps_left -= cost;
+void step(const void* pc) {
+  if (steps_left > 1)
+    --steps_left;
   else if (steps_left != 0)
-    preempt();
+    preempt(pc);
+}
+
+void write(const void* at, std::size_t size, const void* pc) {
+  step(pc);
+  if (steps_left != 0) Scheduler::instance().note_ordinary_write(at, size, pc);
+}
+
+void compare(word a, word b, const void* pc) {
+  if (steps_left != 0 && Scheduler::is_inspecting) Call(pc).scheduler.inspection()->note_comparison(a, b);
+}
+
+template <class T>
+T load(const void* at, const void* pc) {
+  const auto now = [&] { return __atomic_load_n(static_cast<const T*>(at), __ATOMIC_SEQ_CST); };
+  if (steps_left == 0) return now();
+  const Call call(pc);
+  call.before_access();
+  const T seen = now();
+  call.note_read({at, pc, seen});
+  return seen;
+}
+
+void before_store(const void* at, std::size_t size, const void* pc) {
+  if (steps_left == 0) return;
+  const Call call(pc);
+  call.before_access();
+  call.note_write(at, size);
+}
+
+// Returns what was there. One that changes nothing is only a read.
+template <class T, class Change>
+T update(T* at, Access access, Change change) {
+  const auto apply = [&] {
+    T old = __atomic_load_n(at, __ATOMIC_SEQ_CST);
+    while (change(old) != old &&
+           !__atomic_compare_exchange_n(at, &old, change(old), true, __ATOMIC_SEQ_CST, __ATOMIC_SEQ_CST))
+      continue;
+    return old;
+  };
+  if (steps_left == 0) return apply();
+  const Call call(access.pc);
+  call.before_access();
+  const T seen = __atomic_load_n(at, __ATOMIC_RELAXED);
+  access.seen = seen;
+  call.note_read(access);
+  if (change(seen) != seen) {
+    call.note_write(at, sizeof(T));
+    if (access.tries_to_take) call.scheduler.writers().note_taking(access, *call.thread.block);
+  }
+  return apply();
+}
+
+template <class T>
+bool compare_exchange(T* at, T* expected, T value, const void* pc) {
+  const T wanted = *expected;
+  *expected = update(at, {at, pc, 0, true, true, value}, [&](T old) { return old == wanted ? value : old; });
+  return *expected == wanted;
 }
 
 }  // namespace
 
-#define ACCESS_HOOKS(bytes)                                    \
-  void __tsan_read##bytes(void*) { step(plain); }              \
-  void __tsan_write##bytes(void*) { step(plain); }             \
-  void __tsan_volatile_read##bytes(void*) { step(contended); } \
-  void __tsan_volatile_write##bytes(void*) { step(contended); }
-
-#define UPDATE_HOOK(bits, name, builtin)                                                       \
-  uint##bits##_t __tsan_atomic##bits##_##name(uint##bits##_t* at, uint##bits##_t value, int) { \
-    step(contended);                                                                           \
-    return builtin(at, value, __ATOMIC_SEQ_CST);                                               \
+#define UPDATE_HOOK(bits, name, result, takes)                                                               \
+  uint##bits##_t __tsan_atomic##bits##_##name(uint##bits##_t* at, uint##bits##_t value, int) {               \
+    return update(at, {at, CALLER, 0, takes, false, value},                                                  \
+                  [&]([[maybe_unused]] uint##bits##_t old) { return static_cast<uint##bits##_t>(result); }); \
   }
 
 #define EXCHANGE_HOOK(bits, name)                                                                                   \
   bool __tsan_atomic##bits##_##name(uint##bits##_t* at, uint##bits##_t* expected, uint##bits##_t value, int, int) { \
-    step(contended);                                                                                                \
-    return __atomic_compare_exchange_n(at, expected, value, false, __ATOMIC_SEQ_CST, __ATOMIC_SEQ_CST);             \
+    return compare_exchange(at, expected, value, CALLER);                                                           \
   }
 
-#define ATOMIC_HOOKS(bits)                                                                \
-  uint##bits##_t __tsan_atomic##bits##_load(const uint##bits##_t* at, int) {              \
-    step(contended);                                                                      \
-    return __atomic_load_n(at, __ATOMIC_SEQ_CST);                                         \
-  }                                                                                       \
-  void __tsan_atomic##bits##_store(uint##bits##_t* at, uint##bits##_t value, int order) { \
-    step(contended);                                                                      \
-    if (order == __ATOMIC_SEQ_CST)                                                        \
-      __atomic_store_n(at, value, __ATOMIC_SEQ_CST);                                      \
-    else                                                                                  \
-      __atomic_store_n(at, value, __ATOMIC_RELEASE);                                      \
-  }                                                                                       \
-  UPDATE_HOOK(bits, exchange, __atomic_exchange_n)                                        \
-  UPDATE_HOOK(bits, fetch_add, __atomic_fetch_add)                                        \
-  UPDATE_HOOK(bits, fetch_sub, __atomic_fetch_sub)                                        \
-  UPDATE_HOOK(bits, fetch_and, __atomic_fetch_and)                                        \
-  UPDATE_HOOK(bits, fetch_or, __atomic_fetch_or)                                          \
-  UPDATE_HOOK(bits, fetch_xor, __atomic_fetch_xor)                                        \
-  UPDATE_HOOK(bits, fetch_nand, __atomic_fetch_nand)                                      \
-  EXCHANGE_HOOK(bits, compare_exchange_strong)                                            \
+#define HOOKS(bytes, bits)                                                                                   \
+  void __tsan_read##bytes(void*) { step(CALLER); }                                                           \
+  void __tsan_write##bytes(void* at) { write(at, bytes, CALLER); }                                           \
+  void __tsan_volatile_read##bytes(void* at) { load<uint##bits##_t>(at, CALLER); }                           \
+  void __tsan_volatile_write##bytes(void* at) { before_store(at, bytes, CALLER); }                           \
+  void __sanitizer_cov_trace_cmp##bytes(uint##bits##_t a, uint##bits##_t b) { compare(a, b, CALLER); }       \
+  void __sanitizer_cov_trace_const_cmp##bytes(uint##bits##_t a, uint##bits##_t b) { compare(a, b, CALLER); } \
+  uint##bits##_t __tsan_atomic##bits##_load(const uint##bits##_t* at, int) {                                 \
+    return load<uint##bits##_t>(at, CALLER);                                                                 \
+  }                                                                                                          \
+  void __tsan_atomic##bits##_store(uint##bits##_t* at, uint##bits##_t value, int) {                          \
+    before_store(at, bytes, CALLER);                                                                         \
+    __atomic_store_n(at, value, __ATOMIC_SEQ_CST);                                                           \
+  }                                                                                                          \
+  UPDATE_HOOK(bits, exchange, value, true)                                                                   \
+  UPDATE_HOOK(bits, fetch_add, old + value, false)                                                           \
+  UPDATE_HOOK(bits, fetch_sub, old - value, false)                                                           \
+  UPDATE_HOOK(bits, fetch_and, (old & value), false)                                                         \
+  UPDATE_HOOK(bits, fetch_or, old | value, false)                                                            \
+  UPDATE_HOOK(bits, fetch_xor, old ^ value, false)                                                           \
+  UPDATE_HOOK(bits, fetch_nand, ~(old & value), false)                                                       \
+  EXCHANGE_HOOK(bits, compare_exchange_strong)                                                               \
   EXCHANGE_HOOK(bits, compare_exchange_weak)
 
 // NOLINTBEGIN(readability-non-const-parameter): the builtins write through these pointers
 extern "C" {
 
-void __sanitizer_cov_trace_pc() { step(plain); }
+void __sanitizer_cov_trace_pc() { step(CALLER); }
+void __sanitizer_cov_trace_cmpf(float, float) {}
+void __sanitizer_cov_trace_cmpd(double, double) {}
+void __sanitizer_cov_trace_switch(uint64_t, void*) {}
 
 void __tsan_init() {}
 void __tsan_vptr_update(void**, void*) {}
-void __tsan_read_range(void*, std::size_t) { step(plain); }
-void __tsan_write_range(void*, std::size_t) { step(plain); }
+void __tsan_read_range(void*, std::size_t) { step(CALLER); }
+void __tsan_write_range(void* at, std::size_t size) { write(at, size, CALLER); }
+void __tsan_read16(void*) { step(CALLER); }
+void __tsan_write16(void* at) { write(at, 16, CALLER); }
+void __tsan_volatile_read16(void* at) { load<uint64_t>(at, CALLER); }
+void __tsan_volatile_write16(void* at) { before_store(at, 16, CALLER); }
 void __tsan_atomic_thread_fence(int) { __atomic_thread_fence(__ATOMIC_SEQ_CST); }
 void __tsan_atomic_signal_fence(int) {}
 
-ACCESS_HOOKS(1)
-ACCESS_HOOKS(2)
-ACCESS_HOOKS(4)
-ACCESS_HOOKS(8)
-ACCESS_HOOKS(16)
-ATOMIC_HOOKS(8)
-ATOMIC_HOOKS(16)
-ATOMIC_HOOKS(32)
-ATOMIC_HOOKS(64)
+HOOKS(1, 8)
+HOOKS(2, 16)
+HOOKS(4, 32)
+HOOKS(8, 64)
 }
 // NOLINTEND(readability-non-const-parameter)

@@ -1,15 +1,14 @@
 // The runtime API: kernels and their launch. Registers and static shared memory do not limit occupancy here.
-#include <backtrace.h>
-
 #include <atomic>
 
 #include "host_state.hpp"
+#include "symbols.hpp"
 
 using namespace warpdog::cpu;
 
 namespace {
 
-thread_local std::function<void()> staged;
+thread_local Grid staged;
 
 bool is_valid(const Grid& grid) {
   const dim3 threads = grid.threads;
@@ -20,12 +19,13 @@ bool is_valid(const Grid& grid) {
 
 }  // namespace
 
-void warpdog::cpu::stage_function(std::function<void()> body) { staged = std::move(body); }
+void warpdog::cpu::stage_function(const char* name, std::function<void()> body) { staged = {name, std::move(body)}; }
 
 cudaError_t warpdog::cpu::launch_staged(const cudaLaunchConfig_t& config) {
   static std::atomic<std::uint64_t> launches = 0;
-  Grid grid{std::exchange(staged, nullptr), config.gridDim, config.blockDim, config.dynamicSmemBytes,
-            resolve(config.stream)->device, ++launches};
+  Grid grid{staged.name,     std::move(staged.body),  config.gridDim,
+            config.blockDim, config.dynamicSmemBytes, resolve(config.stream)->device,
+            ++launches};
   return is_valid(grid) ? submit(config.stream, std::move(grid)) : returning(cudaErrorInvalidConfiguration);
 }
 
@@ -35,15 +35,8 @@ unsigned __cudaPushCallConfiguration(dim3 grid, dim3 block, size_t shared, CUstr
 
 // The name is empty in a stripped program.
 cudaError_t cudaFuncGetName(const char** name, const void* kernel) {
-  const auto ignore = [](void* /*data*/, const char* /*message*/, int /*error*/) {};
-  static backtrace_state* const symbols = backtrace_create_state(nullptr, 1, ignore, nullptr);
-  *name = "";
-  backtrace_syminfo(
-      symbols, reinterpret_cast<uintptr_t>(kernel),
-      [](void* found, uintptr_t /*address*/, const char* symbol, uintptr_t /*start*/, uintptr_t /*size*/) {
-        if (symbol != nullptr) *static_cast<const char**>(found) = symbol;
-      },
-      ignore, name);
+  const auto symbol = symbol_around(kernel);
+  *name = symbol ? symbol->name : "";
   return cudaSuccess;
 }
 

@@ -19,10 +19,22 @@ unsigned setting(const char* name, unsigned usual, unsigned most) {
   std::_Exit(125);
 }
 
+Machine read_machine() {
+  const char* text = std::getenv(layout::schedule_variable);
+  const auto schedule = layout::parse_schedule(text != nullptr && *text != '\0' ? text : "v1");
+  if (!schedule) {
+    std::fprintf(stderr, "warpdog: %s must be %s\n", layout::schedule_variable, layout::schedule_syntax);
+    std::_Exit(125);
+  }
+  const auto sms = static_cast<unsigned>(schedule->room != 0 ? schedule->room : schedule->sms);
+  return {setting("WARPDOG_CPU_DEVICES", 1, 8), sms != 0 ? sms : setting("WARPDOG_CPU_SMS", 4, layout::most_sms),
+          schedule->room != 0 ? 1U : 32U, *schedule};
+}
+
 }  // namespace
 
 const Machine& machine() {
-  static const Machine configured{setting("WARPDOG_CPU_DEVICES", 1, 8), setting("WARPDOG_CPU_SMS", 4, 256)};
+  static const Machine configured = read_machine();
   return configured;
 }
 

@@ -3,10 +3,12 @@
 
 #include <cstddef>
 
+#include <warpdog/layout/schedule.hpp>
+
 namespace warpdog::cpu {
 
 constexpr unsigned threads_per_sm = 2048;
-constexpr unsigned blocks_per_sm = 32;
+
 constexpr unsigned threads_per_block = 1024;
 constexpr std::size_t shared_per_sm = std::size_t{228} * 1024;
 constexpr std::size_t shared_reserved_per_block = 1024;
@@ -15,9 +17,11 @@ constexpr std::size_t shared_per_block = shared_per_sm - shared_reserved_per_blo
 struct Machine {
   unsigned devices;
   unsigned sms;  // of each device
+  unsigned blocks_per_sm;
+  layout::schedule schedule;
 };
 
-// From WARPDOG_CPU_DEVICES and WARPDOG_CPU_SMS. A bad value ends the process with a message.
+// From the environment. A bad value ends the process with a message.
 const Machine& machine();
 
 // What is in use on an SM, or what one block needs.
@@ -33,7 +37,7 @@ struct Load {
   Load operator+(Load other) const { return {threads + other.threads, blocks + other.blocks, shared + other.shared}; }
   Load operator-(Load other) const { return {threads - other.threads, blocks - other.blocks, shared - other.shared}; }
   [[nodiscard]] bool fits() const {
-    return threads <= threads_per_sm && blocks <= blocks_per_sm && shared <= shared_per_sm;
+    return threads <= threads_per_sm && blocks <= machine().blocks_per_sm && shared <= shared_per_sm;
   }
 };
 

@@ -8,35 +8,27 @@ dim3 blockDim, gridDim;
 namespace warpdog::cpu {
 namespace {
 
-constexpr std::int64_t quantum = 2000;
-constexpr std::uint64_t switch_ns = 20;
+constexpr word switch_ns = 20;
 // How much logical time passes before the executor looks for new work from the host.
-constexpr std::uint64_t stretch_ns = 100'000;
+constexpr word stretch_ns = 100'000;
 
 }  // namespace
 
 constinit thread_local std::int64_t steps_left = 0;
 
-Scheduler& Scheduler::instance() {
-  // Never destroyed: that would unwind suspended threads, and kernels may run until the process ends.
-  static auto* const only = new Scheduler;
-  return *only;
-}
-
-Scheduler::Call::Call() : thread(*scheduler.running_) {
-  const std::int64_t left = std::exchange(steps_left, 0);
-  scheduler.clock_ += static_cast<std::uint64_t>(scheduler.allowance_ - left);
-  scheduler.allowance_ = left;
-}
-
-Scheduler::Call::~Call() { steps_left = scheduler.allowance_; }
-
 void Scheduler::add(Grid& grid) {
+  grid.begun = clock_;
+  grid.order = {grid.block_count(), machine().schedule.starts, grid.id};
   pending_.push_back(&grid);
   admit();
 }
 
-// Blocks start in index order, each on the emptiest SM that has room.
+void Scheduler::note_copy(const void* to, std::size_t size) {
+  writers_.note_host(to, size, clock_);
+  note_milestone();
+}
+
+// Each block starts on the emptiest SM that has room.
 void Scheduler::admit() {
   for (Grid* grid : pending_) {
     const auto first = sms_.begin() + std::ptrdiff_t{grid->device} * machine().sms;
@@ -49,104 +41,154 @@ void Scheduler::admit() {
     }
   }
   pending_.remove_if([](const Grid* grid) { return grid->started == grid->block_count(); });
+  note_milestone();
 }
 
 void Scheduler::start(Grid& grid, unsigned sm) {
   sms_[sm] = sms_[sm] + grid.load();
-  Block& block = resident_.emplace_back(grid, grid.started++, sm);
-  for (Thread& thread : block.threads)
+  ++grid.started;
+  Block& block = resident_.emplace_back(grid, grid.order.next(), sm);
+  resident_threads_ += block.threads.size();
+  for (Thread& thread : block.threads) {
+    line_.enrol(thread);
     thread.fiber = {std::allocator_arg, Stacks::Allocator{&stacks_}, [this, &thread](boost::context::fiber&& caller) {
                       thread.fiber = std::move(caller);
-                      steps_left = allowance_;
-                      thread.block->grid.body();
-                      clock_ += static_cast<std::uint64_t>(allowance_ - std::exchange(steps_left, 0));
-                      thread.block->exit(thread);
+                      live(thread);
                       return std::move(thread.fiber);
                     }};
-  line_up(block);
+  }
+  line_.collect(block);
 }
 
-void Scheduler::line_up(Block& block) {
-  if (!std::exchange(block.queued, true)) line_.push_back(&block);
+// Not inlined, so that every frame of the kernel lies below its own.
+[[gnu::noinline]] void Scheduler::live(Thread& thread) {
+  thread.stack_top = __builtin_frame_address(0);
+  steps_left = allowance_;
+  thread.block->grid.body();
+  clock_ += static_cast<word>(allowance_ - steps_left);
+  steps_left = 0;
+  if (inspection_) {
+    inspection_->settle(thread);
+    inspection_->note_change();
+  }
+  thread.block->exit(thread);
+}
+
+void Scheduler::note_milestone() {
+  history_.progress = history_.milestone = clock_;
+  next_inspection_ = clock_ + inspection_interval();
+  if (inspection_) inspection_->note_change();
+  if (outcome_) outcome_ = Motion::unknown;
 }
 
 void Scheduler::wake_sleepers() {
   for (; !sleepers_.empty() && sleepers_.top().until <= clock_; sleepers_.pop()) {
     Thread* thread = sleepers_.top().thread;
     thread->block->ready.push_back(thread);
-    line_up(*thread->block);
+    line_.collect(*thread->block);
   }
 }
 
 void Scheduler::run_for_a_while() {
-  const std::uint64_t until = clock_ + stretch_ns;
-  for (wake_sleepers(); !line_.empty() && clock_ < until && fault_ == cudaSuccess; wake_sleepers()) {
-    Block& block = *line_.front();
-    line_.pop_front();
-    run_slice(block);
-    block.queued = false;
-    if (block.finished())
-      retire(block);
-    else if (!block.ready.empty())
-      line_up(block);
+  const word until = clock_ + stretch_ns;
+  has_ended_a_grid_ = false;
+  for (wake_sleepers(); has_ready() && clock_ < until && fault_ == cudaSuccess && !has_ended_a_grid_ && !outcome_;
+       wake_sleepers()) {
+    if (clock_ >= next_inspection_ && !inspection_ && clock_ >= delayed_until_) inspect(false);
+    Thread& thread = line_.next(clock_);
+    run(thread);
+    if (thread.block->live() == 0)
+      retire(*thread.block);
+    else
+      line_.collect(*thread.block);
+    if (inspection_) outcome_ = inspection_->outcome(clock_);
   }
+  if (has_ready() || !sleepers_.empty() || fault_ != cudaSuccess || (resident_.empty() && !inspection_)) return;
+  // Whoever is left waits at a barrier.
+  if (!inspection_) inspect(false);
+  outcome_ = resident_.empty() ? Motion::unknown : Motion::frozen;
 }
 
-void Scheduler::run_slice(Block& block) {
-  if (in_place_ != &block) {
+void Scheduler::run(Thread& thread) {
+  if (Block& block = *thread.block; in_place_ != &block) {
     if (in_place_ != nullptr) in_place_->shared.save();
     block.shared.restore();
     in_place_ = &block;
+    blockIdx = block.coordinates;
+    blockDim = block.grid.threads;
+    gridDim = block.grid.blocks;
   }
-  blockIdx = block.coordinates;
-  blockDim = block.grid.threads;
-  gridDim = block.grid.blocks;
-  for (std::size_t turns = block.threads.size(); turns != 0 && !block.ready.empty() && fault_ == cudaSuccess; --turns) {
-    running_ = block.ready.front();
-    block.ready.pop_front();
-    threadIdx = running_->coordinates;
-    clock_ += switch_ns;
-    allowance_ = quantum;
-    boost::context::fiber suspended = std::move(running_->fiber).resume();
-    running_->fiber = std::move(suspended);
-  }
-  running_ = nullptr;
+  running_ = &thread;
+  threadIdx = thread.coordinates;
+  clock_ += switch_ns;
+  allowance_ = inspection_ ? std::min<std::int64_t>(line_.quantum(), 500) : line_.quantum();
+  boost::context::fiber suspended = std::move(thread.fiber).resume();
+  thread.fiber = std::move(suspended);
 }
 
 void Scheduler::retire(Block& block) {
   sms_[block.sm] = sms_[block.sm] - block.grid.load();
-  ++block.grid.exited;
+  resident_threads_ -= block.threads.size();
+  has_ended_a_grid_ = ++block.grid.exited == block.grid.block_count();
   in_place_ = nullptr;
+  line_.forget(block);
+  if (inspection_) inspection_->forget(block);
   resident_.erase(std::ranges::find(resident_, &block, [](const Block& other) { return &other; }));
   admit();
 }
 
-std::optional<std::uint64_t> Scheduler::skip_to_next_wake() {
+std::optional<word> Scheduler::skip_to_next_wake() {
   if (sleepers_.empty()) return std::nullopt;
-  const std::uint64_t skipped = std::max(sleepers_.top().until, clock_) - clock_;
+  const word skipped = std::max(sleepers_.top().until, clock_) - clock_;
   clock_ += skipped;
   return skipped;
 }
 
+// It doubles with each inspection, so that they take a small part of the time.
+word Scheduler::inspection_interval() const {
+  const word first = 5000 + 1000 * resident_threads_;
+  return std::min(first << std::min<word>(inspections_, 14), word{4'000'000'000});
+}
+
+void Scheduler::inspect(bool is_asked_for) {
+  const word affordable = inspection_interval() / 50'000, least = 8 * resident_threads_ + 256;
+  inspection_.emplace(resident_, std::max(affordable, least), is_asked_for, clock_);
+  outcome_.reset();
+  is_inspecting = true;
+}
+
+void Scheduler::end_inspection() {
+  inspection_.reset();
+  outcome_.reset();
+  is_inspecting = false;
+  ++inspections_;
+  next_inspection_ = clock_ + inspection_interval();
+}
+
+Trace Scheduler::trace_of(Thread& thread) {
+  Trace trace{};
+  if (thread.stack_top == nullptr) return trace;
+  wanted_trace_ = &trace;
+  running_ = &thread;
+  boost::context::fiber suspended = std::move(thread.fiber).resume();
+  thread.fiber = std::move(suspended);
+  return trace;
+}
+
 void Scheduler::suspend() {
-  Thread& thread = *running_;
-  boost::context::fiber caller = std::move(thread.fiber).resume();
-  thread.fiber = std::move(caller);
+  for (Thread& thread = *running_;; *std::exchange(wanted_trace_, nullptr) = take_trace()) {
+    boost::context::fiber caller = std::move(thread.fiber).resume();
+    thread.fiber = std::move(caller);
+    if (wanted_trace_ == nullptr) return;
+  }
 }
 
-void Scheduler::yield() {
-  running_->block->ready.push_back(running_);
+void Scheduler::give_way(word ns) {
+  if (ns == 0)
+    running_->block->ready.push_back(running_);
+  else
+    sleepers_.push({clock_ + ns, sleeps_++, running_});
   suspend();
-}
-
-void Scheduler::sleep(std::uint64_t ns) {
-  sleepers_.push({clock_ + ns, sleeps_++, running_});
-  suspend();
-}
-
-void Scheduler::trap(cudaError_t error) {
-  fault_ = error;
-  for (;;) suspend();
 }
 
 }  // namespace warpdog::cpu

@@ -2,14 +2,14 @@
 // SM until its last thread returns, and that is all it takes for a GPU's hangs to happen here.
 #pragma once
 
-#include <deque>
 #include <list>
-#include <memory>
 #include <optional>
 #include <queue>
 
-#include "block.hpp"
+#include "inspection.hpp"
+#include "line.hpp"
 #include "stacks.hpp"
+#include "writers.hpp"
 
 namespace warpdog::cpu {
 
@@ -19,40 +19,80 @@ extern constinit thread_local std::int64_t steps_left;
 
 class Scheduler {
  public:
-  static Scheduler& instance();
+  using Motion = Inspection::Motion;
+
+  // It exists once Streams does.
+  static Scheduler& instance() { return *only; }
+  Scheduler() { only = this; }
 
   // For the executor's loop.
   void add(Grid& grid);
+  void note_copy(const void* to, std::size_t size);
+  // Returns early when a grid ends, a thread traps or an inspection has an outcome.
   void run_for_a_while();
-  // When no thread is ready: the logical time until one wakes, which is skipped. Nothing if none will.
   [[nodiscard]] bool has_ready() const { return !line_.empty(); }
-  std::optional<std::uint64_t> skip_to_next_wake();
+  [[nodiscard]] bool has_sleepers() const { return !sleepers_.empty(); }
+  // When no thread is ready: the logical time until one wakes, which is skipped. Nothing if none will.
+  std::optional<word> skip_to_next_wake();
   // Not cudaSuccess once a thread has trapped. No thread runs after that.
   [[nodiscard]] cudaError_t fault() const { return fault_; }
 
-  // For the running thread.
-  [[nodiscard]] Thread* running() const { return running_; }
-  [[nodiscard]] std::uint64_t clock() const { return clock_; }
-  void suspend();
-  void yield();
-  void sleep(std::uint64_t ns);
-  [[noreturn]] void trap(cudaError_t error);
+  // Starts an inspection now. Those that start by themselves do so at moments that depend on the schedule alone.
+  void inspect(bool is_asked_for);
+  [[nodiscard]] Inspection* inspection() { return inspection_ ? &*inspection_ : nullptr; }
+  // An inspection stays until it is ended.
+  [[nodiscard]] std::optional<Motion> outcome() const { return outcome_; }
+  void end_inspection();
+  // Where a thread that is not running has stopped.
+  Trace trace_of(Thread& thread);
 
-  // Leaves kernel code for a scope, and charges the steps taken so far to the clock.
+  struct History {
+    word progress = 0;  // when memory last changed, or a block started or ended
+    word poll = 0, watched_wait = 0, milestone = 0;
+    word accesses = 0;
+  };
+  [[nodiscard]] const History& history() const { return history_; }
+  [[nodiscard]] std::list<Block>& resident() { return resident_; }
+  [[nodiscard]] Writers& writers() { return writers_; }
+  [[nodiscard]] word clock() const { return clock_; }
+
+  // Leaves kernel code for a scope, and charges the steps taken so far to the clock. `pc` is where it will go on.
   class Call {
    public:
-    Call();
+    explicit Call(const void* return_address = __builtin_return_address(0));
     Call(const Call&) = delete;
     Call& operator=(const Call&) = delete;
-    ~Call();
+    ~Call() { steps_left = scheduler.allowance_; }
+
+    // Until the other threads of its block or warp have come.
+    void wait_if(bool must_wait) const;
+    void preempt() const;
+    void sleep(word ns) const;
+    void wait_watched(word ns) const;
+    [[nodiscard]] word read_clock() const;
+    [[noreturn]] void trap(cudaError_t error) const;
+
+    // Around a volatile or atomic access. Other threads may run in the first, and never after it.
+    void before_access() const;
+    void note_read(const Access& access) const;
+    void note_write(const void* at, std::size_t size) const;
 
     Scheduler& scheduler = instance();
     Thread& thread;
+    const void* pc;
+
+   private:
+    void sample() const;
   };
+
+  // For kernel code that stays in it.
+  [[nodiscard]] Thread& running() const { return *running_; }
+  void note_ordinary_write(const void* at, std::size_t size, const void* pc);
+  static inline bool is_inspecting = false;
 
  private:
   struct Sleeper {
-    std::uint64_t until, order;
+    word until, order;
     Thread* thread;
 
     bool operator<(const Sleeper& other) const { return std::tie(other.until, other.order) < std::tie(until, order); }
@@ -60,23 +100,39 @@ class Scheduler {
 
   void admit();
   void start(Grid& grid, unsigned sm);
-  void run_slice(Block& block);
+  void live(Thread& thread);
+  void run(Thread& thread);
   void retire(Block& block);
+  void note_milestone();
   void wake_sleepers();
-  void line_up(Block& block);
+  void suspend();
+  void give_way(word ns);
+  [[nodiscard]] word inspection_interval() const;
+
+  static inline Scheduler* only = nullptr;
 
   std::vector<Load> sms_ = std::vector<Load>(std::size_t{machine().devices} * machine().sms);
   std::list<Grid*> pending_;
   std::list<Block> resident_;
-  std::deque<Block*> line_;
+  word resident_threads_ = 0;
+  Line line_{machine().schedule};
   std::priority_queue<Sleeper> sleepers_;
-  std::uint64_t sleeps_ = 0;
+  word sleeps_ = 0;
   Block* in_place_ = nullptr;  // whose shared memory is in the variables
   Thread* running_ = nullptr;
-  std::uint64_t clock_ = 1;
+  word clock_ = 1;
   std::int64_t allowance_ = 0;  // steps_left when the clock was last charged
+  bool has_ended_a_grid_ = false;
   cudaError_t fault_ = cudaSuccess;
   Stacks stacks_;
+
+  History history_;
+  Writers writers_;
+  std::optional<Inspection> inspection_;
+  std::optional<Motion> outcome_;
+  word next_inspection_ = 0, inspections_ = 0, delayed_until_ = 0;
+  Random coin_{machine().schedule.seed};
+  Trace* wanted_trace_ = nullptr;
 };
 
 }  // namespace warpdog::cpu

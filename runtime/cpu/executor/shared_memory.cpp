@@ -37,6 +37,11 @@ void SharedMemory::add_to_all(const volatile void* variable, std::size_t bytes) 
   common().push_back({bytes_at(variable), std::vector(bytes, undefined)});
 }
 
+bool SharedMemory::holds(const void* at) const {
+  return std::ranges::any_of(
+      regions_, [&](const Region& region) { return at >= region.at && at < region.at + region.contents.size(); });
+}
+
 void SharedMemory::save() {
   for (Region& region : regions_) std::copy_n(region.at, region.contents.size(), region.contents.begin());
 }

@@ -18,6 +18,7 @@ class SharedMemory {
   static std::byte* dynamic_base();
 
   explicit SharedMemory(std::size_t dynamic_bytes);
+  [[nodiscard]] bool holds(const void* at) const;
   void save();
   void restore() const;
 

@@ -12,6 +12,8 @@ namespace warpdog::cpu {
 // Thread stacks, reused as blocks come and go, so that memory follows the resident threads and not the grid.
 class Stacks {
  public:
+  static constexpr std::size_t size = std::size_t{260} * 1024;
+
   // The allocator that Boost.Context keeps with each fiber.
   struct Allocator {
     Stacks* pool;
@@ -22,7 +24,6 @@ class Stacks {
 
  private:
   static constexpr std::size_t page = 4096;
-  static constexpr std::size_t size = std::size_t{260} * 1024;
   // Each guard page costs two of the 65,530 mappings that Linux allows a process.
   static constexpr std::size_t most_guarded = 16'384;
 

@@ -16,8 +16,17 @@ cudaError_t cudaStreamDestroy(cudaStream_t stream) {
   return cudaSuccess;
 }
 
-cudaError_t cudaStreamSynchronize(cudaStream_t stream) {
-  return returning(Streams::instance().wait_for_stream(resolve(stream)));
+cudaError_t cudaStreamSynchronize(cudaStream_t stream) { return wait_for("cudaStreamSynchronize", stream); }
+
+cudaError_t cudaStreamQuery(cudaStream_t stream) {
+  return returning(Streams::instance().query(Streams::instance().end_of(resolve(stream))));
+}
+
+cudaError_t cudaLaunchHostFunc(cudaStream_t stream, cudaHostFn_t function, void* data) {
+  return submit(stream, [=] {
+    function(data);
+    return true;
+  });
 }
 
 // No call is forbidden during a capture here, so the mode is only kept.

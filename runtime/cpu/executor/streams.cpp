@@ -1,21 +1,22 @@
 #include "streams.hpp"
 
 #include <algorithm>
-#include <thread>
 
-#include "scheduler.hpp"
+#include <warpdog/detail/quiet_thread.hpp>
 
 namespace warpdog::cpu {
 
+using namespace std::chrono_literals;
+
 Streams& Streams::instance() {
-  // Never destroyed: its thread runs until the process ends.
+  // Never destroyed: its thread runs until the process ends, and suspended threads must not be unwound.
   static auto* const only = new Streams;
   return *only;
 }
 
 Streams::Streams() {
   for (unsigned device = 0; device < machine().devices; ++device) create(device, true)->is_default = true;
-  std::thread([this] { run(); }).detach();
+  detail::quiet_thread([this] { run(); }).detach();
 }
 
 cudaStream_t Streams::create(unsigned device, bool joins_default) {
@@ -36,6 +37,18 @@ cudaStream_t Streams::default_stream(unsigned device) {
   return &*std::next(streams_.begin(), device);
 }
 
+Streams::Condition Streams::end_of(cudaStream_t stream) {
+  const std::lock_guard guard(lock_);
+  return [this, stream, order = submissions_] { return !has_work_before(*stream, order); };
+}
+
+Streams::Condition Streams::end_of_device(unsigned device) {
+  return [this, device] {
+    return std::ranges::none_of(
+        streams_, [device](const CUstream_st& stream) { return stream.device == device && !stream.jobs.empty(); });
+  };
+}
+
 cudaError_t Streams::submit(cudaStream_t stream, Work work) {
   const std::lock_guard guard(lock_);
   if (fault_ != cudaSuccess) return fault_;
@@ -43,23 +56,34 @@ cudaError_t Streams::submit(cudaStream_t stream, Work work) {
     stream->capture->work.push_back(std::move(work));
     return cudaSuccess;
   }
+  if (const Grid* grid = std::get_if<Grid>(&work))
+    witness_.note_launch(*grid, !running_.empty() && (runs_by_itself_ || !waiters_.empty()));
+  const bool was_idle = std::ranges::all_of(streams_, [](const CUstream_st& each) { return each.jobs.empty(); });
   stream->jobs.push_back({std::move(work), submissions_++});
-  submitted_.notify_one();
+  last_call_ = Clock::now();
+  if (was_idle || runs_by_itself_) wanted_.notify_one();
   return cudaSuccess;
 }
 
-cudaError_t Streams::wait_for_stream(cudaStream_t stream) {
-  std::unique_lock guard(lock_);
-  const std::uint64_t order = submissions_;
-  finished_.wait(guard, [&] { return fault_ != cudaSuccess || !has_work_before(*stream, order); });
+void Streams::block(Guard& guard, const char* call, const Condition& holds) {
+  if (fault_ != cudaSuccess || holds()) return;
+  Waiter waiter{call, &holds};
+  waiters_.push_back(&waiter);
+  runs_by_itself_ = false;
+  wanted_.notify_one();
+  released_.wait(guard, [&] { return waiter.is_released; });
+}
+
+cudaError_t Streams::wait(const char* call, const Condition& holds) {
+  Guard guard(lock_);
+  block(guard, call, holds);
   return fault_;
 }
 
-cudaError_t Streams::wait_for_device(unsigned device) {
-  std::unique_lock guard(lock_);
-  const auto busy = [device](const CUstream_st& stream) { return stream.device == device && !stream.jobs.empty(); };
-  finished_.wait(guard, [&] { return fault_ != cudaSuccess || std::ranges::none_of(streams_, busy); });
-  return fault_;
+cudaError_t Streams::query(const Condition& holds) {
+  Guard guard(lock_);
+  block(guard, nullptr, [&, until = stretches_ + 16] { return holds() || stretches_ >= until; });
+  return fault_ != cudaSuccess || holds() ? fault_ : cudaErrorNotReady;
 }
 
 cudaError_t Streams::fault() {
@@ -75,53 +99,99 @@ bool Streams::has_work_before(const CUstream_st& stream, std::uint64_t order) co
   });
 }
 
-// Removes the jobs that are done and begins those that may begin.
+// True once it is done.
+bool Streams::try_job(Job& job) {
+  Grid* grid = std::get_if<Grid>(&job.work);
+  if (grid == nullptr) return std::get<Step>(job.work)();
+  if (!std::exchange(job.begun, true)) {
+    scheduler_.add(*grid);
+    running_.push_back(grid);
+  }
+  return grid->exited == grid->block_count() && std::erase(running_, grid) != 0;
+}
+
+// Removes the jobs that are done and begins those that may begin: the oldest first, unless blocks start in any order.
 void Streams::advance() {
+  const word starts = machine().schedule.starts;
+  const auto rank = [&](const CUstream_st* stream) {
+    const word order = stream->jobs.front().order;
+    return starts == 0 ? order : starts == 1 ? ~order : layout::mix(starts, order);
+  };
   for (bool moved = true; std::exchange(moved, false);) {
-    for (CUstream_st& stream : streams_) {
-      if (stream.jobs.empty()) continue;
-      Job& job = stream.jobs.front();
-      Grid* grid = std::get_if<Grid>(&job.work);
-      if (!job.begun && !has_work_before(stream, job.order)) {
-        job.begun = true;
-        if (grid != nullptr)
-          Scheduler::instance().add(*grid);
-        else
-          std::get<std::function<void()>>(job.work)();
-      }
-      if (job.begun && (grid == nullptr || grid->exited == grid->block_count())) {
-        stream.jobs.pop_front();
-        finished_.notify_all();
-        moved = true;
-      }
+    std::vector<CUstream_st*> busy;
+    for (CUstream_st& stream : streams_)
+      if (!stream.jobs.empty()) busy.push_back(&stream);
+    std::ranges::sort(busy, {}, rank);
+    for (CUstream_st* stream : busy) {
+      if (Job& job = stream->jobs.front(); has_work_before(*stream, job.order) || !try_job(job)) continue;
+      stream->jobs.pop_front();
+      moved = true;
     }
   }
-  streams_.remove_if([](const CUstream_st& stream) { return stream.destroyed && stream.jobs.empty(); });
+}
+
+void Streams::release_waiters() {
+  const auto released = waiters_.remove_if(
+      [&](Waiter* waiter) { return waiter->is_released = fault_ != cudaSuccess || (*waiter->holds)(); });
+  if (waiters_.empty())
+    streams_.remove_if([](const CUstream_st& stream) { return stream.destroyed && stream.jobs.empty(); });
+  if (released == 0) return;
+  last_call_ = Clock::now();
+  released_.notify_all();
+}
+
+Blocked Streams::blocked() const {
+  Blocked host;
+  for (const Waiter* waiter : waiters_)
+    if (waiter->call != nullptr) host = {host.threads + 1, waiter->call};
+  return host;
+}
+
+void Streams::await_leave_to_run(Guard& guard) {
+  constexpr auto patience = 100ms;
+  while (waiters_.empty()) {
+    if (std::ranges::all_of(streams_, [](const CUstream_st& stream) { return stream.jobs.empty(); })) {
+      runs_by_itself_ = false;
+      wanted_.wait(guard);
+    } else if (runs_by_itself_ || Clock::now() >= last_call_ + patience) {
+      runs_by_itself_ = true;
+      return;
+    } else {
+      wanted_.wait_until(guard, last_call_ + patience);
+    }
+  }
+}
+
+// No thread is ready. When that lasts, the logical time that is skipped is slept in real time too, so that a kernel
+// that waits for the host or the watchdog does not spin.
+void Streams::idle(Guard& guard) {
+  constexpr word lasting_ns = 20'000'000, shortest_sleep_ns = 500'000, look_again_ns = 2'000'000;
+  const std::optional<word> skipped = scheduler_.skip_to_next_wake();
+  if (!skipped)
+    owed_ns_ = look_again_ns;
+  else if (scheduler_.clock() - scheduler_.history().milestone >= lasting_ns)
+    owed_ns_ += *skipped;
+  if (owed_ns_ >= shortest_sleep_ns) wanted_.wait_for(guard, std::chrono::nanoseconds(std::exchange(owed_ns_, 0)));
 }
 
 void Streams::run() {
-  // Logical time that is skipped because every thread sleeps is slept in real time too, so that a kernel that waits
-  // for the host does not spin. Sleeps this short are saved up.
-  constexpr std::uint64_t shortest_sleep_ns = 500'000;
-  std::uint64_t owed_ns = 0;
-  Scheduler& scheduler = Scheduler::instance();
-  std::unique_lock guard(lock_);
-  while (fault_ == cudaSuccess) {
+  for (Guard guard(lock_); fault_ == cudaSuccess;) {
+    await_leave_to_run(guard);
     advance();
-    if (!scheduler.has_ready()) {
-      const auto skipped = scheduler.skip_to_next_wake();
-      owed_ns += skipped.value_or(0);
-      if (!skipped)
-        submitted_.wait(guard);
-      else if (owed_ns >= shortest_sleep_ns)
-        submitted_.wait_for(guard, std::chrono::nanoseconds(std::exchange(owed_ns, 0)));
-    }
+    // A wait for a copy alone gives kernels no time.
+    release_waiters();
+    if (running_.empty() || (waiters_.empty() && !runs_by_itself_)) continue;
     guard.unlock();
-    scheduler.run_for_a_while();
+    scheduler_.run_for_a_while();
     guard.lock();
-    fault_ = scheduler.fault();
+    ++stretches_;
+    advance();
+    fault_ = scheduler_.fault();
+    release_waiters();
+    if (fault_ == cudaSuccess && witness_.attend(scheduler_, running_, blocked())) fault_ = cudaErrorLaunchFailure;
+    release_waiters();
+    if (!running_.empty() && !scheduler_.has_ready()) idle(guard);
   }
-  finished_.notify_all();
 }
 
 }  // namespace warpdog::cpu

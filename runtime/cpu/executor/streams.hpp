@@ -1,21 +1,23 @@
 // Streams, and the host thread that works through them.
+//
+// The device runs only while a host thread waits for it, so how their steps interleave does not depend on real time.
+// A host that leaves work waiting for long may be polling pinned memory; then the device runs by itself.
 #pragma once
 
 #include <condition_variable>
 #include <deque>
 #include <list>
-#include <map>
 #include <memory>
 #include <mutex>
-#include <optional>
 #include <variant>
 
-#include "block.hpp"
+#include "witness.hpp"
 
 namespace warpdog::cpu {
 
-// A kernel, or a copy.
-using Work = std::variant<Grid, std::function<void()>>;
+// Anything in a stream but a kernel. It is tried until it returns true.
+using Step = std::function<bool()>;
+using Work = std::variant<Grid, Step>;
 
 struct Job {
   Work work;
@@ -42,28 +44,60 @@ namespace warpdog::cpu {
 
 class Streams {
  public:
+  // It is only evaluated while nothing else happens in any stream.
+  using Condition = std::function<bool()>;
+
   static Streams& instance();
 
   cudaStream_t create(unsigned device, bool joins_default);
   void destroy(cudaStream_t stream);
   cudaStream_t default_stream(unsigned device);
 
+  // That the work submitted so far is done.
+  Condition end_of(cudaStream_t stream);
+  Condition end_of_device(unsigned device);
+
   // These return the fault of a kernel that has trapped; it is never cleared.
   cudaError_t submit(cudaStream_t stream, Work work);
-  cudaError_t wait_for_stream(cudaStream_t stream);
-  cudaError_t wait_for_device(unsigned device);
+  // `call` names the API function, for reports.
+  cudaError_t wait(const char* call, const Condition& holds);
+  // Gives the device a little time, and returns cudaErrorNotReady unless the condition then holds.
+  cudaError_t query(const Condition& holds);
   cudaError_t fault();
 
  private:
+  using Clock = std::chrono::steady_clock;
+  using Guard = std::unique_lock<std::mutex>;
+
+  struct Waiter {
+    const char* call;  // null if it is going to return in any case
+    const Condition* holds;
+    bool is_released = false;
+  };
+
   Streams();
+  void block(Guard& guard, const char* call, const Condition& holds);
   void run();
+  void await_leave_to_run(Guard& guard);
+  void idle(Guard& guard);
   void advance();
+  bool try_job(Job& job);
+  void release_waiters();
+  [[nodiscard]] Blocked blocked() const;
   [[nodiscard]] bool has_work_before(const CUstream_st& stream, std::uint64_t order) const;
 
+  Scheduler scheduler_;
+  Witness witness_;
+
   std::mutex lock_;
-  std::condition_variable submitted_, finished_;
+  std::condition_variable wanted_, released_;
   std::list<CUstream_st> streams_;  // the default streams first
-  std::uint64_t submissions_ = 0;
+  std::vector<const Grid*> running_;
+  std::list<Waiter*> waiters_;
+  std::uint64_t submissions_ = 0, stretches_ = 0;
+  Clock::time_point last_call_;
+  bool runs_by_itself_ = false;
+  word owed_ns_ = 0;
   cudaError_t fault_ = cudaSuccess;
 };
 

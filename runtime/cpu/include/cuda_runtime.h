@@ -3,6 +3,11 @@
 
 #define WARPDOG_CPU
 
-#include <warpdog/cpu/host_api.hpp>
+#include <assert.h>
+#include <stdio.h>
+#include <string.h>
+
+#include <warpdog/cpu/atomics.hpp>
 #include <warpdog/cpu/intrinsics.hpp>
-#include <warpdog/cpu/language.hpp>
+#include <warpdog/cpu/maths.hpp>
+#include <warpdog/cpu/typed_api.hpp>

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cctype>
 #include <iomanip>
+#include <regex>
 #include <sstream>
 #include <stdexcept>
 #include <utility>
@@ -35,6 +36,9 @@ class Translator {
     for (at_ = 0; at_ < tokens_.size(); ++at_) {
       if (is(at_, "__global__")) kernel();
       if (is(at_, "__shared__")) shared_variable();
+      if (is(at_, "asm") || is(at_, "__asm__") || is(at_, "__asm")) assembly();
+      if (is(at_, "__noinline__") && !is(at_ - 1, "(") && !is(at_ - 1, ",") && !is(at_ - 1, ":"))
+        tokens_[at_].text = "__attribute__((noinline))";
       if (is(at_, "<<<") && !is(at_ - 1, "operator")) launch();
     }
     std::string output;
@@ -80,11 +84,28 @@ class Translator {
       if (is(i, "__func__")) tokens_[i].text = "warpdog_kernel_name";
     insert_after(open,
                  "[[maybe_unused]] static constexpr const char* warpdog_kernel_name = __func__; "
-                 "::warpdog::cpu::stage([=]() mutable -> void {");
+                 "::warpdog::cpu::stage(warpdog_kernel_name, [=]() mutable -> void {");
     insert_after(close, "); }");
   }
 
   void insert_after(std::size_t i, const std::string& text) { tokens_[i].inserted += text; }
+
+  // PTX ends its instructions with a semicolon, and most have a dot in their name. The host's own assembly stays.
+  void assembly() {
+    static const std::regex ptx(R"(([a-z]\.[a-z]|\b(trap|exit|brkpt)\b)[^]*;)");
+    std::size_t open = at_ + 1;
+    while (open + 1 < tokens_.size() && is_name(open)) ++open;
+    if (!is(open, "(")) return;
+    const std::size_t close = next(open) - 1;
+    std::string code;
+    for (std::size_t i = open + 1; i < close && !is(i, ":"); ++i) code += tokens_[i].text;
+    if (code.find(';') == std::string::npos || !std::regex_search(code.substr(0, 200) + ";", ptx)) return;
+    for (std::size_t i = at_; i < open; ++i) tokens_[i].text.clear();
+    tokens_[at_].text = "::warpdog::cpu::inline_ptx";
+    insert_after(open, "0");
+    for (std::size_t i = open + 1; i < close; i = next(i))
+      if (!is(i, "(")) tokens_[i].text = is(i + 1, "(") ? "," : "";
+  }
 
   void launch() {
     std::size_t end = at_ + 1;

@@ -32,6 +32,7 @@ class block {
  public:
   __device__ __forceinline__ explicit block(const watch& in, on_stall policy = on_stall::abort)
       : watch_(in), recoverable_(policy == on_stall::recover), last_beat_(tick()) {
+    jitter();
     if (detail::thread_index() != 0) return;
     if (index() < in.capacity)
       atomicAdd(counters(index()), static_cast<unsigned>(layout::ledger::starts::one) + detail::thread_count());
@@ -83,6 +84,14 @@ class block {
     return reinterpret_cast<unsigned*>(watch_.ledger + layout::ledger::records + of_block);
   }
 
+  // About one call in five holds the caller up, for 0.25 to 500 us. Anything fancier than the clock would cost
+  // registers.
+  __device__ __forceinline__ void jitter() const {
+    if (__builtin_expect(watch_.jitter == 0, 1)) return;
+    const unsigned luck = (detail::cycles() ^ detail::anew(watch_.jitter)) * 0x9E3779B1U >> 26;
+    if (luck < 12) __nanosleep(1U << 19 >> luck);
+  }
+
   __device__ void beat(unsigned step) const {
     detail::store_to_board(
         &detail::anew(watch_.board)->beats[layout::beat::slot(detail::anew(watch_.index), detail::own_block())],
@@ -102,6 +111,7 @@ class block {
   bool cancelled_ = false;
   bool signalled_ = false;
   layout::word* refused_by_ = nullptr;  // the lock or semaphore that this thread last tried in vain
+  layout::word* held_ = nullptr;        // the mutex that it took last; it may have let go of it out of order
 };
 
 }  // namespace warpdog

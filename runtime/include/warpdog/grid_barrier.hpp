@@ -181,7 +181,11 @@ class grid_barrier {
   __device__ __forceinline__ bool signal(arriving how, site where) {
     namespace state = layout::barrier;
     const bool drop = how == arriving::to_drop;
-    if (nth_ == 1) rejoin();
+    if (nth_ == 1) {
+      rejoin();
+      if (rank_ == 0 && type_ == layout::kind::grid_barrier && how == arriving::to_wait)
+        detail::note_gathering(core_.watched_by(), members_.count, where);
+    }
     const unsigned weight = rank_ == 0 && members_.count <= state::full ? state::full - (members_.count - 1) : 1;
     const auto note_arrival = [&] {
       if (rank_ >= capacity_) return;
@@ -204,7 +208,8 @@ class grid_barrier {
                     note::round::put(round()) | note::is_set::one | note::launch::put(detail::grid_id()));
     }
     core_.self().progress(nth_);
-    const bool looks = how == arriving::to_wait && members_.count <= most_that_look_early;
+    const bool looks =
+        how == arriving::to_wait && members_.count <= most_that_look_early && core_.watched_by().jitter == 0;
     const layout::word seen = looks ? detail::load_acquire(core_.words()) : layout::poison;
     const unsigned gone = state::gone::get(before) + (drop ? weight : 0);
     if (state::arrived::get(before) + state::gone::get(before) + weight == state::full) {

@@ -22,6 +22,7 @@ struct watch {
   std::uint32_t index;
   std::uint32_t capacity;
   std::uint32_t kernel;
+  std::uint32_t jitter;  // seeds random delays, unless it is zero
 };
 
 // A primitive, or the first of an array of them.

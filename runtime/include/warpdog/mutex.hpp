@@ -12,14 +12,15 @@ class mutex {
 
   // False only in a kernel that recovers; the lock is then not held.
   __device__ __forceinline__ bool lock(site where = site::here()) {
-    return queue_.leave(!queue_.enter(where) || queue_.take(layout::kind::mutex, where), where);
+    return hold(queue_.leave(!queue_.enter(where) || take(where), where));
   }
 
   [[nodiscard]] __device__ __forceinline__ bool try_lock(site where = site::here()) {
-    return queue_.share(queue_.enter(where) && queue_.try_take(where));
+    return hold(queue_.share(queue_.enter(where) && queue_.try_take(where)));
   }
 
   __device__ __forceinline__ void unlock(site where = site::here()) {
+    if (queue_.held() == queue_.words()) queue_.held() = outer_;
     if (!queue_.enter(where)) return;
     const unsigned served = queue_.give(1, where);
     const auto drawn = static_cast<unsigned>(detail::load(queue_.words() + layout::tickets) / layout::step);
@@ -27,7 +28,22 @@ class mutex {
   }
 
  private:
+  __device__ __forceinline__ bool take(site where) {
+    const bool taken = queue_.take(layout::kind::mutex, where);
+    if (taken && queue_.held() != nullptr)
+      detail::note_nesting(queue_.watched_by(), queue_.actor(), queue_.held(), queue_.words(), where);
+    return taken;
+  }
+
+  __device__ __forceinline__ bool hold(bool taken) {
+    if (!taken) return false;
+    outer_ = queue_.held();
+    queue_.held() = queue_.words();
+    return true;
+  }
+
   detail::ticket_queue queue_;
+  layout::word* outer_ = nullptr;
 };
 
 // Holds a mutex to the end of its scope.

@@ -37,13 +37,14 @@ class owned {
         bool closed = false)
       : station_(station::of_current_device()), stride_(stride), parameter_(parameter) {
     if (array.count == 0) throw error("an array of primitives cannot be empty");
-    layout::object entry{0, type, array.count, stride, parameter, closed, 0, {}};
+    layout::object entry{0, type, array.count, stride, parameter, closed, 0, 0, {}};
     layout::write_text(entry.name, name);
     index_ = station_->add(entry);
   }
 
   [[nodiscard]] watch as_watch() const {
-    return {station_->words(index_), station_->words(0), station_->device_board(), index_, parameter_, 0};
+    return {station_->words(index_), station_->words(0), station_->device_board(), index_, parameter_, 0,
+            station_->jitter()};
   }
 
   template <class Primitive>
@@ -70,8 +71,10 @@ class owned_primitive : public owned {
 
 // The most blocks that the current device holds, rounded up so that the slots after them stay aligned.
 inline unsigned barrier_capacity() {
-  const unsigned blocks =
-      device_attribute(cudaDevAttrMultiProcessorCount) * device_attribute(cudaDevAttrMaxBlocksPerMultiprocessor);
+  const unsigned for_all_warps =
+      device_attribute(cudaDevAttrMaxThreadsPerMultiProcessor) / 32 / layout::barrier::warps_per_block;
+  const unsigned blocks = device_attribute(cudaDevAttrMultiProcessorCount) *
+                          std::max(device_attribute(cudaDevAttrMaxBlocksPerMultiprocessor), for_all_warps);
   return (blocks + 15) / 16 * 16;
 }
 

@@ -130,4 +130,9 @@ inline descriptor hand_over(int board_fd, const std::string& socket_name, layout
   return sendmsg(link.get(), &message.header, MSG_NOSIGNAL) == sizeof hello ? std::move(link) : descriptor();
 }
 
+inline descriptor find_watchdog(int board_fd, layout::hello hello = {}) {
+  const char* socket = std::getenv(layout::socket_variable);
+  return socket != nullptr ? hand_over(board_fd, socket, hello) : descriptor();
+}
+
 }  // namespace warpdog::detail

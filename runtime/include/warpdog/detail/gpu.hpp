@@ -98,6 +98,8 @@ __device__ __forceinline__ word now() {
   return ns;
 }
 
+__device__ __forceinline__ unsigned cycles() { return static_cast<unsigned>(clock()); }
+
 // The replays of a CUDA graph may share one id.
 __device__ __forceinline__ word grid_id() {
   word id;
@@ -156,5 +158,11 @@ __device__ __forceinline__ unsigned sync_count(bool vote) {
 
 // Between two polls. On a GPU a sleep here would only delay the hand-over.
 __device__ __forceinline__ void relax(unsigned /*polls*/) {}
+
+// Runs code that serves the watchdog. Only the CPU executor makes anything of that.
+template <class Serve>
+__device__ __forceinline__ bool unobserved(Serve serve) {
+  return serve();
+}
 
 }  // namespace warpdog::detail

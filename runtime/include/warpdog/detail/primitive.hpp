@@ -2,6 +2,7 @@
 #pragma once
 
 #include <warpdog/block.hpp>
+#include <warpdog/detail/habits.hpp>
 
 namespace warpdog::detail {
 
@@ -60,7 +61,9 @@ class primitive {
 
   template <class Ready>
   __device__ __forceinline__ bool wait(const need& what, Ready&& ready) {
-    return poll(self_.watch_, what, self_.recoverable_, ready);
+    const bool ended = poll(self_.watch_, what, self_.recoverable_, ready);
+    self_.jitter();
+    return ended;
   }
 
   // After any write that the watchdog must see before it sees this thread's exit.
@@ -81,6 +84,9 @@ class primitive {
   __device__ __forceinline__ void require(bool holds, layout::misuse otherwise, site where) const {
     if (__builtin_expect(!holds, 0)) fail(self_.watch_, otherwise, where);
   }
+
+  [[nodiscard]] __device__ const watch& watched_by() const { return self_.watch_; }
+  [[nodiscard]] __device__ word*& held() const { return self_.held_; }
 
   __device__ __forceinline__ void refuse() { self_.refused_by_ = words_; }
   __device__ __forceinline__ word* take_refusal() {

@@ -6,6 +6,8 @@
 
 namespace warpdog::detail {
 
+constexpr const char* thread_name = "warpdog";
+
 // A thread that leaves the program's signals to the program's threads.
 template <class Body>
 std::thread quiet_thread(Body body) {
@@ -14,6 +16,7 @@ std::thread quiet_thread(Body body) {
   pthread_sigmask(SIG_SETMASK, &all, &before);
   std::thread thread(std::move(body));
   pthread_sigmask(SIG_SETMASK, &before, nullptr);
+  pthread_setname_np(thread.native_handle(), thread_name);
   return thread;
 }
 

@@ -21,7 +21,7 @@ namespace warpdog::detail {
 class sentinel {
  public:
   explicit sentinel(const board_file& file) : board_(file.board()), patience_(read_patience()) {
-    if (const char* socket = std::getenv(layout::socket_variable)) link_ = hand_over(file.fd(), socket);
+    link_ = find_watchdog(file.fd());
     thread_ = quiet_thread([this] { run(); });
   }
 

@@ -68,7 +68,7 @@ class __attribute__((visibility("default"))) station {
     try {
       must(cudaHostGetDevicePointer(reinterpret_cast<void**>(&device_board_), &board(), 0), "map the board");
       must(cudaStreamCreateWithFlags(&stream_, cudaStreamNonBlocking), "create a stream");
-      add({0, layout::kind::hub, 1, layout::hub::words, 0, 0, 0, {}});
+      add({0, layout::kind::hub, 1, layout::hub::words, 0, 0, 0, 0, {}});
     } catch (...) {
       release();
       throw;
@@ -80,6 +80,7 @@ class __attribute__((visibility("default"))) station {
   [[nodiscard]] layout::board& board() const { return file_.board(); }
   [[nodiscard]] layout::board* device_board() const { return device_board_; }
   [[nodiscard]] int device() const { return device_; }
+  [[nodiscard]] unsigned jitter() const { return jitter_; }
   [[nodiscard]] cudaStream_t stream() const { return stream_; }
   [[nodiscard]] layout::word* words(unsigned index) const { return memory_[index].words; }
 
@@ -94,6 +95,7 @@ class __attribute__((visibility("default"))) station {
     allocation fresh{nullptr, std::size_t{entry.count} * entry.stride * sizeof(layout::word)};
     must(cudaMalloc(&fresh.words, fresh.bytes), "allocate a primitive");
     memory_[index] = fresh;
+    entry.serial = ++owners_;
     board().objects[index] = entry;
     clear(index, stream_);
     must(cudaStreamSynchronize(stream_), "clear a primitive");
@@ -101,12 +103,15 @@ class __attribute__((visibility("default"))) station {
     return index;
   }
 
-  // cudaFree waits for running kernels, and so for any courier that still has the address.
+  // cudaFree waits for running kernels, even where a capture forbids synchronising. The first keeps the object listed
+  // while a kernel may hang on it, and the second waits for any courier that still has its address.
   void remove(unsigned index) {
     const device_scope scope(device_);
+    if (void* nothing = nullptr; cudaMalloc(&nothing, 1) == cudaSuccess) cudaFree(nothing);
     layout::write(board().objects[index].address, 0);
     cudaFree(memory_[index].words);
     const std::lock_guard<std::mutex> guard(lock_);
+    if (board().objects[index].type == layout::kind::mutex) retire_locks(index);
     memory_[index] = {};
   }
 
@@ -161,6 +166,21 @@ class __attribute__((visibility("default"))) station {
     layout::write_text(machine.name, properties.name);
   }
 
+  // Their addresses may come to mean other locks.
+  void retire_locks(unsigned index) const {
+    if (board().nestings[0].who == 0) return;
+    for (layout::nesting& nesting : board().nestings)
+      for (layout::lock* lock : {&nesting.gate, &nesting.outer, &nesting.inner})
+        layout::identify(*lock, board().objects[index], reinterpret_cast<layout::word>(memory_[index].words));
+    cudaMemsetAsync(words(0) + layout::hub::habit_keys, 0, layout::hub::max_habit_keys * sizeof(layout::word), stream_);
+  }
+
+  static unsigned read_jitter() {
+    const char* text = std::getenv(layout::jitter_variable);
+    if (text == nullptr || *text == '\0') return 0;
+    return static_cast<unsigned>(layout::mix(1, std::strtoull(text, nullptr, 10))) | 1;
+  }
+
   void clear(unsigned index, cudaStream_t stream) const {
     must(cudaMemsetAsync(memory_[index].words, 0, memory_[index].bytes, stream), "clear a primitive");
   }
@@ -174,6 +194,8 @@ class __attribute__((visibility("default"))) station {
   }
 
   int device_;
+  unsigned jitter_ = read_jitter();
+  layout::word owners_ = 0;
   board_file file_;
   std::unique_ptr<sentinel> sentinel_;
   layout::board* device_board_ = nullptr;

@@ -96,16 +96,20 @@ __device__ __forceinline__ bool poll(const watch& in, const need& what, bool rec
   for (unsigned polls = 1; !ready(); ++polls) {
     relax(polls);
     if (__builtin_expect(polls % polls_per_look != 0, 1)) continue;
-    if ((load(anew(in.ledger)) & layout::poison) != 0) return false;
-    const unsigned moment = layout::moment::get(now());
-    if (polls == polls_per_look && call == 0) since = moment;
-    if (moment - since < long_wait_moments) continue;
-    // A call is answered one look after it was seen, so `ready` has been false since the call was made.
-    if (answer_due) answer_call(in, what, recoverable, call, since);
-    visit_board(anew(in.hub), anew(in.board));
-    const auto latest = static_cast<unsigned>(load_acquire(anew(in.hub) + layout::hub::call));
-    answer_due = latest != call;
-    call = latest;
+    const bool goes_on = unobserved([&] {
+      if ((load(anew(in.ledger)) & layout::poison) != 0) return false;
+      const unsigned moment = layout::moment::get(now());
+      if (polls == polls_per_look && call == 0) since = moment;
+      if (moment - since < long_wait_moments) return true;
+      // A call is answered one look after it was seen, so `ready` has been false since the call was made.
+      if (answer_due) answer_call(in, what, recoverable, call, since);
+      visit_board(anew(in.hub), anew(in.board));
+      const auto latest = static_cast<unsigned>(load_acquire(anew(in.hub) + layout::hub::call));
+      answer_due = latest != call;
+      call = latest;
+      return true;
+    });
+    if (!goes_on) return false;
   }
   return true;
 }

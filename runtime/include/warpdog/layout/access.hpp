@@ -48,6 +48,14 @@ inline std::chrono::nanoseconds waited(word since, word pulse) {
   return std::chrono::nanoseconds(moment::put(moment::get(pulse) - since));
 }
 
+// Fills in a lock that is known only by its address, if that is in this object.
+inline void identify(lock& which, const object& in, word object_address) {
+  const word index = (which.address - object_address) / sizeof(word) / in.stride;
+  if (which.id != 0 || which.address < object_address || index >= in.count) return;
+  which.id = in.serial << 32 | index;
+  write_text(which.name, read_text(in.name).substr(0, 35) + (in.count > 1 ? "[" + std::to_string(index) + "]" : ""));
+}
+
 // Empty if no long waiter has brought this string to the board.
 inline std::string read_string(const board& from, word key) {
   for (const string& entry : from.strings)

@@ -2,7 +2,7 @@
 //
 //   written by the program     magic, version, machine, objects, kernels
 //   written by the watchdog    command, copies, marks, verdict
-//   written by any block       beats, misuse
+//   written by any block       beats, misuse, nestings, gatherings
 //   written by long waiters    answers, runs, strings
 //   written by the courier     pulse, answers_begun, done, run_count
 //
@@ -26,6 +26,8 @@ constexpr std::uint32_t max_strings = 128;
 constexpr std::uint32_t max_items = 1024;
 constexpr std::uint32_t max_answers = 16384;
 constexpr std::uint32_t max_runs = 32768;
+constexpr std::uint32_t max_nestings = 1024;
+constexpr std::uint32_t max_gatherings = 128;
 constexpr std::uint32_t beat_slots = 8192;
 
 struct machine {
@@ -61,7 +63,8 @@ struct object {
   std::uint32_t parameter;  // a latch's count, a semaphore's permits, the blocks that a watch or barrier records
   std::uint32_t closed;     // the user has declared who signals it
   std::uint32_t resets;
-  char name[96];
+  word serial;  // counts the owners, from 1
+  char name[88];
 };
 
 enum class limit : std::uint32_t { threads, blocks, registers, shared_memory };
@@ -183,6 +186,26 @@ using line = field<8, 24>;
 using block = field<32, 32>;
 }  // namespace misuse_note
 
+// A kernel knows a mutex by its address. The program adds the rest before it frees the mutex.
+struct lock {
+  word address;
+  word id;
+  char name[48];
+};
+
+// `who` took `inner` while it held `outer`, and had taken that inside `gate`, if any.
+struct nesting {
+  lock gate, outer, inner;
+  word outer_where, where;  // places
+  word kernel;
+  word who;
+};
+
+// So many blocks are members of a barrier. The other words are as in an answer.
+struct gathering {
+  word members, where, grid, block, extras;
+};
+
 namespace beat {
 using step = field<0, 32>;
 using tick = field<32, 32>;
@@ -216,9 +239,11 @@ struct board {
   string misuse;
   string strings[max_strings];
   answer answers[max_answers];  // a ring
+  nesting nestings[max_nestings];
+  gathering gatherings[max_gatherings];
 };
 
 static_assert(sizeof(machine) == 128 && sizeof(object) == 128 && sizeof(kernel) == 1024 && sizeof(answer) == 104);
-static_assert(sizeof(board) == 2'787'000, "a new layout needs a new board_version");
+static_assert(sizeof(board) == 3'021'496, "a new layout needs a new board_version");
 
 }  // namespace warpdog::layout

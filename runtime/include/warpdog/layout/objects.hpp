@@ -29,10 +29,11 @@ constexpr std::uint32_t call = 0;  // mirrors the last roll call, so that only t
 constexpr std::uint32_t next_visit = 1, courier_lock = 2, answers_begun = 3;
 constexpr std::uint32_t command = 4, done = 5, item = 6, run_count = 7;
 constexpr std::uint32_t source = 8, size = 9, unclaimed = 10, unfinished = 11;  // of the item that is being copied
-constexpr std::uint32_t misused = 12;
+constexpr std::uint32_t misused = 12, nestings = 13, gatherings = 14;
 constexpr std::uint32_t dismissed = 16, max_dismissed = 64;  // keys of divergent barriers that may go on
 constexpr std::uint32_t string_keys = dismissed + max_dismissed;
-constexpr std::uint32_t words = string_keys + max_strings;
+constexpr std::uint32_t habit_keys = string_keys + max_strings, max_habit_keys = 4096;
+constexpr std::uint32_t words = habit_keys + max_habit_keys;
 }  // namespace hub
 
 // A watch has one word for each block. Every update is an addition that nobody waits for, and nothing is ever reset:
@@ -89,6 +90,11 @@ constexpr std::uint32_t informed = tickets + 1, launch = tickets + 3;
 
 // Mutexes, semaphores and latches count in word 0, above the poison bit. A semaphore's table lists its holders.
 constexpr word step = 2;
+
+// The mutex that a mutex's holder held already, and the ticket that this is true of.
+namespace mutex {
+constexpr std::uint32_t outer = 1, outer_for = 2;
+}
 
 // A latch's table has a word for each block: the kernel, as an actor without thread and block, that it counted in.
 namespace latch {

@@ -9,6 +9,7 @@
 namespace warpdog::layout {
 
 constexpr const char* socket_variable = "WARPDOG_SOCKET";
+constexpr const char* jitter_variable = "WARPDOG_JITTER";
 constexpr word protocol_version = 1;
 
 struct hello {

@@ -33,6 +33,7 @@ inline uint3 thread_anew() { return threadIdx; }
 inline uint3 block_anew() { return blockIdx; }
 
 word now();
+inline unsigned cycles() { return static_cast<unsigned>(now()); }
 word grid_id();
 unsigned sm_id();
 unsigned dynamic_shared_bytes();
@@ -41,7 +42,18 @@ inline unsigned sync_count(bool vote) { return cpu::sync_block(vote).yes; }
 inline bool sync_any(bool vote) { return sync_count(vote) != 0; }
 inline void sync() { sync_count(false); }
 
-// A waiter gives the one real core to those it waits for.
-inline void relax(unsigned polls) { __nanosleep(polls < 500 ? polls * polls : 250'000); }
+void relax(unsigned polls);
+
+std::int64_t swap_steps(std::int64_t steps);
+
+// What the watchdog makes a thread do takes no time and lets no other run, so that it leaves the schedule as it is.
+// Nor may it shape the code around it.
+template <class Serve>
+[[gnu::noipa]] bool unobserved(Serve serve) {
+  const std::int64_t steps = swap_steps(0);
+  const bool result = serve();
+  swap_steps(steps);
+  return result;
+}
 
 }  // namespace warpdog::detail

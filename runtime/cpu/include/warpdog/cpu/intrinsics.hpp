@@ -3,7 +3,6 @@
 
 #include <algorithm>
 #include <array>
-#include <cmath>
 #include <cstdint>
 #include <cstring>
 
@@ -56,21 +55,17 @@ unsigned lanes_where(unsigned mask, std::uint64_t value, Test test) {
   return found;
 }
 
-template <class T>
-struct same {
-  using type = T;
-};
-template <class T>
-using operand = typename same<T>::type;
-
-template <class T, class Change>
-T atomically(T* at, Change change) {
-  T old;
-  __atomic_load(at, &old, __ATOMIC_RELAXED);
-  for (T next = change(old); !__atomic_compare_exchange(at, &old, &next, false, __ATOMIC_RELAXED, __ATOMIC_RELAXED);)
-    next = change(old);
-  return old;
+template <class T, class Op>
+T reduce_lanes(unsigned mask, T value, Op op) {
+  const warp_values& values = sync_warp(mask, bits_of(value));
+  for (unsigned i = 0; i < warpSize; ++i)
+    if ((values.lanes >> i & 1) != 0 && i != lane()) value = op(value, static_cast<T>(values.of[i]));
+  return value;
 }
+
+// The first and last lane of the caller's part of a warp that is cut into parts of this width.
+inline unsigned first_lane(int width) { return lane() & ~static_cast<unsigned>(width - 1); }
+inline unsigned last_lane(int width) { return lane() | static_cast<unsigned>(width - 1); }
 
 }  // namespace warpdog::cpu
 
@@ -96,20 +91,37 @@ unsigned __match_any_sync(unsigned mask, T value) {
 }
 
 template <class T>
-T __shfl_sync(unsigned mask, T value, int from) {
-  return warpdog::cpu::shuffle(mask, value, static_cast<unsigned>(from) % warpSize);
+T __shfl_sync(unsigned mask, T value, int from, int width = warpSize) {
+  return warpdog::cpu::shuffle(mask, value,
+                               warpdog::cpu::first_lane(width) + static_cast<unsigned>(from & (width - 1)));
 }
 template <class T>
-T __shfl_up_sync(unsigned mask, T value, unsigned distance) {
-  return warpdog::cpu::shuffle(mask, value, warpdog::cpu::lane() - distance);
+T __shfl_up_sync(unsigned mask, T value, unsigned distance, int width = warpSize) {
+  const unsigned own = warpdog::cpu::lane();
+  return warpdog::cpu::shuffle(mask, value, distance <= own - warpdog::cpu::first_lane(width) ? own - distance : own);
 }
 template <class T>
-T __shfl_down_sync(unsigned mask, T value, unsigned distance) {
-  return warpdog::cpu::shuffle(mask, value, warpdog::cpu::lane() + distance);
+T __shfl_down_sync(unsigned mask, T value, unsigned distance, int width = warpSize) {
+  const unsigned own = warpdog::cpu::lane();
+  return warpdog::cpu::shuffle(mask, value, distance <= warpdog::cpu::last_lane(width) - own ? own + distance : own);
 }
 template <class T>
-T __shfl_xor_sync(unsigned mask, T value, int bits) {
-  return warpdog::cpu::shuffle(mask, value, warpdog::cpu::lane() ^ static_cast<unsigned>(bits));
+T __shfl_xor_sync(unsigned mask, T value, int bits, int width = warpSize) {
+  const unsigned own = warpdog::cpu::lane(), from = own ^ static_cast<unsigned>(bits);
+  return warpdog::cpu::shuffle(mask, value, from <= warpdog::cpu::last_lane(width) ? from : own);
+}
+
+template <class T>
+T __reduce_add_sync(unsigned mask, T value) {
+  return warpdog::cpu::reduce_lanes(mask, value, [](T a, T b) { return a + b; });
+}
+template <class T>
+T __reduce_min_sync(unsigned mask, T value) {
+  return warpdog::cpu::reduce_lanes(mask, value, [](T a, T b) { return std::min(a, b); });
+}
+template <class T>
+T __reduce_max_sync(unsigned mask, T value) {
+  return warpdog::cpu::reduce_lanes(mask, value, [](T a, T b) { return std::max(a, b); });
 }
 
 void __threadfence_system();
@@ -118,46 +130,22 @@ inline void __threadfence_block() { __threadfence_system(); }
 void __nanosleep(unsigned ns);
 [[noreturn]] void __trap();
 
-inline int __ffs(unsigned bits) { return __builtin_ffs(static_cast<int>(bits)); }
-inline int __popc(unsigned bits) { return __builtin_popcount(bits); }
+// The logical clock, at one cycle a nanosecond.
+long long clock64();
 
 template <class T>
-T atomicAdd(T* at, warpdog::cpu::operand<T> value) {
-  return warpdog::cpu::atomically(at, [value](T old) { return old + value; });
+T __ldg(const T* from) {
+  return *from;
 }
 template <class T>
-T atomicSub(T* at, warpdog::cpu::operand<T> value) {
-  return warpdog::cpu::atomically(at, [value](T old) { return old - value; });
+T __ldcg(const T* from) {
+  return *from;
 }
 template <class T>
-T atomicExch(T* at, warpdog::cpu::operand<T> value) {
-  return warpdog::cpu::atomically(at, [value](T /*old*/) { return value; });
+void __stcg(T* to, T value) {
+  *to = value;
 }
-template <class T>
-T atomicMin(T* at, warpdog::cpu::operand<T> value) {
-  return warpdog::cpu::atomically(at, [value](T old) { return std::min(old, value); });
-}
-template <class T>
-T atomicMax(T* at, warpdog::cpu::operand<T> value) {
-  return warpdog::cpu::atomically(at, [value](T old) { return std::max(old, value); });
-}
-template <class T>
-T atomicAnd(T* at, warpdog::cpu::operand<T> value) {
-  return __atomic_fetch_and(at, value, __ATOMIC_RELAXED);
-}
-template <class T>
-T atomicOr(T* at, warpdog::cpu::operand<T> value) {
-  return __atomic_fetch_or(at, value, __ATOMIC_RELAXED);
-}
-template <class T>
-T atomicXor(T* at, warpdog::cpu::operand<T> value) {
-  return __atomic_fetch_xor(at, value, __ATOMIC_RELAXED);
-}
-template <class T>
-T atomicCAS(T* at, warpdog::cpu::operand<T> expected, warpdog::cpu::operand<T> value) {
-  __atomic_compare_exchange_n(at, &expected, value, false, __ATOMIC_RELAXED, __ATOMIC_RELAXED);
-  return expected;
-}
-inline unsigned atomicInc(unsigned* at, unsigned last) {
-  return warpdog::cpu::atomically(at, [last](unsigned old) { return old >= last ? 0 : old + 1; });
-}
+
+// Their results are of use only in PTX.
+inline size_t __cvta_generic_to_shared(const void* address) { return reinterpret_cast<size_t>(address); }
+inline size_t __cvta_generic_to_global(const void* address) { return reinterpret_cast<size_t>(address); }

@@ -1,9 +1,10 @@
 // CUDA's keywords, and what the translator turns the rest of its syntax into:
 //
-//   __global__ void k(int n) { ... }     void k(int n) { warpdog::cpu::stage([=]() mutable { ... }); }
+//   __global__ void k(int n) { ... }     void k(int n) { warpdog::cpu::stage("k", [=]() mutable { ... }); }
 //   k<<<grid, block>>>(n)                k(n), (void)__cudaPushCallConfiguration(grid, block)
 //   __shared__ float a[8];               static float a[8]; followed by a call of warpdog::cpu::share(a)
 //   extern __shared__ float b[];         float *const b = warpdog::cpu::dynamic_shared{};
+//   asm("PTX" : "=r"(x));                 warpdog::cpu::inline_ptx((x));
 #pragma once
 
 #include <functional>
@@ -14,6 +15,8 @@
 #define __host__
 #define __device__
 #define __constant__
+#define __managed__
+#define __grid_constant__
 #define __forceinline__ inline
 #define __launch_bounds__(...)
 #define __align__(bytes) __attribute__((aligned(bytes)))
@@ -22,6 +25,7 @@
 #ifdef WARPDOG_CPU_UNTRANSLATED
 #define __global__
 #define __shared__
+#define __noinline__
 #endif
 
 // Launches the kernel that this thread has just staged.
@@ -30,13 +34,13 @@ extern "C" unsigned __cudaPushCallConfiguration(dim3 grid, dim3 block, size_t sh
 
 namespace warpdog::cpu {
 
-void stage_function(std::function<void()> body);
+void stage_function(const char* name, std::function<void()> body);
 cudaError_t launch_staged(const cudaLaunchConfig_t& config);
 
 // Each thread gets its own copy of the kernel's parameters.
 template <class Body>
-void stage(Body body) {
-  stage_function([body] { Body{body}(); });
+void stage(const char* name, Body body) {
+  stage_function(name, [body] { Body{body}(); });
 }
 
 // From now on, every block has its own contents for these bytes.
@@ -48,6 +52,11 @@ bool share(Variables&... variables) {
   return true;
 }
 
+// It fails only where it is used, so that a header may also have functions for GPUs alone.
+template <class... Operands>
+[[gnu::error("the CPU executor cannot run inline PTX; give it another way under #ifdef WARPDOG_CPU")]] void inline_ptx(
+    Operands&&...);
+
 void* dynamic_shared_base();
 
 struct dynamic_shared {
@@ -58,10 +67,3 @@ struct dynamic_shared {
 };
 
 }  // namespace warpdog::cpu
-
-template <class... Parameters, class... Arguments>
-cudaError_t cudaLaunchKernelEx(const cudaLaunchConfig_t* config, void (*kernel)(Parameters...),
-                               Arguments&&... arguments) {
-  kernel(std::forward<Arguments>(arguments)...);
-  return warpdog::cpu::launch_staged(*config);
-}

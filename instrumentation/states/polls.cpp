@@ -1,8 +1,8 @@
 #include <fmt/core.h>
 
-#include "instrumentation/dump/waits.hpp"
+#include "instrumentation/states/waits.hpp"
 
-namespace warpdog::dump {
+namespace warpdog::states {
 namespace {
 
 using Role = Party::Role;
@@ -62,14 +62,28 @@ class PollReader {
   }
 
   void read() {
-    if (!(is_lock_ ? read_signed_lock() : one_word_ ? read_turns() || read_counter() || read_flags() : read_flags()))
+    if (!read_held_locks() && !(is_lock_    ? read_signed_lock()
+                                : one_word_ ? read_turns() || read_counter() || read_flags()
+                                            : read_flags()))
       read_anything();
   }
 
  private:
-  [[nodiscard]] Index blocks() const { return launch_.grid.blocks.size(); }
+  [[nodiscard]] Index blocks() const { return launch_.kernel.grid.size(); }
   [[nodiscard]] Party party(Ranges who, Role role) const {
     return {launch_.number, std::move(who), role, Party::Acts::by_any_thread};
+  }
+
+  bool read_held_locks() {
+    std::map<const Word*, Pollers> by_lock;
+    for (const Lanes* poller : pollers_) {
+      if (poller->state.word == nullptr || !poller->state.word->holder) return false;
+      by_lock[poller->state.word].push_back(poller);
+    }
+    is_lock_ = true;
+    for (const auto& [lock, pollers] : by_lock)
+      add(pollers, {lock->holder.value_or(Party{})}, "", Primitive::spin_lock);
+    return true;
   }
 
   // Each block writes its own number into the lock.
@@ -128,9 +142,8 @@ class PollReader {
 
   [[nodiscard]] std::optional<Index> owner_of(Address address, std::int64_t stride) const {
     Address nearest = 0;
-    for (std::size_t at = 0; const auto pointer = dump::read<Address>(launch_.grid.parameters, at);
-         at += sizeof(Address))
-      if (*pointer <= address) nearest = std::max(nearest, *pointer);
+    for (const Address array : launch_.arrays)
+      if (array <= address) nearest = std::max(nearest, array);
     const Address entry = (address - nearest) / static_cast<Address>(stride);
     return address != 0 && entry < blocks() ? std::optional(static_cast<Index>(entry)) : std::nullopt;
   }
@@ -141,23 +154,25 @@ class PollReader {
     std::vector<Party> parties = {party(suspects, count(suspects) == 1 ? Role::owes : Role::may)};
     std::map<Ranges, Ranges> siblings;
     for (std::size_t i = 0; is_lock_ && suspects.empty() && i < launch_.blocks.size(); ++i)
-      siblings[threads_apart_from(launch_.blocks[i], Doing::locking)] += launch_.grid.resident[i].index;
+      siblings[threads_apart_from(launch_.blocks[i], Doing::locking)] += launch_.blocks[i].index;
     for (const auto& [threads, of_blocks] : siblings)
       if (!threads.empty())
         parties.push_back({launch_.number, of_blocks, Role::may, Party::Acts::by_these_threads, threads});
     add(pollers_, parties, seen_ ? fmt::format("it is {}", *seen_) : "");
   }
 
-  void add(const Pollers& pollers, const std::vector<Party>& parties, const std::string& progress) {
+  void add(const Pollers& pollers, const std::vector<Party>& parties, const std::string& progress,
+           Primitive primitive = Primitive::machine_wait) {
     const auto address = usual(pollers, [](const Lanes& poller) { return poller.state.address; });
-    const std::string name = (is_lock_ ? "the spin lock" : "the word") +
-                             (address ? fmt::format(" at {:#x}", *address) : " in global memory");
+    const Word* word = pollers.front()->state.word;
+    const std::string name = (is_lock_ ? "the spin lock" : "the word") + (word != nullptr ? " at " + word->name
+                                                                          : address ? fmt::format(" at {:#x}", *address)
+                                                                                    : " in global memory");
     std::map<Site, std::size_t> by_site;
     for (const Lanes* poller : pollers) {
       const auto [entry, is_new] = by_site.try_emplace(poller->state.where->site, waits_.size());
       if (is_new) {
-        waits_.push_back(launch_.wait_at(*poller->state.where, Primitive::machine_wait, name));
-        waits_.back().is_poll = true;
+        waits_.push_back(wait_at(launch_, poller->state, primitive, name));
         waits_.back().parties = parties;
         waits_.back().progress = progress;
       }
@@ -178,8 +193,8 @@ class PollReader {
 
 std::vector<Wait> waits_between_blocks(const Launch& launch) {
   std::map<Site, Pollers> by_site;
-  for (const std::vector<Lanes>& block : launch.blocks)
-    for (const Lanes& group : block)
+  for (const Block& block : launch.blocks)
+    for (const Lanes& group : block.groups)
       if (group.state.doing == Doing::polling || group.state.doing == Doing::locking)
         by_site[group.state.where->site].push_back(&group);
 
@@ -201,4 +216,4 @@ std::vector<Wait> waits_between_blocks(const Launch& launch) {
   return waits;
 }
 
-}  // namespace warpdog::dump
+}  // namespace warpdog::states

@@ -2,9 +2,9 @@
 
 #include <boost/container_hash/hash.hpp>
 
-#include "instrumentation/dump/waits.hpp"
+#include "instrumentation/states/waits.hpp"
 
-namespace warpdog::dump {
+namespace warpdog::states {
 namespace {
 
 using Role = Party::Role;
@@ -30,11 +30,8 @@ struct Mbarrier {
   bool phase;
 };
 
-std::optional<Mbarrier> mbarrier_of(const Launch& launch, const Block& block, const State& state) {
-  const auto word = state.doing == Doing::mbarrier && state.address && launch.gpu.major == 9
-                        ? read<Address>(block.shared, *state.address)
-                        : std::nullopt;
-  return word ? std::optional(Mbarrier(*word)) : std::nullopt;
+std::optional<Mbarrier> mbarrier_of(const State& state) {
+  return state.mbarrier ? std::optional(Mbarrier(*state.mbarrier)) : std::nullopt;
 }
 
 Ranges whole_warps(const Ranges& warps) {
@@ -46,7 +43,10 @@ Ranges whole_warps(const Ranges& warps) {
 std::string name_of(const State& state) {
   const std::string where = state.address ? fmt::format(" at shared {:#x}", *state.address) : "";
   switch (state.doing) {
-    case Doing::polling_shared: return "the word" + (state.address ? where : " in shared memory");
+    case Doing::watched_wait: return "a wait of warpdog's primitives";
+    case Doing::polling_shared:
+      if (state.word != nullptr) return "the word at " + state.word->name;
+      return "the word" + (state.address ? where : " in shared memory");
     case Doing::mbarrier: return "the mbarrier" + where;
     case Doing::registers: return "setmaxnreg";
     case Doing::block_barrier:
@@ -60,13 +60,13 @@ std::string name_of(const State& state) {
 
 class BlockReader {
  public:
-  BlockReader(const Launch& launch, std::size_t position) : launch_(launch), block_(launch.grid.resident[position]) {
-    const std::vector<Lanes>& groups = launch.blocks[position];
+  BlockReader(const Launch& launch, std::size_t position) : launch_(launch), block_(launch.blocks[position]) {
+    const std::vector<Lanes>& groups = block_.groups;
     for (const Lanes& group : groups) live_ += threads_of(group.who);
-    exited_ = span(0, launch.grid.threads.size()) - live_;
+    exited_ = span(0, launch.kernel.block.size()) - live_;
     const bool barrier_is_open = is_through_barrier(groups);
     for (const Lanes& group : groups) {
-      const auto mbarrier = mbarrier_of(launch, block_, group.state);
+      const auto mbarrier = mbarrier_of(group.state);
       const bool phase_is_over = mbarrier && group.state.wanted && mbarrier->phase != (*group.state.wanted >> 31 != 0);
       add(barrier_is_open || phase_is_over ? State{Doing::computing, group.if_running} : group.state, group.who);
     }
@@ -85,9 +85,9 @@ class BlockReader {
                        sides_.size() > 1;
     for (const Side& side : sides_) {
       if (side.state.doing == Doing::polling || side.state.doing == Doing::locking) continue;
-      Wait& wait = found.emplace_back(launch_.wait_at(
-          *side.state.where, side.state.doing == Doing::computing ? Primitive::loop : Primitive::machine_wait,
-          name_of(side.state)));
+      Wait& wait = found.emplace_back(
+          wait_at(launch_, side.state, side.state.doing == Doing::computing ? Primitive::loop : Primitive::machine_wait,
+                  name_of(side.state)));
       wait.waiters = side.waiters;
       if (!split) find_parties(side, wait);
     }
@@ -122,12 +122,16 @@ class BlockReader {
   }
 
   void find_parties(const Side& side, Wait& wait) const {
-    Ranges warps_here;
-    for (const Side& other : sides_)
-      if (is_same_thing(other.state, side.state)) warps_here += other.warps;
+    Ranges warps_here, threads_here;
+    for (const Side& other : sides_) {
+      if (!is_same_thing(other.state, side.state)) continue;
+      warps_here += other.warps;
+      threads_here += other.threads;
+    }
     const Ranges others = live_ - whole_warps(warps_here);
     switch (side.state.doing) {
-      case Doing::block_barrier: return barrier(side, others, count(warps_here) * warp_size, wait);
+      case Doing::block_barrier:
+        return barrier(side, side.state.wanted ? others : live_ - threads_here, count(warps_here) * warp_size, wait);
       case Doing::mbarrier: return mbarrier(side, others, wait);
       case Doing::cluster_barrier: return cluster_barrier(others, wait);
       case Doing::warp_sync: return add_party(wait, (live_ & whole_warps(side.warps)) - side.threads, Role::owes);
@@ -137,6 +141,8 @@ class BlockReader {
         return;
       case Doing::polling_shared:
         if (side.state.seen) wait.progress = fmt::format("it is {}", *side.state.seen);
+        if (side.state.word != nullptr && side.state.word->holder)
+          return add_party(wait, side.state.word->holder->threads, Role::owes);
         add_party(wait, others, Role::may);
         add_party(wait, exited_,
                   others.empty() && boost::icl::interval_count(exited_) == 1 && count(exited_) <= warp_size
@@ -160,7 +166,7 @@ class BlockReader {
   }
 
   void mbarrier(const Side& side, const Ranges& others, Wait& wait) const {
-    const auto state = mbarrier_of(launch_, block_, side.state);
+    const auto state = mbarrier_of(side.state);
     if (state && state->pending == 0) {
       // The copies that were issued have long landed, so the bytes are only to come if a thread has yet to issue more.
       wait.progress = fmt::format("{} bytes outstanding", state->bytes);
@@ -173,7 +179,7 @@ class BlockReader {
     }
     // Each thread arrives, or one for each warp.
     const bool explained =
-        state && others.empty() && launch_.grid.cluster_size == 1 &&
+        state && others.empty() && !block_.cluster &&
         (count(exited_) == state->pending || count(exited_) == std::size_t{state->pending} * warp_size);
     add_party(wait, exited_, explained ? Role::owes : Role::may);
     add_party(wait, others, Role::may);
@@ -191,11 +197,11 @@ class BlockReader {
 
   // The threads of the cluster's other blocks, but for those that have got to its barrier if that is what is owed.
   void add_cluster(Wait& wait, Role role) const {
-    for (std::size_t i = 0; launch_.grid.cluster_size > 1 && i < launch_.blocks.size(); ++i) {
-      const Block& other = launch_.grid.resident[i];
+    for (std::size_t i = 0; block_.cluster && i < launch_.blocks.size(); ++i) {
+      const Block& other = launch_.blocks[i];
       if (other.cluster != block_.cluster || other.index == block_.index) continue;
-      const Ranges threads = role == Role::owes ? threads_apart_from(launch_.blocks[i], Doing::cluster_barrier)
-                                                : span(0, launch_.grid.threads.size());
+      const Ranges threads =
+          role == Role::owes ? threads_apart_from(other, Doing::cluster_barrier) : span(0, launch_.kernel.block.size());
       if (!threads.empty())
         wait.parties.push_back({launch_.number, only(other.index), role, Party::Acts::by_these_threads, threads});
     }
@@ -225,13 +231,6 @@ class BlockReader {
 
 }  // namespace
 
-Ranges threads_apart_from(const std::vector<Lanes>& block, Doing doing) {
-  Ranges threads;
-  for (const Lanes& group : block)
-    if (group.state.doing != doing) threads += threads_of(group.who);
-  return threads;
-}
-
 std::vector<Wait> waits_within_blocks(const Launch& launch) {
   // Blocks that are in the same plight share their waits.
   using Shape = std::tuple<Site, std::string, std::string, std::uint64_t, std::vector<std::pair<Role, Ranges>>>;
@@ -254,4 +253,4 @@ std::vector<Wait> waits_within_blocks(const Launch& launch) {
   return waits;
 }
 
-}  // namespace warpdog::dump
+}  // namespace warpdog::states

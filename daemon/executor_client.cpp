@@ -1,0 +1,110 @@
+#include "daemon/executor_client.hpp"
+
+#include <spdlog/spdlog.h>
+
+#include <warpdog/layout/access.hpp>
+
+#include "daemon/diagnosis/diagnose.hpp"
+#include "daemon/post_mortem.hpp"
+#include "daemon/report/source.hpp"
+#include "daemon/sealed.hpp"
+
+namespace warpdog {
+
+using namespace std::chrono_literals;
+
+ExecutorClient::ExecutorClient(detail::descriptor log, pid_t process, const Policy& policy, const ReportSink& sink)
+    : policy_(policy),
+      sink_(sink),
+      process_(process),
+      file_(sealed(std::move(log), sizeof(layout::executor::log), "executor log")) {
+  if (log_.magic != layout::executor::log_magic || log_.version != layout::executor::log_version)
+    throw std::runtime_error(fmt::format("its executor log is not of version {}", layout::executor::log_version));
+}
+
+void ExecutorClient::poll(Duration elapsed) {
+  if (until_kill_) {
+    if (*until_kill_ > 0s && (*until_kill_ -= elapsed) <= 0s) process_.kill();
+    return;
+  }
+  keep_time(elapsed);
+  const layout::word drawn = layout::read(log_.drawn);
+  if (drawn == taken_) return;
+  const Snapshot snapshot = executor::snapshot_of(log_);
+  const bool is_a_hang = log_.picture.is_sealed != 0;
+  layout::write(log_.taken, taken_ = drawn);
+  const Reason reason = std::exchange(reason_, Reason::none);
+  if (reason == Reason::runaway) {
+    if (from_the_board_)
+      for (Finding& finding : from_the_board_->findings) locate_runaway(finding, {snapshot});
+    return finish();
+  }
+  const bool somebody_polls = snapshot.repeats_itself || std::ranges::any_of(snapshot.waits, &Wait::is_poll);
+  if (is_a_hang || reason == Reason::overdue || (stalled_ >= policy_.stall_timeout && somebody_polls))
+    consider(snapshot, reason);
+  if (reason == Reason::overdue) running_.clear();
+  stalled_ = {};
+}
+
+// Time counts only as far as it passes both here and on the logical clock.
+void ExecutorClient::keep_time(Duration elapsed) {
+  const layout::word clock = layout::read(log_.clock), since = layout::read(log_.stalled_since);
+  const Duration passed(
+      std::min<layout::word>(clock - std::exchange(clock_, clock), static_cast<layout::word>(elapsed.count())));
+  stalled_ = since != 0 && since == std::exchange(stalled_since_, since) ? stalled_ + passed : 0s;
+  if (stalled_ >= policy_.stall_timeout) ask(Reason::stalled);
+  if (policy_.kernel_timeouts.empty()) return;
+
+  std::map<layout::word, Duration> running;
+  for (const layout::executor::launch& launch : log_.running) {
+    if (launch.id == 0) break;
+    const Duration time = running[launch.begun] = running_[launch.begun] + passed;
+    const KernelTimeout* rule = policy_.timeout_for(layout::read_text(launch.name));
+    if (rule != nullptr && time >= rule->time.value_or(Duration::max())) ask(Reason::overdue);
+  }
+  running_ = std::move(running);
+}
+
+void ExecutorClient::ask(Reason reason) {
+  if (reason_ == Reason::none) layout::write(log_.asked, log_.asked + 1);
+  reason_ = std::max(reason_, reason);
+}
+
+bool ExecutorClient::end_with_lines(const Report& report) {
+  if (until_kill_ || from_the_board_) return false;
+  from_the_board_ = report;
+  ask(Reason::runaway);
+  return true;
+}
+
+void ExecutorClient::finish() {
+  if (auto report = std::exchange(from_the_board_, std::nullopt)) conclude(std::move(*report));
+}
+
+void ExecutorClient::consider(const Snapshot& snapshot, Reason reason) {
+  Report report{.ran_on = "cpu-executor", .device = snapshot.device.name, .notes = snapshot.notes};
+  if (reason == Reason::overdue) report.notes.emplace_back("a kernel has run for longer than --kernel-timeout allows");
+  for (Diagnosis& diagnosis : diagnose(snapshot, Duration::max())) {
+    Finding& finding = diagnosis.finding;
+    if (!known_.emplace(finding.kind, finding.kernel, finding.site).second && report.findings.empty()) continue;
+    finding.process = process_.id();
+    finding.action = policy_.on_stall == OnStall::report ? "none" : "aborted";
+    finding.diagnosed_ms = static_cast<Index>(stalled_ / 1ms);
+    if (policy_.suppresses(finding))
+      spdlog::info("suppressed {} at {}", name_of(finding.kind), printable(site_text(finding.site)));
+    else
+      report.findings.push_back(std::move(finding));
+  }
+  if (!report.findings.empty()) conclude(std::move(report));
+}
+
+void ExecutorClient::conclude(Report report) {
+  const bool must_abort = report.findings.front().action == "aborted";
+  quote_source(process_.directory(), report);
+  sink_(std::move(report));
+  if (!must_abort) return;
+  layout::write(log_.trap, 1);
+  until_kill_ = policy_.grace;
+}
+
+}  // namespace warpdog

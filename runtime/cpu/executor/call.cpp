@@ -1,0 +1,96 @@
+// What happens when a thread leaves kernel code for the scheduler.
+#include "scheduler.hpp"
+
+namespace warpdog::cpu {
+namespace {
+
+// A volatile or atomic access is likely to be a poll, which should not keep the core for long.
+constexpr std::int64_t access_ns = 20;
+// About what a poll takes on a GPU.
+constexpr word spin_ns = 500;
+
+}  // namespace
+
+Scheduler::Call::Call(const void* return_address) : thread(*scheduler.running_), pc(return_address) {
+  scheduler.clock_ += static_cast<word>(scheduler.allowance_ - steps_left);
+  scheduler.allowance_ = steps_left;
+  steps_left = 0;
+}
+
+void Scheduler::Call::sample() const {
+  if (!scheduler.inspection_) return;
+  scheduler.inspection_->settle(thread);
+  scheduler.inspection_->sample(thread, pc);
+}
+
+void Scheduler::Call::wait_if(bool must_wait) const {
+  sample();
+  if (must_wait) scheduler.suspend();
+}
+
+void Scheduler::Call::preempt() const {
+  sample();
+  scheduler.line_.send_back(thread);
+  scheduler.give_way(0);
+}
+
+void Scheduler::Call::sleep(word ns) const {
+  sample();
+  scheduler.line_.send_back(thread);
+  scheduler.give_way(ns);
+}
+
+void Scheduler::Call::wait_watched(word ns) const {
+  scheduler.history_.watched_wait = scheduler.clock_;
+  if (scheduler.inspection_) scheduler.inspection_->note_watched_wait(thread);
+  sleep(ns);
+}
+
+word Scheduler::Call::read_clock() const {
+  if (scheduler.inspection_) scheduler.inspection_->note_change();
+  return scheduler.clock_;
+}
+
+void Scheduler::Call::trap(cudaError_t error) const {
+  scheduler.fault_ = error;
+  for (;;) scheduler.suspend();
+}
+
+void Scheduler::Call::before_access() const {
+  if (scheduler.inspection_) {
+    // Turns are skipped at random, so that every interleaving has its chance to end a loop.
+    for (preempt(); scheduler.coin_.below(2) == 0; scheduler.give_way(0)) scheduler.line_.send_back(thread);
+  } else if (std::exchange(thread.is_spinning, false)) {
+    sleep(spin_ns);
+  } else if (const auto ns = scheduler.line_.delay_at(thread, ++scheduler.history_.accesses, pc)) {
+    scheduler.delayed_until_ = std::max(scheduler.delayed_until_, scheduler.clock_ + *ns);
+    scheduler.give_way(*ns);
+  } else if (scheduler.allowance_ <= access_ns) {
+    preempt();
+  }
+  scheduler.allowance_ -= access_ns;
+  scheduler.clock_ += access_ns;
+}
+
+void Scheduler::Call::note_read(const Access& access) const {
+  const Access& last = thread.last_read;
+  thread.is_spinning = last.at == access.at && last.seen == access.seen && last.pc == access.pc;
+  thread.last_read = access;
+  scheduler.history_.poll = scheduler.clock_;
+  if (scheduler.inspection_) scheduler.inspection_->note_read(thread, access);
+}
+
+void Scheduler::Call::note_write(const void* at, std::size_t size) const {
+  scheduler.history_.progress = scheduler.clock_;
+  scheduler.writers_.note(thread, at, pc, scheduler.clock_, false);
+  if (scheduler.inspection_) scheduler.inspection_->note_write(at, size);
+}
+
+void Scheduler::note_ordinary_write(const void* at, std::size_t size, const void* pc) {
+  if (reinterpret_cast<word>(running_->stack_top) - reinterpret_cast<word>(at) < Stacks::size) return;
+  history_.progress = clock_;
+  writers_.note(*running_, at, pc, clock_, true);
+  if (is_inspecting) Call(pc).scheduler.inspection_->note_write(at, size);
+}
+
+}  // namespace warpdog::cpu

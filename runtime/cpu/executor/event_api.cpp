@@ -1,0 +1,49 @@
+// The runtime API: events, whose times are logical. They cannot be part of a captured graph.
+#include "host_state.hpp"
+
+using namespace warpdog::cpu;
+
+struct CUevent_st {
+  // When the stream got to the last record; zero until then. Each record has its own, for those that wait for it.
+  std::shared_ptr<word> reached;
+
+  [[nodiscard]] Streams::Condition is_reached() const {
+    return [when = reached] { return !when || *when != 0; };
+  }
+};
+
+cudaError_t cudaEventCreate(cudaEvent_t* event, unsigned /*flags*/) {
+  *event = new CUevent_st;
+  return cudaSuccess;
+}
+
+cudaError_t cudaEventDestroy(cudaEvent_t event) {
+  delete event;
+  return cudaSuccess;
+}
+
+cudaError_t cudaEventRecord(cudaEvent_t event, cudaStream_t stream) {
+  if (resolve(stream)->capture) return returning(cudaErrorNotSupported);
+  event->reached = std::make_shared<word>();
+  return submit(stream, [when = event->reached] {
+    *when = Scheduler::instance().clock();
+    return true;
+  });
+}
+
+cudaError_t cudaStreamWaitEvent(cudaStream_t stream, cudaEvent_t event, unsigned /*flags*/) {
+  return resolve(stream)->capture ? returning(cudaErrorNotSupported) : submit(stream, event->is_reached());
+}
+
+cudaError_t cudaEventQuery(cudaEvent_t event) { return returning(Streams::instance().query(event->is_reached())); }
+
+cudaError_t cudaEventSynchronize(cudaEvent_t event) {
+  return returning(Streams::instance().wait("cudaEventSynchronize", event->is_reached()));
+}
+
+cudaError_t cudaEventElapsedTime(float* ms, cudaEvent_t start, cudaEvent_t end) {
+  if (!start->reached || !end->reached) return returning(cudaErrorInvalidValue);
+  const cudaError_t status = Streams::instance().query([&] { return *start->reached != 0 && *end->reached != 0; });
+  if (status == cudaSuccess) *ms = static_cast<float>(static_cast<long long>(*end->reached - *start->reached)) / 1e6F;
+  return returning(status);
+}

@@ -1,0 +1,109 @@
+#include "inspection.hpp"
+
+#include <string_view>
+
+namespace warpdog::cpu {
+namespace {
+
+word hash_bytes(const void* at, std::size_t size) {
+  return std::hash<std::string_view>()({static_cast<const char*>(at), size});
+}
+
+// A lock before a flag, the first test of a loop before the others, and a flag that is not yet raised before one that
+// is.
+auto rank(const Access& access) { return std::tuple(!access.tries_to_take, access.pc, access.seen, access.at); }
+
+}  // namespace
+
+Inspection::Inspection(const std::list<Block>& resident, word budget, bool is_asked_for, word clock)
+    : resident_(resident), budget_(budget), begun_(clock), is_asked_for_(is_asked_for) {
+  for (const Block& block : resident) threads_ += block.live();
+}
+
+bool Inspection::is_news(word hash) {
+  if (is_spoilt_ || !known_.insert(hash).second) return false;
+  is_spoilt_ = known_.size() > budget_;
+  memory_circles_ = false;
+  ++epoch_;
+  return true;
+}
+
+void Inspection::sample(const Thread& thread, const void* pc) {
+  Conduct& conduct = conduct_[&thread];
+  ++samples_;
+  ++conduct.samples;
+  if (conduct.lowest_pc == nullptr || pc < conduct.lowest_pc) {
+    conduct.lowest_pc = pc;
+    conduct.trace = take_trace();
+  }
+  if (is_news(layout::mix(hash_state(pc, thread.stack_top), reinterpret_cast<word>(&thread)))) ++conduct.states;
+  conduct.stale = std::exchange(conduct.epoch, epoch_) == epoch_ ? conduct.stale + 1 : 1;
+}
+
+void Inspection::note_read(const Thread& thread, const Access& access) {
+  std::optional<Poll>& poll = conduct_[&thread].poll;
+  if (!poll || rank(access) < rank(poll->access)) poll = {access, take_trace()};
+  if (rank(access) != rank(poll->access)) return;
+  ++poll->repeats;
+  awaits_comparison_ = &*poll;
+}
+
+void Inspection::note_comparison(word a, word b) {
+  if (awaits_comparison_ == nullptr) return;
+  const word seen = awaits_comparison_->access.seen;
+  if (a == seen || b == seen) std::exchange(awaits_comparison_, nullptr)->wanted = a == seen ? b : a;
+}
+
+void Inspection::note_write(const void* at, std::size_t size) { writes_.push_back({at, size, hash_bytes(at, size)}); }
+
+void Inspection::settle(const Thread& thread) {
+  awaits_comparison_ = nullptr;
+  for (const Write& write : writes_) {
+    const word after = hash_bytes(write.at, write.size);
+    if (after == write.before) continue;
+    const void* owner = thread.block->shared.holds(write.at) ? thread.block : nullptr;
+    if (!is_news(layout::mix(layout::mix(after, reinterpret_cast<word>(write.at)), reinterpret_cast<word>(owner))))
+      memory_circles_ = true;
+  }
+  writes_.clear();
+}
+
+void Inspection::forget(const Block& finished) {
+  for (const Thread& thread : finished.threads) conduct_.erase(&thread);
+}
+
+const Conduct& Inspection::conduct_of(const Thread& thread) const {
+  static const Conduct nothing;
+  const auto found = conduct_.find(&thread);
+  return found != conduct_.end() ? found->second : nothing;
+}
+
+// With more samples than states, a thread has gone round. Where memory changes, some rare timing may still end that,
+// so it must have gone round many times.
+bool Inspection::all_are_stale() const {
+  constexpr word circling_samples = 4000;
+  for (const Block& block : resident_) {
+    for (const Thread& thread : block.threads) {
+      const Conduct& conduct = conduct_of(thread);
+      const word stale = conduct.epoch == epoch_ ? conduct.stale : 0, twice_round = 2 * conduct.states + 2;
+      if (!block.is_live(thread) || (stale <= 1 && Block::is_waiting(thread))) continue;
+      if (stale < (memory_circles_ ? std::max(8 * twice_round, circling_samples / threads_) : twice_round))
+        return false;
+    }
+  }
+  return true;
+}
+
+std::optional<Inspection::Motion> Inspection::outcome(word clock) {
+  // Longer than any sleep.
+  constexpr word asked_ns = 3'000'000;
+  if (is_spoilt_ && !is_asked_for_) return Motion::unknown;
+  if (samples_ < next_check_) return std::nullopt;
+  next_check_ = samples_ + threads_;
+  if (!is_spoilt_ && all_are_stale()) return memory_circles_ ? Motion::circling : Motion::frozen;
+  const bool has_seen_enough =
+      is_asked_for_ ? samples_ >= 16 * threads_ && clock - begun_ >= asked_ns : samples_ >= 32 * budget_;
+  return has_seen_enough ? std::optional(Motion::unknown) : std::nullopt;
+}
+
+}  // namespace warpdog::cpu

@@ -1,0 +1,102 @@
+#include "tests/system/harness.hpp"
+#include "tools/shell.hpp"
+
+using namespace harness;
+using namespace warpdog;
+
+namespace {
+
+Outcome explore(const char* scenario, const char* twin, const Words& options = {}) {
+  return run(exploring({program("schedules"), scenario, twin}, options));
+}
+
+Outcome replay(const Report& report) {
+  const std::string rest = report.replay.substr(std::string("warpdog run").size());
+  return run({"bash", "-c", shell_command({warpdog_binary(), "run", "--json", "report.json"}) + rest});
+}
+
+}  // namespace
+
+TEST_CASE("explore: it says how small a GPU must be") {
+  const Outcome outcome = explore("fixed_grid", "broken");
+  CHECK(text_of(only_finding(outcome).culprits) == "block 47");
+  CHECK(outcome.report.needs == Words{"any GPU that holds fewer than 48 blocks"});
+  CHECK(has(outcome.err, outcome.report.replay));
+  CHECK(only_finding(replay(outcome.report)).kind == Kind::never_scheduled);
+  CHECK(explore("fixed_grid", "broken", {"--smallest-gpu", "2", "--schedules", "40"}).code == 0);
+}
+
+TEST_CASE("explore: a grid that follows the device is tried on whole SMs") {
+  CHECK(explore("grid_from_sms", "", {"--schedules", "40"}).code == 0);
+  CHECK(explore("grid_from_sms", "broken").report.needs == Words{"any GPU with 1 SMs, but not 2 or 8 or 16"});
+}
+
+TEST_CASE("explore: starts out of order are named and can be switched off") {
+  CHECK(explore("look_back", "broken").report.needs ==
+        Words{"a GPU that holds fewer than 20 blocks", "only if blocks start out of order"});
+  const Outcome clean = explore("look_back", "broken", {"--in-order", "--schedules", "100"});
+  CHECK(clean.code == 0);
+  CHECK(has(clean.err, "no hang in 100 schedules"));
+  CHECK(has(clean.err, "0 with blocks out of order"));
+  CHECK(has(clean.err, "no proof"));
+  CHECK(explore("look_back", "", {"--schedules", "100"}).code == 0);
+}
+
+TEST_CASE("explore: a rare race is found and replays every time") {
+  int hangs = 0;
+  for (int seed = 0; seed < 200; ++seed)
+    hangs +=
+        run({"WARPDOG_CPU_SCHEDULE=v1,seed=" + std::to_string(seed), program("schedules"), "lost_wakeup", "broken"})
+            .code;
+  CHECK(hangs < 2);
+  CHECK(explore("lost_wakeup", "", {"--schedules", "300"}).code == 0);
+
+  const Outcome outcome = explore("lost_wakeup", "broken");
+  Finding found = only_finding(outcome);
+  CHECK(has(outcome.report.needs.at(0), "only with certain timing"));
+  CHECK(explore("lost_wakeup", "broken", {"--jobs", "5"}).report.replay == outcome.report.replay);
+  for (int i = 0; i < 100; ++i) {
+    const Finding again = only_finding(replay(outcome.report));
+    std::tie(found.process, found.diagnosed_ms) = std::tie(again.process, again.diagnosed_ms);
+    CHECK((again == found));
+  }
+}
+
+TEST_CASE("explore: it finds the deadlock that a lock-order warning foretells") {
+  const Outcome outcome = explore("crossed_mutexes", "broken");
+  CHECK(only_finding(outcome).kind == Kind::cycle);
+  CHECK(text_of(only_finding(replay(outcome.report)).culprits) == "thread 0 of blocks 0-1");
+}
+
+TEST_CASE("explore: a wrong result is a failure too") {
+  const Outcome outcome = explore("lost_update", "broken");
+  CHECK(outcome.code == 1);
+  CHECK(has(outcome.err, "exits with 1 under this schedule"));
+  CHECK(has(replay(outcome.report).err, "expected 4, not"));
+}
+
+TEST_CASE("explore: the primitives hold under every schedule") {
+  for (const char* name : {"series_sum", "flag_barrier"}) {
+    const Outcome outcome = run(exploring({example(name), "--blocks", "6"}, {"--schedules", "30"}));
+    INFO(outcome);
+    CHECK(outcome.code == 0);
+  }
+}
+
+TEST_CASE("explore: it refuses what it cannot search and keeps to its budget") {
+  CHECK(has(run(exploring({"true"})).err, "without launching a kernel on the CPU executor"));
+  CHECK(run(exploring({"no-such-program"})).code == 127);
+  CHECK(has(run(exploring({"sleep", "100"}, {"--budget", "100ms"})).err, "did not end within the budget"));
+  CHECK(has(explore("look_back", "", {"--budget", "1s", "--schedules", "1000000000"}).err, "the whole budget"));
+  for (const char* schedule : {"v2", "v1,room=", "v1,room=5000", "v1,size=3", "v1,seed=-1", "v1,"})
+    CHECK(run(watched({"true"}, {"--schedule", schedule})).code == 125);
+}
+
+TEST_CASE("explore: a replay command gives the shell the very same words") {
+  const std::string word = "a 'b' \"$c\" `d`\n\x1b[0m\\ \xff";
+  for (const std::string& text : {word, word.substr(0, 14), std::string()}) {
+    const std::string command = shell_command({"printf", "%s", text});
+    CHECK(printable(command) == command);
+    CHECK(run({"bash", "-c", command}).out == text);
+  }
+}

@@ -1,0 +1,69 @@
+// The CPU executor: barrier crossings a second beside the operating system's threads, and its memory as grids grow.
+#include <pthread.h>
+#include <sys/resource.h>
+
+#include <algorithm>
+#include <chrono>
+#include <cstdio>
+#include <thread>
+#include <vector>
+
+__global__ void cross(unsigned rounds) {
+  __shared__ unsigned cells[1024];
+  for (unsigned round = 0; round < rounds; ++round) {
+    cells[threadIdx.x] = round;
+    __syncthreads();
+  }
+}
+
+namespace {
+
+template <class Work>
+double millions_a_second(double crossings, Work work) {
+  std::vector<double> rates;
+  while (rates.size() < 5) {
+    const auto start = std::chrono::steady_clock::now();
+    work();
+    rates.push_back(crossings /
+                    std::chrono::duration<double, std::micro>(std::chrono::steady_clock::now() - start).count());
+  }
+  std::sort(rates.begin(), rates.end());
+  return rates[2];
+}
+
+void run(unsigned blocks, unsigned threads, unsigned rounds) {
+  cross<<<blocks, threads>>>(rounds);
+  if (cudaDeviceSynchronize() != cudaSuccess) std::exit(1);
+}
+
+void run_on_system_threads(unsigned threads, unsigned rounds) {
+  pthread_barrier_t barrier;
+  pthread_barrier_init(&barrier, nullptr, threads);
+  std::vector<std::jthread> all(threads);
+  for (std::jthread& thread : all)
+    thread = std::jthread([&] {
+      for (unsigned round = 0; round < rounds; ++round) pthread_barrier_wait(&barrier);
+    });
+}
+
+}  // namespace
+
+int main() {
+  cpu_set_t one_core{};
+  CPU_SET(sched_getcpu(), &one_core);
+  sched_setaffinity(0, sizeof one_core, &one_core);
+
+  std::puts("blocks of 256 threads   peak MiB");
+  for (const unsigned blocks : {1U, 32U, 1000U, 100'000U}) {
+    run(blocks, 256, 1);
+    rusage usage{};
+    getrusage(RUSAGE_SELF, &usage);
+    std::printf("%21u %10ld\n", blocks, usage.ru_maxrss / 1024);
+  }
+  const double peer = millions_a_second(256 * 300, [] { run_on_system_threads(256, 300); });
+  std::printf("\nmillions of barrier crossings a second; 256 system threads at a pthread barrier make %.2f\n", peer);
+  for (const unsigned threads : {32U, 256U, 1024U}) {
+    const double rate = millions_a_second(8192 * 500, [&] { run(8192 / threads, threads, 500); });
+    std::printf("%4u blocks of %4u threads %6.1f, ratio %.0f\n", 8192 / threads, threads, rate, rate / peer);
+  }
+}
