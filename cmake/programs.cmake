@@ -27,7 +27,7 @@ function(warpdog_add_program name)
   endif()
 
   foreach(kind IN LISTS kinds)
-    set_target_properties(${name}_${kind} PROPERTIES OUTPUT_NAME ${name}
+    set_target_properties(${name}_${kind} PROPERTIES OUTPUT_NAME ${name} UNITY_BUILD OFF
                                                      RUNTIME_OUTPUT_DIRECTORY "${CMAKE_CURRENT_BINARY_DIR}/${kind}")
     if(arg_CHECK_SYNCTHREADS)
       target_compile_options(${name}_${kind} PRIVATE "SHELL:-include warpdog/check_syncthreads.hpp")

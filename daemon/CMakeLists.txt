@@ -1,20 +1,28 @@
-add_library(warpdog_daemon STATIC
-  client.cpp
+add_library(warpdog_diagnosis STATIC
   diagnosis/causes.cpp
   diagnosis/diagnose.cpp
   diagnosis/explain.cpp
   diagnosis/stuck.cpp
   diagnosis/warnings.cpp
+  post_mortem.cpp
+  report/files.cpp
+  report/json.cpp
+  report/peers.cpp
+  report/report.cpp
+  report/source.cpp
+  report/store.cpp
+  status.cpp
+  suppressions.cpp)
+target_link_libraries(warpdog_diagnosis PUBLIC warpdog_instrumentation nlohmann_json::nlohmann_json)
+
+add_library(warpdog_daemon STATIC
+  board_client.cpp
   executor_client.cpp
   job.cpp
   launch_client.cpp
+  member.cpp
+  metrics.cpp
   policy.cpp
-  post_mortem.cpp
   process.cpp
-  report/files.cpp
-  report/json.cpp
-  report/source.cpp
-  report/store.cpp
-  suppressions.cpp
   watchdog.cpp)
-target_link_libraries(warpdog_daemon PUBLIC warpdog_instrumentation spdlog::spdlog PRIVATE nlohmann_json::nlohmann_json)
+target_link_libraries(warpdog_daemon PUBLIC warpdog_diagnosis spdlog::spdlog)

@@ -2,29 +2,28 @@
 
 #include <spdlog/spdlog.h>
 
+#include <warpdog/layout/names.hpp>
+
 #include <warpdog/layout/access.hpp>
 
 #include "daemon/diagnosis/diagnose.hpp"
 #include "daemon/post_mortem.hpp"
-#include "daemon/report/source.hpp"
 #include "daemon/sealed.hpp"
 
 namespace warpdog {
 
 using namespace std::chrono_literals;
 
-ExecutorClient::ExecutorClient(detail::descriptor log, pid_t process, const Policy& policy, const ReportSink& sink)
-    : policy_(policy),
-      sink_(sink),
-      process_(process),
-      file_(sealed(std::move(log), sizeof(layout::executor::log), "executor log")) {
+ExecutorClient::ExecutorClient(detail::descriptor log, Process process, const Policy& policy)
+    : Member(std::move(process), policy), file_(sealed(std::move(log), sizeof(layout::executor::log), "executor log")) {
   if (log_.magic != layout::executor::log_magic || log_.version != layout::executor::log_version)
     throw std::runtime_error(fmt::format("its executor log is not of version {}", layout::executor::log_version));
+  taken_ = layout::read(log_.taken);
 }
 
-void ExecutorClient::poll(Duration elapsed) {
+void ExecutorClient::poll(Duration elapsed, bool /*job_is_stopped*/) {
   if (until_kill_) {
-    if (*until_kill_ > 0s && (*until_kill_ -= elapsed) <= 0s) process_.kill();
+    if (*until_kill_ > 0s && (*until_kill_ -= elapsed) <= 0s) process().kill();
     return;
   }
   keep_time(elapsed);
@@ -40,6 +39,8 @@ void ExecutorClient::poll(Duration elapsed) {
     return finish();
   }
   const bool somebody_polls = snapshot.repeats_itself || std::ranges::any_of(snapshot.waits, &Wait::is_poll);
+  if (reason == Reason::suspicious && !is_a_hang)
+    return suspect(somebody_polls && !is_left_stalled_ ? report_on(snapshot) : Report{});
   if (is_a_hang || reason == Reason::overdue || (stalled_ >= policy_.stall_timeout && somebody_polls))
     consider(snapshot, reason);
   if (reason == Reason::overdue) running_.clear();
@@ -51,7 +52,15 @@ void ExecutorClient::keep_time(Duration elapsed) {
   const layout::word clock = layout::read(log_.clock), since = layout::read(log_.stalled_since);
   const Duration passed(
       std::min<layout::word>(clock - std::exchange(clock_, clock), static_cast<layout::word>(elapsed.count())));
-  stalled_ = since != 0 && since == std::exchange(stalled_since_, since) ? stalled_ + passed : 0s;
+  if (since != std::exchange(stalled_since_, since) || since == 0) {
+    stalled_ = {};
+    next_suspicion_ = suspicious;
+    is_left_stalled_ = false;
+    suspect();
+  } else if ((stalled_ += passed) >= next_suspicion_) {
+    next_suspicion_ *= 2;
+    ask(Reason::suspicious);
+  }
   if (stalled_ >= policy_.stall_timeout) ask(Reason::stalled);
   if (policy_.kernel_timeouts.empty()) return;
 
@@ -70,26 +79,44 @@ void ExecutorClient::ask(Reason reason) {
   reason_ = std::max(reason_, reason);
 }
 
-bool ExecutorClient::end_with_lines(const Report& report) {
-  if (until_kill_ || from_the_board_) return false;
+void ExecutorClient::note_progress(bool in_this_process) {
+  if (in_this_process) running_.clear();
+}
+
+void ExecutorClient::describe(Status& status) {
+  for (const layout::executor::launch& launch : log_.running) {
+    if (launch.id == 0) break;
+    status.kernels.push_back(
+        {layout::demangled(layout::read_text(launch.name)), {launch.grid[0], launch.grid[1], launch.grid[2]}});
+    status.state = std::max(status.state, must_abort_ || is_left_stalled_ ? State::stalled : State::running);
+  }
+}
+
+bool ExecutorClient::end_with_lines(Report& report) {
+  if (must_abort_ || from_the_board_) return false;
   from_the_board_ = report;
   ask(Reason::runaway);
   return true;
 }
 
 void ExecutorClient::finish() {
-  if (auto report = std::exchange(from_the_board_, std::nullopt)) conclude(std::move(*report));
+  if (auto report = std::exchange(from_the_board_, std::nullopt)) return conclude(std::move(*report));
+  if (layout::read(log_.stalled_since) == stalled_since_) tell_of_interruption();
+}
+
+Report ExecutorClient::report_on(const Snapshot& snapshot) const {
+  Report report{.ran_on = "cpu-executor", .device = snapshot.device.name, .notes = snapshot.notes};
+  for (Diagnosis& diagnosis : diagnose(snapshot, Duration::max()))
+    report.findings.emplace_back(std::move(diagnosis.finding)).diagnosed_ms = static_cast<Index>(stalled_ / 1ms);
+  return report;
 }
 
 void ExecutorClient::consider(const Snapshot& snapshot, Reason reason) {
-  Report report{.ran_on = "cpu-executor", .device = snapshot.device.name, .notes = snapshot.notes};
+  Report report = report_on(snapshot);
   if (reason == Reason::overdue) report.notes.emplace_back("a kernel has run for longer than --kernel-timeout allows");
-  for (Diagnosis& diagnosis : diagnose(snapshot, Duration::max())) {
-    Finding& finding = diagnosis.finding;
+  for (Finding& finding : std::exchange(report.findings, {})) {
     if (!known_.emplace(finding.kind, finding.kernel, finding.site).second && report.findings.empty()) continue;
-    finding.process = process_.id();
     finding.action = policy_.on_stall == OnStall::report ? "none" : "aborted";
-    finding.diagnosed_ms = static_cast<Index>(stalled_ / 1ms);
     if (policy_.suppresses(finding))
       spdlog::info("suppressed {} at {}", name_of(finding.kind), printable(site_text(finding.site)));
     else
@@ -99,10 +126,13 @@ void ExecutorClient::consider(const Snapshot& snapshot, Reason reason) {
 }
 
 void ExecutorClient::conclude(Report report) {
-  const bool must_abort = report.findings.front().action == "aborted";
-  quote_source(process_.directory(), report);
-  sink_(std::move(report));
-  if (!must_abort) return;
+  must_abort_ = report.findings.front().action == "aborted";
+  is_left_stalled_ = !must_abort_;
+  tell(std::move(report));
+}
+
+void ExecutorClient::act() {
+  if (!must_abort_) return;
   layout::write(log_.trap, 1);
   until_kill_ = policy_.grace;
 }

@@ -3,48 +3,46 @@
 
 #include <set>
 
-#include "daemon/policy.hpp"
-#include "daemon/process.hpp"
+#include "daemon/member.hpp"
 #include "instrumentation/executor/reader.hpp"
 
 namespace warpdog {
 
-class ExecutorClient {
+class ExecutorClient : public Member {
  public:
   // Throws std::runtime_error unless the file is a log of this version that cannot shrink.
-  ExecutorClient(detail::descriptor log, pid_t process, const Policy& policy, const ReportSink& sink);
+  ExecutorClient(detail::descriptor log, Process process, const Policy& policy);
 
-  [[nodiscard]] const Process& process() const { return process_; }
   [[nodiscard]] layout::executor::totals totals() const { return log_.totals; }
-  [[nodiscard]] bool has_launches() const { return !running_.empty(); }
-  void note_progress() { running_.clear(); }
 
-  void poll(Duration elapsed);
-  // Adds the line of a runaway to what a board has found, and then aborts.
-  bool end_with_lines(const Report& report);
-  void finish();
+  void poll(Duration elapsed, bool job_is_stopped) override;
+  [[nodiscard]] bool is_timed() const override { return !running_.empty(); }
+  void note_progress(bool in_this_process) override;
+  void describe(Status& status) override;
+  bool end_with_lines(Report& report) override;
+  void act() override;
+  void finish() override;
 
  private:
   // Why a picture has been asked for.
-  enum class Reason { none, stalled, overdue, runaway };
+  enum class Reason { none, suspicious, stalled, overdue, runaway };
 
   void keep_time(Duration elapsed);
   void ask(Reason reason);
   void consider(const Snapshot& snapshot, Reason reason);
+  [[nodiscard]] Report report_on(const Snapshot& snapshot) const;
   void conclude(Report report);
 
-  const Policy& policy_;
-  const ReportSink& sink_;
-  Process process_;
   detail::shared_file<layout::executor::log> file_;
   layout::executor::log& log_ = file_.get();
 
   layout::word clock_ = 0, stalled_since_ = 0, taken_ = 0;
-  Duration stalled_{};
+  Duration stalled_{}, next_suspicion_ = suspicious;
   std::map<layout::word, Duration> running_;  // by when the kernel began
   Reason reason_ = Reason::none;
   std::optional<Report> from_the_board_;
   std::set<std::tuple<Kind, std::string, Site>> known_;  // reported or suppressed, and left to go on
+  bool must_abort_ = false, is_left_stalled_ = false;
   std::optional<Duration> until_kill_;
 };
 

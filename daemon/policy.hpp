@@ -1,15 +1,10 @@
 #pragma once
 
-#include <functional>
-
 #include "daemon/suppressions.hpp"
 
 namespace warpdog {
 
 enum class OnStall { abort, recover, report };
-
-// Is given each report before anything is done to the program.
-using ReportSink = std::function<void(Report)>;
 
 struct KernelTimeout {
   std::string pattern;  // a part of the kernel's name, with wildcards; empty for all kernels
@@ -28,8 +23,7 @@ struct Policy {
 
   std::vector<KernelTimeout> kernel_timeouts;
   Duration overdue_warning = std::chrono::seconds(60);  // for kernels that have no timeout
-  std::optional<std::filesystem::path> dumps;           // where the driver has its pipes and writes its dumps
-  Duration dump_patience = std::chrono::seconds(20);    // for one that does not grow
+  Duration dump_patience = std::chrono::seconds(20);    // for a dump that does not grow
   std::string nvdisasm;
 
   [[nodiscard]] bool suppresses(const Finding& finding) const;

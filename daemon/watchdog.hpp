@@ -1,51 +1,82 @@
-// Takes boards and logs over a Unix socket and polls them. It makes no CUDA call.
+// Takes boards, logs and requests over a Unix socket, and polls the jobs. It makes no CUDA call.
 #pragma once
 
-#include <utility>  // Boost 1.74's Asio uses std::exchange without it
-// clang-format off
-#include <boost/asio/local/stream_protocol.hpp>
-#include <boost/asio/steady_timer.hpp>
-// clang-format on
-#include <list>
+#include <set>
 
+#include "daemon/asio.hpp"
 #include "daemon/job.hpp"
 
 namespace warpdog {
+
+// What the names of all watchdogs' sockets start with, unless the user has chosen one.
+constexpr std::string_view socket_prefix = "@warpdog-";
 
 // A name for a socket that nobody else has.
 std::string private_socket();
 
 class Watchdog {
  public:
-  // `socket` is as in WARPDOG_SOCKET.
-  Watchdog(boost::asio::io_context& io, const std::string& socket, Policy policy, ReportSink sink);
+  enum class Serves {
+    one_job,
+    // Processes are of one job if they have the same WARPDOG_JOB or, with none, the same parent and name.
+    anybody,
+  };
+
+  // `socket` is as in WARPDOG_SOCKET. Throws std::runtime_error if it is taken.
+  Watchdog(boost::asio::io_context& io, const std::string& socket, Policy policy, Audience audience,
+           Serves serves = Serves::one_job);
+
+  std::vector<Status> statuses();
 
   // Once the job has ended: takes in what is still on its way, and lets go of all. Call it outside `io`'s handlers.
   layout::executor::totals finish();
+  // Leaves the programs to the next watchdog, but for those that it has a verdict on.
+  void resign();
 
  private:
   using Local = boost::asio::local::stream_protocol;
   using Clock = std::chrono::steady_clock;
 
-  struct Connection {
-    explicit Connection(Local::socket accepted) : socket(std::move(accepted)) {}
-    Local::socket socket;
-    std::optional<Job::Handle> member;  // after its hello
+  // What one process has taken.
+  struct Account {
+    std::size_t connections = 0, lately = 0;
+    std::shared_ptr<Duration> credit;
   };
-  using Handle = std::list<Connection>::iterator;
+
+  struct Connection {
+    Connection(Local::socket accepted, pid_t peer) : socket(std::move(accepted)), process(peer), id(peer) {}
+    Local::socket socket;
+    std::optional<Process> process;  // taken at once, before its id can come to mean another
+    pid_t id;
+    std::optional<Clock::time_point> deadline;
+    Job* job = nullptr;
+    Job::Handle seat;
+    std::string answer;
+  };
+  using Handle = std::shared_ptr<Connection>;
 
   void accept();
-  void await_message(Handle connection);
-  bool admit(Connection& connection);
+  void admit(Local::socket socket);
+  void await_message(const Handle& connection);
+  void greet(const Handle& connection);
+  void serve(const Handle& connection, const layout::hello& request);
+  void answer(const Handle& connection, std::string text);
+  void close(const Handle& connection);
+  void wake();
   void poll();
+  void tidy(Clock::time_point now);
 
   boost::asio::io_context& io_;
-  Job job_;
+  Policy policy_;
+  Audience audience_;
+  Serves serves_;
+  std::map<std::string, Job> jobs_;
   Local::acceptor acceptor_;
   boost::asio::steady_timer timer_, accept_timer_;
-  std::list<Connection> connections_;
-  Clock::time_point polled_ = Clock::now(), saw_waiters_;
-  bool is_finished_ = false;
+  std::set<Handle> connections_;
+  std::map<pid_t, Account> accounts_;
+  Clock::time_point polled_, saw_waiters_, tidied_;
+  bool is_polling_ = false, is_finished_ = false;
 };
 
 }  // namespace warpdog

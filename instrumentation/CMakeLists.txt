@@ -5,6 +5,7 @@ add_library(warpdog_instrumentation STATIC
   board/habits.cpp
   board/inquiry.cpp
   board/kernels.cpp
+  board/pace.cpp
   board/parties.cpp
   board/roll_call.cpp
   dump/core.cpp

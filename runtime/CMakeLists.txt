@@ -37,7 +37,8 @@ foreach(header cuda.h cuda_runtime_api.h device_launch_parameters.h vector_types
   file(CONFIGURE OUTPUT "${stubs}/${header}" CONTENT "#include <cuda_runtime.h>\n")
 endforeach()
 foreach(header cooperative_groups.h cub/cub.cuh cuda/atomic cuda/barrier cuda/latch cuda/pipeline cuda/semaphore
-               cuda/std/atomic cuda_bf16.h cuda_fp16.h mma.h)
+               cuda/std/atomic cuda_bf16.h cuda_fp16.h cublas_v2.h curand_kernel.h mma.h
+               thrust/device_vector.h thrust/host_vector.h)
   file(CONFIGURE OUTPUT "${stubs}/${header}" @ONLY
        CONTENT "#error \"the CPU executor has no <@header@>; give it another way under #ifdef WARPDOG_CPU\"\n")
 endforeach()
@@ -46,7 +47,7 @@ target_link_libraries(warpdog_cpu PUBLIC warpdog::runtime PRIVATE Boost::context
 # The sanitizers' hooks are the executor's own, so these are no link options.
 set(instrumentation
   -fsanitize=thread --param=tsan-distinguish-volatile=1 --param=tsan-instrument-func-entry-exit=0
-  -fsanitize-coverage=trace-pc,trace-cmp -fno-optimize-sibling-calls -Wno-tsan -Wno-unknown-pragmas)
+  -fsanitize-coverage=trace-pc,trace-cmp -fno-optimize-sibling-calls -Wno-tsan -Wno-volatile -Wno-unknown-pragmas)
 target_compile_options(warpdog_cpu INTERFACE ${instrumentation} "$<$<NOT:$<CONFIG:Debug,RelWithDebInfo>>:-g1>"
   -no-integrated-cpp "SHELL:-wrapper $<TARGET_FILE:warpdog-translate>" "SHELL:-include cuda_runtime.h")
 

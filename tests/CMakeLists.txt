@@ -1,4 +1,4 @@
-foreach(name barriers habits language launches locks random recovery signals tables turns visibility)
+foreach(name barriers habits jobs language launches locks random recovery signals tables turns visibility)
   warpdog_add_program(${name} SOURCES programs/${name}.cu)
 endforeach()
 foreach(name litmus schedules spins)
@@ -28,22 +28,27 @@ add_compile_options(-O0)
 add_executable(warpdog-tests
   main.cpp
   system/command_line.cpp
+  system/daemon.cpp
   system/dumps.cpp
   system/examples.cpp
   system/executor.cpp
   system/explore.cpp
+  system/formats.cpp
   system/harness.cpp
   system/matrix.cpp
   system/overdue.cpp
   system/policies.cpp
   system/published.cpp
   system/runtime.cpp
+  system/schema.cpp
   system/socket.cpp
+  system/store.cpp
   system/warnings.cpp
   unit/diagnose.cpp
   unit/machine_code.cpp
   unit/report.cpp
   unit/translate.cpp)
+set_source_files_properties(main.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 target_link_libraries(warpdog-tests PRIVATE warpdog_formats warpdog_translator doctest::doctest)
 target_compile_definitions(warpdog-tests PRIVATE DOCTEST_CONFIG_SUPER_FAST_ASSERTS WARPDOG_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
 

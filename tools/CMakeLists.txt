@@ -1,21 +1,50 @@
-add_library(warpdog_formats STATIC shell.cpp text.cpp)
-target_link_libraries(warpdog_formats PUBLIC warpdog_daemon)
+# The web page is one string, with its style and script inside.
+set(page_parts html css js)
+foreach(part IN LISTS page_parts)
+  file(READ formats/page/page.${part} page_${part})
+  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS formats/page/page.${part})
+endforeach()
+string(CONFIGURE "${page_html}" page @ONLY)
+file(CONFIGURE OUTPUT page.inc CONTENT "R\"page(@page@)page\"" @ONLY)
+
+add_library(warpdog_formats STATIC
+  formats/formats.cpp
+  formats/github.cpp
+  formats/html.cpp
+  formats/junit.cpp
+  formats/sarif.cpp
+  formats/text.cpp
+  shell.cpp
+  table.cpp)
+target_include_directories(warpdog_formats PRIVATE "${CMAKE_CURRENT_BINARY_DIR}")
+target_compile_definitions(warpdog_formats PUBLIC WARPDOG_VERSION="${PROJECT_VERSION}" BOOST_BIND_GLOBAL_PLACEHOLDERS)
+target_link_libraries(warpdog_formats PUBLIC warpdog_diagnosis)
 
 add_executable(warpdog
+  archive.cpp
+  ask.cpp
   child.cpp
+  doctor.cpp
   driver_hook.cpp
+  env.cpp
   explore/explore.cpp
   explore/shrink.cpp
   explore/space.cpp
   explore/trials.cpp
   findings.cpp
   gpus.cpp
+  reports.cpp
+  run.cpp
+  serve.cpp
+  top.cpp
   main.cpp
-  run.cpp)
+  options.cpp)
 add_dependencies(warpdog warpdog_stand_in)
-target_link_libraries(warpdog PRIVATE warpdog_formats CLI11::CLI11 ${CMAKE_DL_LIBS})
-target_compile_definitions(warpdog PRIVATE WARPDOG_VERSION="${PROJECT_VERSION}")
+target_link_libraries(warpdog PRIVATE warpdog_daemon warpdog_formats CLI11::CLI11 ${CMAKE_DL_LIBS})
 set_target_properties(warpdog PROPERTIES RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/bin")
+# Nothing here is hot, and this code takes longer to optimise than all the rest.
+target_compile_options(warpdog_formats PRIVATE -Og)
+target_compile_options(warpdog PRIVATE -Og)
 
 warpdog_add_program(barrier_bench SOURCES bench/barrier.cu GPU_ONLY)
 warpdog_add_program(executor_bench SOURCES bench/executor.cu CPU_ONLY)

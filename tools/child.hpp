@@ -1,14 +1,10 @@
 // The command that `warpdog run` starts. It gets warpdog's input, output and signals.
 #pragma once
 
-#include <utility>  // Boost 1.74's Asio uses std::exchange without it
-// clang-format off
-#include <boost/asio/io_context.hpp>
-#include <boost/asio/posix/stream_descriptor.hpp>
-// clang-format on
 #include <string>
 #include <vector>
 
+#include "daemon/asio.hpp"
 #include "tools/exit_codes.hpp"
 
 namespace warpdog {

@@ -14,15 +14,6 @@ namespace {
 
 namespace fs = std::filesystem;
 
-// Loading the driver does not start it.
-fs::path real_driver() {
-  // Under another `warpdog run`, the first name is taken by its link.
-  for (const char* name : {launches::driver_alias, "libcuda.so.1"})
-    if (link_map* loaded = nullptr; void* library = dlopen(name, RTLD_LAZY))
-      if (dlinfo(library, RTLD_DI_LINKMAP, &loaded) == 0) return fs::canonical(loaded->l_name);
-  return {};
-}
-
 constexpr std::string_view prefix = "warpdog-driver-";
 
 // None if another process holds it.
@@ -41,40 +32,70 @@ void remove_abandoned(const fs::path& temporary) {
       fs::remove_all(path, ignored);
 }
 
-void set(const char* variable, const std::string& value) { setenv(variable, value.c_str(), 1); }
+// Programs that run may be using the link.
+void relink(const fs::path& target, const fs::path& link) {
+  const fs::path aside = fmt::format("{}.{}", link.string(), getpid());
+  fs::create_symlink(target, aside);
+  fs::rename(aside, link);
+}
 
 }  // namespace
 
-DriverHook::DriverHook(bool arm_dumps) {
+fs::path real_driver() {
+  // Under another `warpdog run`, the first name is taken by its link.
+  for (const char* name : {launches::driver_alias, "libcuda.so.1"})
+    if (link_map* loaded = nullptr; void* library = dlopen(name, RTLD_LAZY))
+      if (dlinfo(library, RTLD_DI_LINKMAP, &loaded) == 0) return fs::canonical(loaded->l_name);
+  return {};
+}
+
+fs::path stand_in_library() {
+  fs::path path = fs::read_symlink("/proc/self/exe").parent_path().parent_path() / "lib/warpdog/libcuda.so.1";
+  if (!fs::exists(path)) throw std::runtime_error("a part of warpdog is missing: " + path.string());
+  return path;
+}
+
+DriverHook::DriverHook(const fs::path& lasting) {
   const fs::path driver = real_driver();
   if (driver.empty()) return;
-  const fs::path stand_in = fs::read_symlink("/proc/self/exe").parent_path().parent_path() / "lib/warpdog/libcuda.so.1";
-  if (!fs::exists(stand_in)) throw std::runtime_error("a part of warpdog is missing: " + stand_in.string());
-  const fs::path temporary = fs::absolute(fs::temp_directory_path());
-  remove_abandoned(temporary);
-  std::string pattern = temporary / (std::string(prefix) + "XXXXXX");
-  if (mkdtemp(pattern.data()) == nullptr)
-    throw std::system_error(errno, std::generic_category(), "cannot make " + pattern + " for the launch log");
-  directory_ = pattern;
-  lock_ = lock(directory_);
+  const fs::path stand_in = stand_in_library();
+  if (lasting.empty()) {
+    const fs::path temporary = fs::absolute(fs::temp_directory_path());
+    remove_abandoned(temporary);
+    std::string pattern = temporary / (std::string(prefix) + "XXXXXX");
+    if (mkdtemp(pattern.data()) == nullptr)
+      throw std::system_error(errno, std::generic_category(), "cannot make " + pattern + " for the launch log");
+    directory_ = pattern;
+    lock_ = lock(directory_);
+  } else {
+    fs::create_directories(directory_ = lasting);
+    fs::permissions(directory_, fs::perms::owner_all);
+  }
+  relink(driver, directory_ / launches::driver_alias);
+  for (const char* name : {"libcuda.so.1", "libcuda.so"}) relink(stand_in, directory_ / name);
+}
 
-  fs::create_symlink(driver, directory_ / launches::driver_alias);
-  for (const char* name : {"libcuda.so.1", "libcuda.so"}) fs::create_symlink(stand_in, directory_ / name);
-  const std::string others = environment("LD_LIBRARY_PATH");
-  set("LD_LIBRARY_PATH", pattern + (others.empty() ? "" : ":" + others));
-  if (!arm_dumps) return;
+Variables DriverHook::variables(bool arm_dumps) const {
+  if (directory_.empty()) return {};
+  const std::string ours = directory_.string() + ":", others = environment("LD_LIBRARY_PATH");
+  Variables variables = {{"LD_LIBRARY_PATH", others.empty()                     ? directory_.string()
+                                             : (others + ":").starts_with(ours) ? others
+                                                                                : ours + others}};
+  if (!arm_dumps) return variables;
   spdlog::info("--dump arms GPU core dumps, which can hide a memory fault or turn it into SIGABRT");
-  set("CUDA_ENABLE_USER_TRIGGERED_COREDUMP", "1");
-  set("CUDA_COREDUMP_PIPE", directory_ / "pipe.%p");
-  set("CUDA_COREDUMP_FILE", directory_ / "core.%p");
-  // With the constant banks, driver 580 never finishes the dump of some kernels, such as those of CUTLASS.
-  set("CUDA_COREDUMP_GENERATION_FLAGS",
-      "skip_global_memory,skip_constbank_memory,skip_local_memory,skip_nonrelocated_elf_images");
+  variables.insert({{launches::dumps_variable, directory_},
+                    {"CUDA_ENABLE_USER_TRIGGERED_COREDUMP", "1"},
+                    {"CUDA_COREDUMP_PIPE", directory_ / "pipe.%p"},
+                    {"CUDA_COREDUMP_FILE", directory_ / "core.%p"},
+                    // With the constant banks, driver 580 never finishes the dump of some kernels, such as CUTLASS's.
+                    {"CUDA_COREDUMP_GENERATION_FLAGS",
+                     "skip_global_memory,skip_constbank_memory,skip_local_memory,skip_nonrelocated_elf_images"}});
+  return variables;
 }
 
 DriverHook::~DriverHook() {
   std::error_code ignored;
-  if (!directory_.empty()) fs::remove_all(directory_, ignored);
+  if (lock_) fs::remove_all(directory_, ignored);
 }
 
 }  // namespace warpdog

@@ -1,26 +1,34 @@
-// Sets up the environment in which programs load the stand-in in place of the CUDA driver.
+// A directory of links through which programs load the stand-in in place of the CUDA driver.
 #pragma once
 
 #include <filesystem>
+#include <map>
 
 #include <warpdog/detail/board_file.hpp>
 
 namespace warpdog {
 
+using Variables = std::map<std::string, std::string>;
+
+// Empty if there is none. Loading it does not start it.
+std::filesystem::path real_driver();
+// Throws std::runtime_error if it is missing.
+std::filesystem::path stand_in_library();
+
 class DriverHook {
  public:
-  // On a machine with no driver, it changes nothing.
-  explicit DriverHook(bool arm_dumps);
+  // Temporary, unless it is given a place. On a machine with no driver, it makes nothing.
+  explicit DriverHook(const std::filesystem::path& lasting = {});
   DriverHook(const DriverHook&) = delete;
   DriverHook& operator=(const DriverHook&) = delete;
   ~DriverHook();
 
-  // For the links, and for the driver's pipes and dumps. Empty if there is no driver.
-  [[nodiscard]] const std::filesystem::path& directory() const { return directory_; }
+  // To start programs with. The driver's pipes and dumps go into the directory too.
+  [[nodiscard]] Variables variables(bool arm_dumps) const;
 
  private:
   std::filesystem::path directory_;
-  detail::descriptor lock_;
+  detail::descriptor lock_;  // of a temporary one
 };
 
 }  // namespace warpdog

@@ -1,50 +1,68 @@
 #include "tools/findings.hpp"
 
-#include <fmt/chrono.h>
 #include <spdlog/spdlog.h>
 
 #include <iostream>
 
-#include "daemon/report/files.hpp"
-#include "daemon/report/json.hpp"
-#include "daemon/report/store.hpp"
-#include "tools/text.hpp"
+#include "instrumentation/environment.hpp"
+#include "tools/formats/formats.hpp"
 
 namespace warpdog {
-namespace {
 
-template <class Write>
-void attempt(Write write) {
-  try {
-    write();
-  } catch (const std::runtime_error& failure) {
-    spdlog::error("the report is not saved: {}", printable(failure.what()));
+Findings::Findings(const RunOptions& options) : options_(options) {
+  // Files are kept up to date from the start, so a bad path shows now, and a run that is killed leaves them whole.
+  for (const auto& [format, path] : options_.outputs)
+    if (!is_stream(path)) write_private_file(path, format_named(format).write({}));
+}
+
+Audience Findings::audience() {
+  return {[this](Report& report, const Report* before) { publish(report, before); },
+          [this](const Job& job, Report report) {
+            archive_.suspect(job, report);
+            if (std::exchange(suspected_, std::move(report)).findings.size() + suspected_.findings.size() != 0)
+              write(false);
+          }};
+}
+
+void Findings::publish(Report& report, const Report* before) {
+  archive_.publish(report, before);
+  if (environment("GITHUB_ACTIONS") == "true") {
+    Report news = report;
+    if (before != nullptr)
+      std::erase_if(news.findings, [&](const Finding& finding) {
+        return std::ranges::count(before->findings, finding.site, &Finding::site) != 0;
+      });
+    std::cerr << to_github(news) << std::flush;
   }
+  if (before == nullptr) merge(earlier_, std::move(last_));
+  last_ = report;
+  suspected_ = {};
+  write(false);
 }
 
-}  // namespace
-
-Findings::Findings(const RunOptions& options)
-    : options_(options), is_stream_(options.json && is_stream(*options.json)) {
-  // A file is kept up to date from the start, so a bad path shows now, and a run that is killed leaves it whole.
-  if (options_.json && !is_stream_) write_private_file(*options_.json, to_json(all_));
+Report Findings::all() const {
+  Report all = earlier_;
+  merge(all, last_);
+  merge(all, suspected_);
+  return all;
 }
 
-void Findings::add(Report report) {
-  report.created = fmt::format("{:%FT%TZ}", fmt::gmtime(std::time(nullptr)));
-  attempt([&] { save(store_directory(), report); });
-  std::cerr << to_text(report) << std::flush;
-  merge(all_, std::move(report));
-  if (options_.json && !is_stream_) attempt([&] { write_private_file(*options_.json, to_json(all_)); });
+void Findings::write(bool to_streams) const {
+  for (const auto& [format, path] : options_.outputs) try {
+      if (is_stream(path) == to_streams) write_private_file(path, format_named(format).write(all()));
+    } catch (const std::runtime_error& failure) {
+      spdlog::error("the report is not saved: {}", printable(failure.what()));
+    }
 }
 
 void Findings::finish() const {
-  if (options_.json && is_stream_) attempt([&] { write_private_file(*options_.json, to_json(all_)); });
+  write(true);
+  if (!last_.id.empty()) archive_.store().prune();
 }
 
 bool Findings::fails_the_run() const {
-  return std::ranges::any_of(all_.findings,
-                             [&](const Finding& finding) { return options_.warnings_fail || !finding.warning; });
+  const Report found = all();
+  return options_.warnings_fail ? !found.findings.empty() : has_errors(found);
 }
 
 }  // namespace warpdog

@@ -17,13 +17,12 @@ int watch(const RunOptions& options, Findings& findings) {
   setenv(layout::socket_variable, socket.c_str(), 1);
   if (options.schedule) setenv(layout::schedule_variable, options.schedule->c_str(), 1);
   if (options.jitter) setenv(layout::jitter_variable, std::to_string(*options.jitter).c_str(), 1);
-  Policy policy = options.policy;
   std::optional<DriverHook> hook;
-  if (options.logs_launches) hook.emplace(options.dump);
-  if (options.dump && hook && !hook->directory().empty()) policy.dumps = hook->directory();
+  if (options.logs_launches)
+    for (const auto& [name, value] : hook.emplace().variables(options.dump)) setenv(name.c_str(), value.c_str(), 1);
 
   boost::asio::io_context io;
-  Watchdog watchdog(io, socket, policy, [&](Report report) { findings.add(std::move(report)); });
+  Watchdog watchdog(io, socket, options.policy, findings.audience());
   Child child(io, options.command);
   io.run();
   watchdog.finish();

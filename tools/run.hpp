@@ -11,7 +11,7 @@ struct RunOptions {
   bool warnings_fail = false;
   std::optional<std::string> schedule;
   std::optional<std::uint64_t> jitter;
-  std::optional<std::filesystem::path> json;
+  std::vector<std::pair<std::string, std::filesystem::path>> outputs;  // a format, and where to write it
   std::vector<std::string> command;
 };
 

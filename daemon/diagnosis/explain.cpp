@@ -61,9 +61,14 @@ class Explainer {
                 .culprits = suspects(cause.culprits),
                 .candidates = suspects(cause.candidates),
                 .history = root_.history,
+                .exited = kernel_.exited,
+                .not_started = kernel_.not_started,
                 .evidence = snapshot.evidence};
     for (const std::size_t wait : cause.waits) list(snapshot.waits[wait]);
     for (const std::size_t wait : cause.victims) list(snapshot.waits[wait]);
+    for (std::size_t entry = 0; entry < details_.size(); ++entry) fill_in(finding_.waiters[entry], details_[entry]);
+    for (const auto& [block, resident] : kernel_.running)
+      finding_.running.add(finding_.running.end(), Interval(block, block + 1));
   }
 
   Finding explain() {
@@ -84,6 +89,14 @@ class Explainer {
   }
 
  private:
+  using WarpSet = std::uint32_t;
+  static constexpr Index most_warps = 32;
+
+  struct Details {
+    std::map<Index, WarpSet> warps;         // by block
+    std::map<std::size_t, Ranges> awaited;  // by kernel
+  };
+
   [[nodiscard]] Group group(std::size_t kernel, Ranges blocks) const {
     const Kernel& of = snapshot_.kernels[kernel];
     Group result{std::move(blocks), of.grid, {}, {}, of.relation == Kernel::Relation::logical};
@@ -115,10 +128,27 @@ class Explainer {
     if (!is_new && !waiting.at.starts_with(title_of(wait)) && !waiting.at.ends_with(" and others"))
       waiting.at += " and others";
     const Index warps = warps_in(snapshot_.kernels[wait.kernel].block);
-    for (const Waiter& waiter : wait.waiters) {
-      waiting.who.blocks += waiter.block;
-      waiting.warps += waiter.whole_block ? span(0, warps) : only(waiter.warp);
+    Details& details = is_new ? details_.emplace_back() : details_[entry->second];
+    for (const Waiter& waiter : wait.waiters)
+      details.warps[waiter.block] |= waiter.whole_block
+                                         ? static_cast<WarpSet>((1ULL << std::min(warps, most_warps)) - 1)
+                                         : WarpSet{1} << waiter.warp % most_warps;
+    for (const Party& party : wait.parties)
+      if (party.role != Party::Role::done && !party.blocks.empty()) details.awaited[party.kernel] += party.blocks;
+  }
+
+  void fill_in(Waiting& waiting, const Details& details) const {
+    std::map<WarpSet, Ranges> alike;
+    for (const auto& [block, warps] : details.warps) alike[warps] += block;
+    for (const auto& [set, blocks] : alike) {
+      Ranges warps;
+      for (Index warp = 0; warp < most_warps; ++warp)
+        if ((set >> warp & 1) != 0) warps += warp;
+      waiting.who.blocks += blocks;
+      waiting.warps += warps;
+      if (alike.size() > 1) waiting.shares.push_back({blocks, warps});
     }
+    for (const auto& [kernel, blocks] : details.awaited) waiting.awaits.push_back(group(kernel, blocks));
   }
 
   [[nodiscard]] std::string accused() const {
@@ -304,6 +334,7 @@ class Explainer {
   const Kernel& kernel_;
   Finding finding_;
   std::map<std::tuple<std::size_t, Site, Primitive>, std::size_t> listed_;
+  std::vector<Details> details_;  // for each of the finding's waiters
 };
 
 }  // namespace

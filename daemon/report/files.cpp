@@ -2,12 +2,11 @@
 
 #include <fcntl.h>
 #include <fmt/core.h>
+#include <sys/file.h>
 #include <unistd.h>
 
 #include <array>
 #include <fstream>
-
-#include <warpdog/detail/board_file.hpp>
 
 namespace warpdog {
 namespace {
@@ -40,21 +39,23 @@ bool is_stream(const fs::path& path) {
   return fs::is_other(path, missing) || (fs::is_symlink(path, missing) && path.string().starts_with("/dev/"));
 }
 
-void write_private_file(const fs::path& path, std::string_view text) {
+detail::descriptor write_private_file(const fs::path& path, std::string_view text) {
   if (is_stream(path)) {
     if (!write_all(std::ofstream(path, std::ios::app), text)) fail("write", path, last_error());
-    return;
+    return detail::descriptor();
   }
   std::error_code ignored;
   const fs::path target = fs::is_symlink(path, ignored) ? fs::weakly_canonical(path) : path;
-  std::string aside = (target.parent_path() / ".warpdog-XXXXXX").string();
-  const detail::descriptor file(mkostemp(aside.data(), O_CLOEXEC));
+  std::string aside = (target.parent_path() / aside_prefix).string() + "XXXXXX";
+  detail::descriptor file(mkostemp(aside.data(), O_CLOEXEC));
   if (!file) fail("write", path, last_error());
+  flock(file.get(), LOCK_EX);
   if (!write_all(std::ofstream(aside), text) || rename(aside.c_str(), target.c_str()) != 0) {
     const std::string cause = last_error();
     fs::remove(aside, ignored);
     fail("write", path, cause);
   }
+  return file;
 }
 
 }  // namespace warpdog

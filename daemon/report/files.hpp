@@ -4,6 +4,8 @@
 #include <filesystem>
 #include <string>
 
+#include <warpdog/detail/board_file.hpp>
+
 namespace warpdog {
 
 constexpr std::size_t largest_file = std::size_t{64} << 20;
@@ -15,6 +17,10 @@ std::string read_text_file(const std::filesystem::path& path);
 bool is_stream(const std::filesystem::path& path);
 
 // The file is private to its owner, and is replaced whole or not at all. A stream is appended to.
-void write_private_file(const std::filesystem::path& path, std::string_view text);
+// The file is locked from before it has its name, for as long as the result lives.
+detail::descriptor write_private_file(const std::filesystem::path& path, std::string_view text);
+
+// What a file is called until it is whole.
+constexpr std::string_view aside_prefix = ".warpdog-";
 
 }  // namespace warpdog

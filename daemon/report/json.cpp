@@ -10,16 +10,25 @@ namespace {
 using Json = nlohmann::ordered_json;
 
 // Pure ASCII, so that it is safe on a terminal too.
-std::string dump(const Json& json) { return json.dump(2, ' ', true, Json::error_handler_t::replace) + "\n"; }
+std::string ascii_text(const Json& json) { return json.dump(2, ' ', true, Json::error_handler_t::replace) + "\n"; }
 
 class Writer {
  public:
   const Report& report;
 
   [[nodiscard]] Json write() const {
-    return {{"format", report_format}, {"id", report.id},         {"created", report.created},
-            {"ran_on", report.ran_on}, {"device", report.device}, {"findings", list(report.findings)},
-            {"notes", report.notes},   {"needs", report.needs},   {"replay", report.replay}};
+    return {{"format", report_format},
+            {"id", report.id},
+            {"created", report.created},
+            {"ran_on", report.ran_on},
+            {"device", report.device},
+            {"findings", list(report.findings)},
+            {"notes", report.notes},
+            {"needs", report.needs},
+            {"replay", report.replay},
+            {"fingerprint", fingerprint(report.findings)},
+            {"processes", list(report.processes)},
+            {"excerpts", list(report.excerpts)}};
   }
 
  private:
@@ -55,8 +64,26 @@ class Writer {
 
   [[nodiscard]] Json write(const Waiting& waiting) const {
     Json json = write(waiting.who);
-    json.update({{"warps", write(waiting.warps)}, {"at", waiting.at}, {"site", write(waiting.site)}});
+    json.update({{"warps", write(waiting.warps)},
+                 {"at", waiting.at},
+                 {"site", write(waiting.site)},
+                 {"awaits", list(waiting.awaits)}});
+    if (!waiting.shares.empty()) json["shares"] = list(waiting.shares);
     return json;
+  }
+
+  static Json write(const Share& share) { return {{"blocks", write(share.blocks)}, {"warps", write(share.warps)}}; }
+
+  static Json write(const Peer& peer) {
+    return {{"process", peer.process},
+            {"name", peer.name},
+            {"rank", peer.rank},
+            {"state", peer.state},
+            {"differs", peer.differs}};
+  }
+
+  static Json write(const Excerpt& excerpt) {
+    return {{"file", excerpt.first.file}, {"line", excerpt.first.line}, {"lines", excerpt.lines}};
   }
 
   static Json write(const Suspect& suspect) {
@@ -88,6 +115,10 @@ class Writer {
                  {"candidates", list(finding.candidates)},
                  {"chain", list(finding.chain)},
                  {"history", list(finding.history)},
+                 {"running", write(finding.running)},
+                 {"exited", write(finding.exited)},
+                 {"not_started", write(finding.not_started)},
+                 {"fingerprint", fingerprint(finding)},
                  {"evidence", finding.evidence},
                  {"process", finding.process},
                  {"action", finding.action},
@@ -161,6 +192,8 @@ class Reader {
     optional(root, "notes", report_.notes);
     optional(root, "needs", report_.needs);
     optional(root, "replay", report_.replay);
+    optional(root, "processes", report_.processes);
+    optional(root, "excerpts", report_.excerpts);
     read(root["findings"], report_.findings);
     return report_;
   }
@@ -178,6 +211,8 @@ class Reader {
 
   static void read(const Node& node, std::string& text) { text = node.text(); }
   static void read(const Node& node, Index& number) { number = node.number(); }
+  static void read(const Node& node, int& number) { number = static_cast<int>(node.number(index_limit - 1)); }
+  static void read(const Node& node, bool& flag) { flag = node.flag(); }
 
   static void read(const Node& node, Ranges& indices) {
     for (const Node& range : node.items()) {
@@ -203,7 +238,7 @@ class Reader {
     optional(node, "grid", group.grid);
     optional(node, "threads", group.threads);
     optional(node, "kernel", group.kernel);
-    group.logical = node.has("logical") && node["logical"].flag();
+    optional(node, "logical", group.logical);
   }
 
   void read(const Node& node, Waiting& waiting) {
@@ -211,6 +246,26 @@ class Reader {
     optional(node, "warps", waiting.warps);
     optional(node, "at", waiting.at);
     optional(node, "site", waiting.site);
+    optional(node, "shares", waiting.shares);
+    optional(node, "awaits", waiting.awaits);
+  }
+
+  static void read(const Node& node, Share& share) {
+    read(node["blocks"], share.blocks);
+    read(node["warps"], share.warps);
+  }
+
+  void read(const Node& node, Peer& peer) {
+    read(node["process"], peer.process);
+    optional(node, "name", peer.name);
+    optional(node, "rank", peer.rank);
+    optional(node, "state", peer.state);
+    optional(node, "differs", peer.differs);
+  }
+
+  void read(const Node& node, Excerpt& excerpt) {
+    read(node, excerpt.first);
+    read(node["lines"], excerpt.lines);
   }
 
   void read(const Node& node, Suspect& suspect) {
@@ -245,7 +300,10 @@ class Reader {
     optional(node, "evidence", finding.evidence);
     optional(node, "action", finding.action);
     optional(node, "diagnosed_ms", finding.diagnosed_ms);
-    if (node.has("process")) finding.process = static_cast<int>(node["process"].number());
+    optional(node, "process", finding.process);
+    optional(node, "running", finding.running);
+    optional(node, "exited", finding.exited);
+    optional(node, "not_started", finding.not_started);
     if (node.has("round")) finding.round = node["round"].number();
   }
 
@@ -268,10 +326,10 @@ Json parse(std::string_view text) {
 
 }  // namespace
 
-std::string to_json(const Report& report) { return dump(Writer{report}.write()); }
+std::string to_json(const Report& report) { return ascii_text(Writer{report}.write()); }
 
 Report from_json(std::string_view text) { return Reader().read({parse(text), ""}); }
 
-std::string tidy_json(std::string_view text) { return dump(parse(text)); }
+std::string tidy_json(std::string_view text) { return ascii_text(parse(text)); }
 
 }  // namespace warpdog

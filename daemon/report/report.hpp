@@ -51,11 +51,20 @@ inline std::string group_text(const Group& group) {
          (group.kernel.empty() ? "" : " of " + short_name(group.kernel));
 }
 
+// Blocks in which the same warps wait.
+struct Share {
+  Ranges blocks, warps;
+
+  bool operator==(const Share&) const = default;
+};
+
 struct Waiting {
   Group who;
   Ranges warps;
   std::string at;  // such as: grid barrier "distance", round 1 (264 of 400 arrived)
   Site site;
+  std::vector<Share> shares;  // only if `warps` is not true of every block
+  std::vector<Group> awaits;  // those who could end it
 
   bool operator==(const Waiting&) const = default;
 };
@@ -66,6 +75,9 @@ struct Suspect {
 
   bool operator==(const Suspect&) const = default;
 };
+
+// The action of a finding whose stall somebody else has ended before its timeout.
+constexpr const char* interrupted = "interrupted";
 
 struct Finding {
   Kind kind = Kind::unsignalled;
@@ -80,13 +92,41 @@ struct Finding {
   std::vector<Waiting> waiters;  // the root wait first, then its victims
   std::vector<Suspect> culprits, candidates;
   std::vector<Event> chain, history;
+  Ranges running, exited, not_started;  // the blocks of the launch, as far as they are known
 
   std::string evidence;  // board, launch-log, dump or executor
   int process = 0;
-  std::string action;  // aborted, killed, recovered or none
+  std::string action;  // aborted, killed, recovered, none or interrupted
   Index diagnosed_ms = 0;
 
   bool operator==(const Finding&) const = default;
+};
+
+inline std::string kernel_text(const Finding& finding) {
+  return finding.kernel == "unknown" ? "a kernel" : short_name(finding.kernel);
+}
+
+// One of the processes of a job.
+struct Peer {
+  int process = 0;
+  std::string name, rank;
+  std::string state;  // such as: stalled in all_reduce
+  bool differs = false;
+
+  bool operator==(const Peer&) const = default;
+};
+
+// "rank 3 (process 1234)"
+inline std::string peer_text(const Peer& peer) {
+  const std::string process = "process " + std::to_string(peer.process);
+  return peer.rank.empty() ? process : "rank " + peer.rank + " (" + process + ")";
+}
+
+struct Excerpt {
+  Site first;
+  std::vector<std::string> lines;
+
+  bool operator==(const Excerpt&) const = default;
 };
 
 struct Report {
@@ -99,19 +139,18 @@ struct Report {
   std::vector<std::string> needs;      // from a search: what it takes to fail
   std::string replay;                  // and the command that does
   std::map<Site, std::string> source;  // the text of the lines that it names
+  std::vector<Excerpt> excerpts;       // and of those around them
+  std::vector<Peer> processes;
 
   bool operator==(const Report&) const = default;
 };
 
-inline void merge(Report& all, Report more) {
-  if (all.findings.empty() && all.notes.empty()) {
-    all = std::move(more);
-    return;
-  }
-  all.findings.insert(all.findings.end(), more.findings.begin(), more.findings.end());
-  for (const std::string& note : more.notes)
-    if (std::ranges::count(all.notes, note) == 0) all.notes.push_back(note);
-  all.source.merge(more.source);
-}
+void merge(Report& all, Report more);
+
+bool has_errors(const Report& report);
+
+// The same for a repeat: it covers the kind, the kernel, and the name and line of the file.
+std::string fingerprint(const Finding& finding);
+std::string fingerprint(const std::vector<Finding>& findings);
 
 }  // namespace warpdog

@@ -1,10 +1,11 @@
 #include "daemon/report/store.hpp"
 
 #include <fmt/core.h>
+#include <sys/file.h>
 
+#include <charconv>
 #include <random>
 
-#include "daemon/report/files.hpp"
 #include "daemon/report/json.hpp"
 #include "instrumentation/environment.hpp"
 
@@ -12,31 +13,99 @@ namespace warpdog {
 
 namespace fs = std::filesystem;
 
-fs::path store_directory() {
-  if (fs::path store = environment("WARPDOG_STORE"); !store.empty()) return store;
-  const fs::path state = environment("XDG_STATE_HOME");
-  return (state.is_absolute() ? state : fs::path(environment("HOME")) / ".local/state") / "warpdog/reports";
+namespace {
+
+unsigned limit_in(const char* variable, unsigned otherwise) {
+  constexpr unsigned most = 100'000;
+  const std::string text = environment(variable);
+  if (text.empty()) return otherwise;
+  unsigned limit = 0;
+  if (std::from_chars(text.data(), text.data() + text.size(), limit).ptr != text.data() + text.size() || limit == 0 ||
+      limit > most)
+    throw std::runtime_error(fmt::format("{} must be a whole number from 1 to {}", variable, most));
+  return limit;
 }
 
-void save(const fs::path& store, Report& report) {
-  if (fs::create_directories(store)) fs::permissions(store, fs::perms::owner_all);
-  Report named = report;
+bool is_id(const std::string& name) {
+  return name.size() == 8 && name.find_first_not_of("0123456789abcdef") == std::string::npos;
+}
+
+bool is_abandoned(const fs::path& path) {
+  const detail::descriptor file(open(path.c_str(), O_RDONLY | O_NONBLOCK | O_CLOEXEC));
+  return flock(file.get(), LOCK_SH | LOCK_NB) == 0;
+}
+
+}  // namespace
+
+fs::path state_directory() {
+  const fs::path state = environment("XDG_STATE_HOME");
+  return (state.is_absolute() ? state : fs::path(environment("HOME")) / ".local/state") / "warpdog";
+}
+
+Store::Store()
+    : directory_(environment("WARPDOG_STORE")),
+      longest_(limit_in("WARPDOG_KEEP_DAYS", 90)),
+      largest_(std::uintmax_t{limit_in("WARPDOG_KEEP_MIB", 64)} << 20) {
+  if (directory_.empty()) directory_ = state_directory() / "reports";
+}
+
+std::string Store::new_id() const {
+  if (fs::create_directories(directory_)) fs::permissions(directory_, fs::perms::owner_all);
   // Processes that share a store may save at the same moment, so ids are too many to collide.
-  do named.id = fmt::format("{:08x}", std::random_device()());
-  while (fs::exists(store / (named.id + ".json")));
-  write_private_file(store / (named.id + ".json"), to_json(named));
+  for (;;)
+    if (std::string id = fmt::format("{:08x}", std::random_device()()); !fs::exists(directory_ / (id + ".json")))
+      return id;
+}
+
+void Store::save(Report& report) const {
+  Report named = report;
+  if (named.id.empty()) named.id = new_id();
+  const std::string text = to_json(named);
+  if (text.size() > largest_file) throw std::runtime_error("it is too large to be read again");
+  write_private_file(directory_ / (named.id + ".json"), text);
   report.id = named.id;
 }
 
-std::optional<fs::path> find_report(const fs::path& store, const std::string& id) {
-  std::optional<fs::directory_entry> found;
-  std::error_code no_store;
-  for (const fs::directory_entry& entry : fs::directory_iterator(store, no_store)) {
-    if (entry.path().extension() != ".json") continue;
-    if (id == "last" ? !found || entry.last_write_time() > found->last_write_time() : entry.path().stem() == id)
-      found = entry;
+std::unique_ptr<Draft> Store::draft(Report report) const {
+  report.id = new_id();
+  return std::make_unique<Draft>(directory_ / (report.id + ".draft"), to_json(report));
+}
+
+std::vector<Store::Entry> Store::list() const {
+  std::vector<Entry> entries;
+  std::error_code gone;
+  for (const fs::path& path : std::vector<fs::path>(fs::directory_iterator(directory_, gone), {})) {
+    if (!is_id(path.stem())) continue;
+    fs::path saved = fs::path(path).replace_extension(".json");
+    if (path.extension() == ".draft" && is_abandoned(path))
+      fs::rename(path, saved, gone);
+    else if (path != saved)
+      continue;
+    Entry entry{fs::last_write_time(saved, gone), saved, fs::file_size(saved, gone)};
+    if (!gone) entries.push_back(std::move(entry));
   }
-  return found ? std::optional(found->path()) : std::nullopt;
+  std::ranges::sort(entries, std::greater(), &Entry::written);
+  return entries;
+}
+
+std::optional<fs::path> Store::find(const std::string& id) const {
+  for (const Entry& entry : list())
+    if (id == "last" || entry.path.stem() == id) return entry.path;
+  return std::nullopt;
+}
+
+void Store::prune() const {
+  const auto now = fs::file_time_type::clock::now();
+  std::error_code gone;
+  std::uintmax_t bytes = 0;
+  for (const Entry& entry : list())
+    if (const bool is_last = std::exchange(bytes, bytes + entry.bytes) == 0;
+        !is_last && (bytes > largest_ || now - entry.written > longest_))
+      fs::remove(entry.path, gone);
+  for (const fs::directory_entry& file : fs::directory_iterator(directory_, gone))
+    if (file.path().filename().string().starts_with(aside_prefix) &&
+        file.last_write_time(gone) < now - std::chrono::hours(1))
+      fs::remove(file.path(), gone);
 }
 
 }  // namespace warpdog

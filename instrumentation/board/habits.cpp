@@ -19,7 +19,8 @@ Lock lock_of(layout::lock lock, const Directory& objects) {
 Habits read_habits(const layout::board& board) {
   Habits habits{.device = device_of(board.machine)};
   const Directory objects = read_directory(board);
-  for (const layout::nesting entry : board.nestings) {
+  for (const layout::nesting& shared : board.nestings) {
+    const layout::nesting entry = shared;
     if (entry.who == 0) break;
     const Nesting nesting{lock_of(entry.gate, objects),
                           lock_of(entry.outer, objects),

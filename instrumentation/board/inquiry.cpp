@@ -23,6 +23,8 @@ Inquiry::Inquiry(layout::board& board) : board_(board) { call(); }
 
 bool Inquiry::has_waiters() const { return phase_ != Phase::trapped && layout::read(board_.pulse) != pulse_; }
 
+bool Inquiry::is_outdated() const { return layout::read(board_.wait_ended) != wait_ended_; }
+
 void Inquiry::give(Phase phase, layout::verb what, std::size_t items) {
   phase_ = phase;
   command_ = layout::give_command(board_, what, items);
@@ -31,6 +33,7 @@ void Inquiry::give(Phase phase, layout::verb what, std::size_t items) {
 void Inquiry::call() {
   answers_from_ = answers_to_ = layout::read(board_.answers_begun);
   called_at_.reset();
+  wait_ended_at_call_ = layout::read(board_.wait_ended);
   give(Phase::calling, layout::verb::roll_call);
 }
 
@@ -62,6 +65,7 @@ bool Inquiry::all_have_answered() {
 }
 
 Snapshot Inquiry::conclude() {
+  wait_ended_ = wait_ended_at_call_;
   objects_ = read_directory(board_);
   RollCall latest = read_roll_call(board_, objects_, command_, answers_from_, answers_to_);
   waiters_ = survivors(last_call_, latest);

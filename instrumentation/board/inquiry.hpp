@@ -12,6 +12,8 @@ class Inquiry {
 
   // Whether anybody has waited long since the last step. Nothing else needs attention.
   [[nodiscard]] bool has_waiters() const;
+  // Whether a long wait has ended since the last Snapshot was begun.
+  [[nodiscard]] bool is_outdated() const;
   // Whether anything has progressed since this was last asked.
   bool take_progress() { return activity_.take_progress(board_); }
   // Something else in the job has progressed.
@@ -43,6 +45,7 @@ class Inquiry {
   Phase phase_ = Phase::calling;
   word command_ = 0;
   word pulse_ = 0, resume_at_ = 0;
+  word wait_ended_at_call_ = 0, wait_ended_ = 0;
   Duration idle_{};
 
   word answers_from_ = 0, answers_to_ = 0;

@@ -2,7 +2,7 @@
 
 #include <fmt/core.h>
 
-#include <boost/core/demangle.hpp>
+#include <warpdog/layout/names.hpp>
 
 #include <warpdog/layout/access.hpp>
 #include <warpdog/layout/objects.hpp>
@@ -76,7 +76,7 @@ std::map<Index, Index> live_blocks(const Copy& ledger) {
 Kernel known_kernel(const layout::board& board, std::size_t index) {
   if (index == 0) return {};
   const layout::kernel entry = board.kernels[index];
-  return {.name = boost::core::demangle(layout::read_text(entry.name).c_str()),
+  return {.name = layout::demangled(layout::read_text(entry.name)),
           .occupancy = Occupancy{entry.blocks_per_sm, name_of(entry.limited_by)}};
 }
 

@@ -2,7 +2,7 @@
 
 #include <fmt/core.h>
 
-#include <boost/core/demangle.hpp>
+#include <warpdog/layout/names.hpp>
 
 #include "instrumentation/dump/room.hpp"
 #include "instrumentation/dump/threads.hpp"
@@ -89,7 +89,7 @@ bool add_launch(const Gpu& gpu, const Grid& grid, const std::string& nvdisasm, S
   std::vector<Function> functions = functions_in(grid.image);
   Kernel& kernel = snapshot.kernels.emplace_back(kernel_of(gpu, grid));
   const Function* entry = function_at(functions, grid.entry);
-  kernel.name = entry != nullptr ? boost::core::demangle(entry->name.c_str()) : "unknown";
+  kernel.name = entry != nullptr ? layout::demangled(entry->name) : "unknown";
   const auto note = [&](const std::string& text) {
     if (std::ranges::count(snapshot.notes, text) == 0) snapshot.notes.push_back(text);
   };

@@ -2,7 +2,7 @@
 
 #include <fmt/core.h>
 
-#include <boost/core/demangle.hpp>
+#include <warpdog/layout/names.hpp>
 
 namespace warpdog::dump {
 namespace {
@@ -43,8 +43,7 @@ const Location& Code::locate(Address address, const std::vector<Address>& return
   if (!location.stack.empty()) {
     location.site = users_line(location.stack).value_or(location.stack.back());
   } else if (const Function* function = function_at(functions_, address)) {
-    location.site.file =
-        fmt::format("{}+{:#x}", boost::core::demangle(function->name.c_str()), address - function->start);
+    location.site.file = fmt::format("{}+{:#x}", layout::demangled(function->name), address - function->start);
   } else {
     location.site.file = fmt::format("kernel+{:#x}", address - grid_.entry);
   }

@@ -38,7 +38,8 @@ class Reader {
   Reader(const picture& from, Snapshot& into) : picture_(from), snapshot_(into) {}
 
   void read() {
-    for (const launch entry : std::span(picture_.launches, std::min(picture_.launch_count, max_launches))) add(entry);
+    for (const launch& entry : std::span(picture_.launches, std::min(picture_.launch_count, max_launches)))
+      add(launch(entry));
     launch_count_ = launches_.size();
     for (const group lanes : std::span(picture_.groups, std::min(picture_.group_count, max_groups))) add(lanes);
     for (states::Launch& launch : launches_) {

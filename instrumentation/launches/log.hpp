@@ -14,6 +14,9 @@ constexpr word log_magic = 0x6568636E75616CULL;  // "launche"
 constexpr word log_version = 1;
 constexpr std::uint32_t max_running = 64, max_calls = 16;
 
+// Names the directory in which the driver has been told to make `pipe.PID` and `core.PID`.
+constexpr const char* dumps_variable = "WARPDOG_DUMPS";
+
 // What the stand-in links against. `warpdog run` makes it a link to the real driver.
 constexpr const char* driver_alias = "libwarpdog-driver.so";
 
@@ -37,11 +40,13 @@ struct Picture {
 
 struct Log {
   word magic, version;
-  word hold;      // set by the watchdog: keep the process from ending, because a dump is being written
-  word sequence;  // odd while the picture changes; it moves for as long as the process runs
+  word hold;         // set by the watchdog: keep the process from ending, because a dump is being written
+  word waits_ended;  // moves when the host has seen work end, which the picture may not show yet
+  char dumps[1024];  // from dumps_variable
+  word sequence;     // odd while the picture changes; it moves for as long as the process runs
   Picture picture;
 };
 
-static_assert(sizeof(Log) == 66'600, "a new layout needs a new log_version");
+static_assert(sizeof(Log) == 67'632, "a new layout needs a new log_version");
 
 }  // namespace warpdog::launches

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 #include <atomic>
-#include <boost/core/demangle.hpp>
 #include <span>
+#include <warpdog/layout/names.hpp>
 
 #include <warpdog/layout/access.hpp>
 
@@ -23,7 +23,7 @@ void Reader::update(const Log& log, Duration elapsed) {
       continue;
     }
     launches.push_back({entry.serial,
-                        {.name = boost::core::demangle(layout::read_text(entry.name).c_str()),
+                        {.name = layout::demangled(layout::read_text(entry.name)),
                          .grid = {entry.grid[0], entry.grid[1], entry.grid[2]},
                          .block = {entry.block[0], entry.block[1], entry.block[2]}}});
   }
@@ -33,10 +33,13 @@ void Reader::update(const Log& log, Duration elapsed) {
   std::atomic_thread_fence(std::memory_order_acquire);
   if (layout::read(log.sequence) != sequence) return;
   sequence_ = sequence;
+  waits_ended_before_ = std::exchange(waits_ended_, layout::read(log.waits_ended));
   uncounted_ = {};
   launches_ = std::move(launches);
   host_calls_ = std::move(calls);
 }
+
+bool Reader::is_outdated(const Log& log) const { return layout::read(log.waits_ended) != waits_ended_before_; }
 
 void Reader::restart_clocks() {
   for (Timed& launch : launches_) launch.running = {};

@@ -16,6 +16,8 @@ class Reader {
  public:
   // Time counts only while the process is seen to run.
   void update(const Log& log, Duration elapsed);
+  // Whether the host may have seen the last picture's launches end.
+  [[nodiscard]] bool is_outdated(const Log& log) const;
   // The kernels have shown in another way that they progress.
   void restart_clocks();
 
@@ -23,7 +25,7 @@ class Reader {
   [[nodiscard]] const std::vector<std::string>& host_calls() const { return host_calls_; }
 
  private:
-  word sequence_ = 0;
+  word sequence_ = 0, waits_ended_ = 0, waits_ended_before_ = 0;
   Duration uncounted_{};
   std::vector<Timed> launches_;
   std::vector<std::string> host_calls_;

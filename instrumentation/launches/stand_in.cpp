@@ -134,6 +134,7 @@ Result dispatch(const Binding& binding, const Arguments& arguments) {
   slot.name.store(nullptr, std::memory_order_relaxed);
 
   if (is_followed && result == success) tracker->after(*launch);
+  if (binding.role == Role::other && result == success) tracker->note_end_of_a_wait();
   if (result != success) tracker->obey_hold();
   return result;
 }

@@ -6,6 +6,8 @@
 #include <warpdog/detail/quiet_thread.hpp>
 #include <warpdog/layout/access.hpp>
 
+#include "instrumentation/environment.hpp"
+
 namespace warpdog::launches {
 
 using namespace std::chrono_literals;
@@ -19,17 +21,17 @@ Tracker* Tracker::started() {
     auto* file = new detail::shared_file<Log>;
     file->get().magic = log_magic;
     file->get().version = log_version;
-    detail::descriptor link = detail::find_watchdog(file->fd(), {log_magic});
-    if (!link) return true;
-    only = new Tracker(std::move(link), file->get());
+    layout::write_text(file->get().dumps, environment(dumps_variable));
+    only = new Tracker(*file);
     // A child has no publisher, and must not keep its parent's connection open.
     pthread_atfork(nullptr, nullptr, [] {
-      if (Tracker* inherited = only.exchange(nullptr)) inherited->link_ = detail::descriptor();
+      if (Tracker* inherited = only.exchange(nullptr)) inherited->link_.drop();
     });
     std::atexit([] {
       Tracker* last = only.exchange(nullptr);
       if (last == nullptr) return;
       last->obey_hold();
+      last->note_end_of_a_wait();
       const auto before_the_driver_ends = last->forget_events();
     });
     detail::quiet_thread([tracker = only.load()] {
@@ -173,6 +175,7 @@ std::optional<Tracker::Mark> Tracker::retire(const Queue& queue) {
 }
 
 void Tracker::publish() {
+  if (!link_.keep()) layout::write(log_.hold, 0);
   const std::lock_guard querying(querying_);
   std::vector<Queue> queues;
   std::vector<const char*> calls;

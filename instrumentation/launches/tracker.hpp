@@ -10,7 +10,7 @@
 #include <unordered_map>
 #include <vector>
 
-#include <warpdog/detail/board_file.hpp>
+#include <warpdog/detail/link.hpp>
 
 #include "instrumentation/launches/driver.hpp"
 
@@ -25,7 +25,7 @@ struct Launch {
 
 class Tracker {
  public:
-  // Null if no watchdog listens. It starts at the first launch, so a process that never launches has no thread of ours.
+  // Null in a forked child. It starts at the first launch, so a process that never launches has no thread of ours.
   static Tracker* started();
   static Tracker* if_started() { return only.load(); }
 
@@ -50,6 +50,7 @@ class Tracker {
   CallSlot& call_slot();
   // Does not return while a dump is being written.
   void obey_hold() const;
+  void note_end_of_a_wait() { layout::write(log_.waits_ended, layout::read(log_.waits_ended) + 1); }
 
  private:
   // A point in a stream: the end of a launch, or, without a name, the point from which the next one can run.
@@ -68,7 +69,7 @@ class Tracker {
     const std::string* name;
   };
 
-  Tracker(detail::descriptor link, Log& log) : link_(std::move(link)), log_(log) {}
+  explicit Tracker(const detail::shared_file<Log>& file) : link_(file.fd(), log_magic), log_(file.get()) {}
   void mark(Guard& guard, const Queue& queue, const Launch& launch, const std::string* name);
   void drop_marks(const Queue& queue, word last_serial);
   const std::string* name_of(Handle function);
@@ -80,7 +81,7 @@ class Tracker {
   static thread_local std::optional<Unfinished> unfinished;
 
   Driver driver_;
-  detail::descriptor link_;
+  detail::watchdog_link link_;
   Log& log_;
 
   std::mutex querying_;  // taken before `lock_`

@@ -40,6 +40,14 @@ __global__ void use_maths(const float4* in) {
           __umulhi(1U << 31, 6) == 3);
 }
 
+__global__ void use_bits(float huge, unsigned word) {
+  require(__float2int_rn(huge) == 2147483647 && __float2uint_rz(-huge) == 0 &&
+          __float2int_rd(-huge) == -2147483647 - 1);
+  require(__byte_perm(word, 0x77665544, 0x7150) == 0x77115500 && __funnelshift_l(word, 1, 8) == 0x133 &&
+          __funnelshift_r(word, 1, 8) == 0x01332211);
+  require(__mul24(static_cast<int>(word) | 0xFFFFFF, 3) == -3 && __umul24(word, 2) == 0x442200);
+}
+
 __global__ void use_atomics() {
   __shared__ unsigned count;
   __shared__ float sum;
@@ -61,6 +69,11 @@ void kernels(bool /*broken*/) {
   check(cudaMemcpyToSymbol(weights, table, sizeof table));
   use_warps<<<2, 64>>>();
   check(cudaLaunchKernel(use_maths, 1, 1, arguments));
+  expect(cudaLaunchCooperativeKernel(use_maths, 100'000, 1, arguments) == cudaErrorCooperativeLaunchTooLarge,
+         "a refusal");
+  cudaGetLastError();
+  check(cudaLaunchCooperativeKernel(use_maths, 1, 1, arguments));
+  use_bits<<<1, 1>>>(1e20F, 0x33221100);
   use_atomics<<<3, 64>>>();
   finish();
 }

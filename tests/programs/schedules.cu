@@ -113,6 +113,42 @@ void wide_barrier(bool /*broken*/) {
   meet<<<41, 544>>>(watch, barrier);
 }
 
+__global__ void count_in(unsigned* arrived, bool plainly) {
+  if (plainly)
+    *arrived = *arrived + 1;
+  else
+    atomicAdd(arrived, 1);
+  while (*static_cast<volatile unsigned*>(arrived) < blockDim.x) continue;  // root
+}
+
+void plain_count(bool broken) {
+  const device_array<unsigned> arrived(1);
+  count_in<<<1, 32>>>(arrived.data(), broken);
+}
+
+__device__ volatile int b;
+
+__global__ void await_b() {
+  while (b == 0) continue;  // root
+}
+__global__ void set_b() { b = 1; }
+
+void two_streams(bool /*broken*/) {
+  const stream one, other;
+  await_b<<<1, 1, 0, one>>>();
+  set_b<<<1, 1, 0, other>>>();
+  check(cudaDeviceSynchronize());
+}
+
+// Block 0 finds it at once. Until that has started, the other searches for seconds, and gives up.
+__global__ void search() {
+  if (blockIdx.x == 0) b = 1;
+  for (const auto until = warpdog::detail::now() + 2'000'000'000; b == 0 && warpdog::detail::now() < until;)
+    __nanosleep(100'000);
+}
+
+void slow_search(bool /*broken*/) { search<<<2, 1>>>(); }
+
 int main(int argc, char** argv) {
   return run_scenario(argc, argv,
                       {{"fixed_grid", fixed_grid},
@@ -122,5 +158,8 @@ int main(int argc, char** argv) {
                        {"crossed_mutexes", crossed_mutexes},
                        {"lost_update", lost_update},
                        {"trail", trail},
+                       {"plain_count", plain_count},
+                       {"two_streams", two_streams},
+                       {"slow_search", slow_search},
                        {"wide_barrier", wide_barrier}});
 }

@@ -29,7 +29,7 @@ class Dumps {
     options.insert(options.begin(), {warpdog_binary(), "report", files / (name + ".core")});
     Outcome outcome = run(options);
     options.insert(options.end(), {"--format", "json"});
-    if (outcome.code == 0) outcome.report = from_json(run(options).out);
+    if (outcome.code == 0) outcome.report = report_in(run(options).out);
     return outcome;
   }
 

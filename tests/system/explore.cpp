@@ -100,3 +100,21 @@ TEST_CASE("explore: a replay command gives the shell the very same words") {
     CHECK(run({"bash", "-c", command}).out == text);
   }
 }
+
+TEST_CASE("explore: ordinary reads and writes race too") {
+  CHECK(run(watched({program("schedules"), "plain_count", "broken"})).code == 0);
+  CHECK(explore("plain_count", "broken").code == 124);
+  CHECK(explore("plain_count", "", {"--schedules", "60"}).code == 0);
+}
+
+TEST_CASE("explore: kernels of two streams may need room together") {
+  const Outcome outcome = explore("two_streams", "broken");
+  CHECK(outcome.report.needs == Words{"any GPU that holds fewer than 2 blocks"});
+  CHECK_MESSAGE(has(outcome.err, "the word at b "), outcome);
+}
+
+TEST_CASE("explore: a schedule that is far slower than the first is no hang") {
+  const Outcome outcome = explore("slow_search", "", {"--schedules", "6"});
+  CHECK_MESSAGE(outcome.code == 0, outcome);
+  CHECK(explore("slow_search", "", {"--schedules", "6", "--stall-timeout", "300ms", "--no-shrink"}).code == 124);
+}

@@ -11,9 +11,9 @@
 #include <thread>
 
 #include "daemon/report/json.hpp"
+#include "instrumentation/environment.hpp"
 
 namespace harness {
-namespace {
 
 namespace fs = std::filesystem;
 using namespace std::chrono_literals;
@@ -25,18 +25,34 @@ std::string contents_of(const std::string& path) {
   return text.str();
 }
 
-template <class Condition>
-bool eventually(Condition holds) {
+bool eventually(const std::function<bool()>& holds) {
   const auto deadline = std::chrono::steady_clock::now() + 250s;
   for (; std::chrono::steady_clock::now() < deadline; std::this_thread::sleep_for(2ms))
     if (holds()) return true;
   return false;
 }
 
-}  // namespace
+Report report_in(const std::string& json) {
+  CHECK(schema_violations(json) == "");
+  return from_json(json);
+}
 
-fs::path build_directory() { return fs::read_symlink("/proc/self/exe").parent_path().parent_path(); }
-std::string warpdog_binary() { return build_directory() / "bin/warpdog"; }
+bool is_installed(const std::string& tool) {
+  const bool is_found = run({"sh", "-c", "command -v " + tool}).code == 0;
+  if (!is_found) MESSAGE("skipped: this needs ", tool);
+  return is_found;
+}
+
+fs::path build_directory() {
+  const fs::path named = environment("WARPDOG_BUILD");
+  return named.empty() ? fs::read_symlink("/proc/self/exe").parent_path().parent_path() : named;
+}
+
+std::string warpdog_binary() {
+  const std::string named = environment("WARPDOG_UNDER_TEST");
+  return named.empty() ? (build_directory() / "bin/warpdog").string() : named;
+}
+
 std::string cpu_compiler() { return build_directory() / "bin/warpdog-cpu-c++"; }
 std::string program(const std::string& name) { return build_directory() / "tests" / (on_gpu ? "gpu" : "cpu") / name; }
 std::string example(const std::string& name) {
@@ -71,7 +87,14 @@ doctest::String toString(const Outcome& outcome) {
 }
 
 Running::Running(const Words& command) {
-  Words words = {"env", "-u", "WARPDOG_SOCKET", "-C", scratch_ / ".", "WARPDOG_STORE=" + (scratch_ / "store")};
+  Words words = {"env",
+                 "-C",
+                 scratch_ / ".",
+                 "WARPDOG_SOCKET=",
+                 "GITHUB_ACTIONS=",
+                 "GITHUB_WORKSPACE=",
+                 "XDG_STATE_HOME=" + (scratch_ / "state"),
+                 "WARPDOG_STORE=" + (scratch_ / "store")};
   words.insert(words.end(), command.begin(), command.end());
   std::vector<char*> arguments;
   for (std::string& word : words) arguments.push_back(word.data());
@@ -100,13 +123,20 @@ std::string Running::await(const std::string& text) const {
   return both;
 }
 
+bool Running::has_ended() const {
+  siginfo_t info{};
+  return ended_ ||
+         (waitid(P_PID, static_cast<id_t>(id_), &info, WEXITED | WNOHANG | WNOWAIT) == 0 && info.si_pid == id_);
+}
+
 Outcome Running::finish() {
   int status = 0;
   ended_ = eventually([&] { return waitpid(id_, &status, WNOHANG) == id_; });
   Outcome outcome{WIFEXITED(status) ? WEXITSTATUS(status) : -WTERMSIG(status), contents_of(scratch_ / "out"),
                   contents_of(scratch_ / "err")};
+  CHECK_MESSAGE(!has(outcome.err, "Sanitizer"), outcome);
   if (!ended_) throw std::runtime_error("it did not end: " + outcome.out + outcome.err);
-  if (fs::exists(scratch_ / "report.json")) outcome.report = warpdog::from_json(contents_of(scratch_ / "report.json"));
+  if (fs::exists(scratch_ / "report.json")) outcome.report = report_in(contents_of(scratch_ / "report.json"));
   return outcome;
 }
 

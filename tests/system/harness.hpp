@@ -5,6 +5,7 @@
 #include <sys/types.h>
 
 #include <filesystem>
+#include <functional>
 
 #include "daemon/report/report.hpp"
 
@@ -15,12 +16,24 @@ using Words = std::vector<std::string>;
 inline bool on_gpu = false;
 bool has_gpu();
 
+// Where the programs are: this build, or the one that WARPDOG_BUILD names.
 std::filesystem::path build_directory();
+// That of this build, or the one that WARPDOG_UNDER_TEST names.
 std::string warpdog_binary();
 std::string cpu_compiler();
 // For the GPU or the CPU executor, as chosen.
 std::string program(const std::string& name);
 std::string example(const std::string& name);
+
+std::string contents_of(const std::string& path);
+// Empty if it fits docs/report.schema.json.
+std::string schema_violations(const std::string& report);
+// Which is held to the schema.
+warpdog::Report report_in(const std::string& json);
+// False if it does not come to hold in minutes.
+bool eventually(const std::function<bool()>& holds);
+// Otherwise it says that the test is skipped.
+bool is_installed(const std::string& tool);
 
 // Removed, with its contents, at the end of its scope.
 class Scratch {
@@ -60,6 +73,7 @@ class Running {
   [[nodiscard]] pid_t id() const { return id_; }
   // Waits until the output or the errors contain this, and returns both.
   std::string await(const std::string& text) const;  // NOLINT(modernize-use-nodiscard): waiting is the point
+  [[nodiscard]] bool has_ended() const;
   // With the report, if one was written to report.json.
   Outcome finish();
 

@@ -1,16 +1,22 @@
 // Programs that misuse the socket or their board harm nobody.
 #include <fmt/core.h>
 
+#include <poll.h>
+#include <sys/wait.h>
+
 #include <csignal>
+#include <list>
 #include <random>
 #include <span>
 #include <thread>
 
-#include <warpdog/detail/board_file.hpp>
+#include <warpdog/detail/link.hpp>
 #include <warpdog/layout/access.hpp>
+#include <warpdog/layout/executor_log.hpp>
 #include <warpdog/layout/objects.hpp>
 
-#include "tests/system/harness.hpp"
+#include "instrumentation/launches/log.hpp"
+#include "tests/system/daemon.hpp"
 
 using namespace harness;
 using namespace warpdog;
@@ -97,6 +103,30 @@ class Impostor {
   std::array<layout::answer, 12> answers_{};
 };
 
+bool is_closed_on(const detail::descriptor& connection) {
+  pollfd end{connection.get(), POLLRDHUP, 0};
+  return poll(&end, 1, 20'000) == 1;
+}
+
+std::ptrdiff_t descriptors_of(const TestDaemon& daemon) {
+  return std::distance(std::filesystem::directory_iterator(fmt::format("/proc/{}/fd", daemon.running->id())), {});
+}
+
+void check_it_still_works(TestDaemon& daemon) {
+  CHECK(has(run(daemon.with({program("jobs"), "on_signal", "broken"})).err, "block 1 returned"));
+  const Outcome outcome = daemon.stop();
+  CHECK(outcome.code == 0);
+  CHECK_FALSE(has(outcome.err, "\x1b"));
+  CHECK_FALSE(has(outcome.err, "no longer watched"));
+}
+
+// Mostly small numbers, which get past the checks of counts and indices.
+template <class Value>
+void scribble(Value& value, std::mt19937& random) {
+  for (std::uint32_t& part : std::span(reinterpret_cast<std::uint32_t*>(&value), sizeof value / 4))
+    part = static_cast<std::uint32_t>(random() % 16 != 0 ? random() % 4 : random() >> random() % 32);
+}
+
 }  // namespace
 
 TEST_CASE("a board that is not what it should be is refused with a reason") {
@@ -113,6 +143,7 @@ TEST_CASE("a board that is not what it should be is refused with a reason") {
   const detail::board_file file;
   check_refused(file.fd(), {0, 1}, "it has sent no board");
   check_refused(file.fd(), {layout::board_magic, 2}, "it speaks protocol 2");
+  CHECK(ftruncate(file.fd(), 0) != 0);
   file.board().version = 99;
   check_refused(file.fd(), {}, "its board is not of version 1");
   CHECK(host.finish().code == -SIGTERM);
@@ -136,4 +167,129 @@ TEST_CASE("boards full of nonsense neither crash the watchdog nor reach the term
   CHECK(outcome.code == 124);
   CHECK(outcome.report.findings.size() > 50);
   CHECK_FALSE(has(outcome.err, "\x1b"));
+}
+
+TEST_CASE("logs full of nonsense harm nobody") {
+  TestDaemon daemon({"--on-stall", "report", "--kernel-timeout", "1ms"});
+  for (unsigned seed = 0; seed < 100; ++seed) {
+    std::mt19937 random(seed);
+    const detail::shared_file<layout::executor::log> file;
+    layout::executor::log& log = file.get();
+    const detail::shared_file<launches::Log> other;
+    std::tie(log.magic, log.version) = std::pair(layout::executor::log_magic, layout::executor::log_version);
+    std::tie(other.get().magic, other.get().version) = std::pair(launches::log_magic, launches::log_version);
+    const auto link = detail::hand_over(file.fd(), daemon.socket, {log.magic}),
+               other_link = detail::hand_over(other.fd(), daemon.socket, {launches::log_magic});
+    scribble(other.get().picture, random);
+    scribble(log.machine, random);
+    scribble(log.running, random);
+    for (std::size_t i = 0; i < 12; ++i) {
+      scribble(log.picture.launches[i], random);
+      scribble(log.picture.ranges[i], random);
+      scribble(log.picture.places[i], random);
+      scribble(log.picture.words[i], random);
+      scribble(log.picture.groups[i], random);
+      log.picture.groups[i].what = static_cast<layout::executor::doing>(random() % 8);
+      for (std::size_t axis = 0; axis < 3 && i < 3; ++axis)
+        log.picture.launches[i].grid[axis] = log.picture.launches[i].block[axis] = 4;
+    }
+    std::tie(log.picture.is_sealed, log.picture.is_whole, log.picture.launch_count, log.picture.group_count) =
+        std::tuple(1, seed % 2, 4, seed % 10 == 0 ? ~0U : 12);
+    REQUIRE(eventually([&] {
+      layout::write(other.get().sequence, other.get().sequence + 2);
+      layout::write(log.drawn, layout::read(log.taken) == 0 ? 1 + log.drawn : log.drawn);
+      return layout::read(log.taken) != 0;
+    }));
+  }
+  CHECK(daemon.reports().size() > 10);
+  daemon.stop();
+}
+
+TEST_CASE("socket: clients that send nothing, nonsense or too much are dropped, and leave nothing behind") {
+  TestDaemon daemon;
+  const std::ptrdiff_t at_first = descriptors_of(daemon);
+  const detail::descriptor silent = detail::connect_to(daemon.socket);
+  const detail::board_file file;
+  std::mt19937 random(7);
+  for (int i = 0; i < 10'000; ++i) {
+    layout::hello hello;
+    scribble(hello, random);
+    if (i % 2 == 0) hello.version = layout::protocol_version;
+    if (i % 4 == 0) hello.magic = layout::board_magic;
+    const detail::descriptor connection =
+        i % 3 == 0 ? detail::hand_over(file.fd(), daemon.socket, hello) : detail::connect_to(daemon.socket);
+    if (i % 3 == 1) send(connection.get(), &hello, i % 5 == 0 ? random() % sizeof hello : sizeof hello, MSG_NOSIGNAL);
+    if (i % 4 == 0) std::this_thread::sleep_for(std::chrono::milliseconds(3));
+  }
+  CHECK(is_closed_on(silent));
+  {
+    const detail::descriptor flooding = detail::hand_over(file.fd(), daemon.socket);
+    const std::string flood(1 << 20, 'x');
+    send(flooding.get(), flood.data(), flood.size(), MSG_NOSIGNAL);
+    CHECK(is_closed_on(flooding));
+    std::list<detail::descriptor> many;
+    for (int i = 0; i < 65; ++i) many.push_back(detail::hand_over(file.fd(), daemon.socket));
+    daemon.running->await("it may have 64 connections");
+  }
+  CHECK(eventually([&] { return descriptors_of(daemon) == at_first; }));
+  check_it_still_works(daemon);
+}
+
+TEST_CASE("socket: a hang is ended while another client scribbles on its board") {
+  TestDaemon daemon;
+  const detail::board_file file;
+  const detail::descriptor link =
+      detail::hand_over(file.fd(), daemon.socket, {layout::board_magic, layout::protocol_version, "other"});
+  daemon.shows("other");
+  Running hung(daemon.with({program("jobs"), "on_signal", "broken"}));
+  for (std::mt19937 random(3); !hung.has_ended(); layout::write(file.board().done, file.board().command))
+    scribble(file.board(), random);
+  CHECK(has(hung.finish().err, "block 1 returned"));
+  check_it_still_works(daemon);
+}
+
+TEST_CASE("socket: a client may die at any step") {
+  TestDaemon daemon;
+  const std::ptrdiff_t at_first = descriptors_of(daemon);
+  Running bystander(daemon.with({"WARPDOG_JOB=other", "GO=" + (daemon.files / "go"), program("jobs"), "on_signal"}));
+  for (int ms = 0; ms < 100; ++ms) {
+    const Running doomed(daemon.with({program("jobs"), "on_signal", "broken"}));
+    std::this_thread::sleep_for(std::chrono::milliseconds(ms));
+  }
+  (void)daemon.files.write("go", "");
+  check_left_alone(bystander.finish());
+  CHECK(eventually([&] { return descriptors_of(daemon) == at_first; }));
+  check_it_still_works(daemon);
+}
+
+TEST_CASE("socket: another user can neither attach nor read reports") {
+  if (geteuid() != 0) {
+    MESSAGE("skipped: only root can become another user");
+    return;
+  }
+  TestDaemon daemon;
+  std::filesystem::permissions(daemon.files / ".", std::filesystem::perms::all);
+  CHECK(run(daemon.with({program("jobs"), "on_signal", "broken"})).code == 1);
+  const std::string report = daemon.store + "/" + daemon.reports().at(0).id + ".json";
+  const pid_t stranger = fork();
+  if (stranger == 0) {
+    // warpdog's own client would not even speak to another user's daemon.
+    sockaddr_un address{AF_UNIX, {}};
+    const std::size_t length = offsetof(sockaddr_un, sun_path) +
+                               layout::socket_path(daemon.socket).copy(address.sun_path, sizeof address.sun_path);
+    const layout::hello request{layout::status_request};
+    const int connection = setuid(65534) == 0 ? socket(AF_UNIX, SOCK_STREAM, 0) : -1;
+    const bool has_connected =
+        connect(connection, reinterpret_cast<const sockaddr*>(&address), static_cast<socklen_t>(length)) == 0;
+    send(connection, &request, sizeof request, MSG_NOSIGNAL);
+    char answer = 0;
+    _exit(has_connected && read(connection, &answer, 1) <= 0 && open(report.c_str(), O_RDONLY) < 0 &&
+                  !detail::connect_to(daemon.socket)
+              ? 0
+              : 1);
+  }
+  int status = -1;
+  waitpid(stranger, &status, 0);
+  CHECK(status == 0);
+  daemon.running->await("a process of another user is not watched");
 }

@@ -2,7 +2,11 @@
 
 #include "daemon/report/json.hpp"
 
-#include "tools/text.hpp"
+#include <random>
+
+#include "tests/system/harness.hpp"
+#include "tools/formats/formats.hpp"
+#include "tools/formats/text.hpp"
 
 using namespace warpdog;
 
@@ -23,16 +27,29 @@ Report every_field(const std::string& text) {
                         site,
                         {site},
                         3,
-                        {{group, span(0, 2), text, site}},
+                        {{group, span(0, 2), text, site, {{only(6), only(1)}}, {group}}},
                         {{group, text}},
                         {{group, text}},
                         {{text, site}},
                         {{text, site}},
+                        only(1),
+                        only(2),
+                        only(3),
                         "board",
                         42,
                         text,
                         38};
-  return {text, text, text, text, {finding}, {text}, {text}, text, {{site, text}}};
+  return {text,
+          text,
+          text,
+          text,
+          {finding},
+          {text},
+          {text},
+          text,
+          {{site, text}},
+          {{site, {text, text}}},
+          {{42, text, text, text, true}}};
 }
 
 }  // namespace
@@ -79,4 +96,36 @@ TEST_CASE("report: blocks have their grid's coordinates and kernels their short 
   CHECK(indices_text("block", only(23), {2, 3, 4}) == "block (1,2,3)");
   CHECK(short_name("void (anonymous namespace)::k<(mode)1>(void (*)(int), int)") == "k<(mode)1>");
   CHECK(short_name("plain") == "plain");
+}
+
+TEST_CASE("report: the schema refuses what is wrong") {
+  CHECK(harness::schema_violations(to_json({})).empty());
+  CHECK(!harness::schema_violations(to_json(every_field("no such action"))).empty());
+  CHECK(!harness::schema_violations(R"({"format": 1, "findings": [], "unknown": 1})").empty());
+}
+
+TEST_CASE("report: a damaged one is refused, or can be written in every format") {
+  const std::string whole = to_json(every_field("x"));
+  const std::array<const char*, 9> replacements = {"0",    "2147483647", "4294967295", "-1",  "1e9",
+                                                   "null", "[]",         "{}",         "\"\""};
+  std::mt19937 random(1);
+  int accepted = 0;
+  for (int round = 0; round < 1500; ++round) {
+    std::string text = whole;
+    const std::size_t at = random() % text.size(), digit = text.find_first_of("0123456789", at);
+    if (round % 3 == 0 || digit == std::string::npos)
+      text[at] = static_cast<char>(random());
+    else
+      text.replace(digit, text.find_first_not_of("0123456789", digit) - digit,
+                   replacements[random() % replacements.size()]);
+    std::optional<Report> report;
+    try {
+      report = from_json(text);
+    } catch (const std::runtime_error&) {
+      continue;
+    }
+    ++accepted;
+    for (const Format& format : formats()) CHECK(!format.write(*report).empty());
+  }
+  CHECK((accepted > 100 && accepted < 1400));
 }

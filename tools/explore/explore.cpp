@@ -41,7 +41,7 @@ class Coverage {
   [[nodiscard]] std::string text() const {
     return fmt::format(
         "executors with {}{}; {} with blocks out of order, {} with random timing", indices_text("SM count", sms_),
-        rooms_.empty() ? "" : ", and with " + indices_text("block count", rooms_), out_of_order_, shaken_);
+        rooms_.empty() ? "" : ", and with " + indices_text("resident block count", rooms_), out_of_order_, shaken_);
   }
 
   std::size_t runs = 0;
@@ -71,10 +71,15 @@ class Explorer {
 
   int explore() {
     std::optional<Trial> failure = survey();
-    if (!failure)
+    for (std::size_t next = 0; !failure || was_only_slow(*failure); ++next) {
+      const std::size_t first = next;
       failure = trials_.find(
           options_.schedules - std::min(options_.schedules, covered_.runs),
-          [&](std::size_t number) { return space_.at(number); }, [&](const Trial& trial) { return judge(trial); });
+          [&](std::size_t number) { return space_.at(first + number); },
+          [&](const Trial& trial) { return judge(trial); });
+      if (!failure) break;
+      next = first + failure->number;
+    }
     clear_progress();
     const int code = failure ? tell_of(*failure) : tell_of_nothing();
     findings_.finish();
@@ -97,15 +102,32 @@ class Explorer {
     space_.blocks = plain->totals.most_blocks;
     space_.threads = plain->totals.widest_block;
     space_.accesses = plain->totals.accesses;
-    if (!plain->has_hung()) {
-      const Duration patience = std::chrono::ceil<std::chrono::seconds>(20 * plain->took);
-      if (!options_.has_stall_timeout) trials_.policy.stall_timeout = patience;
-      trials_.policy.kernel_timeouts.insert(trials_.policy.kernel_timeouts.begin(), {"", 5 * patience});
-    }
+    if (!plain->has_hung()) allow(20 * plain->took);
     const std::optional<Trial> other =
         trials_.run({.sms = space_.sms == layout::most_sms ? space_.sms - 1 : space_.sms + 1});
     space_.adapts = other && other->totals.grids != plain->totals.grids && other->totals.launches != 0;
     return judge(*plain) ? plain : other && judge(*other) ? other : std::nullopt;
+  }
+
+  void allow(Duration time) {
+    patience_ = std::chrono::ceil<std::chrono::seconds>(time);
+    trials_.policy = options_.run.policy;
+    if (!options_.has_stall_timeout) trials_.policy.stall_timeout = *patience_;
+    trials_.policy.kernel_timeouts.insert(trials_.policy.kernel_timeouts.begin(), {"", 5 * *patience_});
+  }
+
+  // The first run may have been lucky, so a run that was ended by a timeout of our own choosing gets far longer.
+  bool was_only_slow(Trial& failure) {
+    if (!patience_ || options_.has_stall_timeout || !failure.has_hung() || failure.took < *patience_ ||
+        std::ranges::any_of(failure.report.findings, &Finding::proven))
+      return false;
+    const Duration before = *patience_;
+    allow(20 * before);
+    const std::optional<Trial> again = trials_.run(failure.schedule);
+    const bool passes = again && !judge(*again);
+    allow(passes ? std::max(before, 4 * again->took) : before);
+    is_unconfirmed_ = !again;
+    return passes;
   }
 
   bool judge(const Trial& trial) {
@@ -148,6 +170,8 @@ class Explorer {
     }
     words.insert(words.end(), options_.suppressing.begin(), options_.suppressing.end());
     words.emplace_back("--");
+    if (const std::string devices = environment("WARPDOG_CPU_DEVICES"); !devices.empty())
+      words.insert(words.end(), {"env", "WARPDOG_CPU_DEVICES=" + devices});
     words.insert(words.end(), options_.run.command.begin(), options_.run.command.end());
     return shell_command(words);
   }
@@ -159,6 +183,8 @@ class Explorer {
     Report& report = trial.report;
     report.needs = needs;
     report.replay = replay_of(trial);
+    if (is_unconfirmed_)
+      report.notes.emplace_back("the budget ran out before a longer timeout had passed, so it may only be slow");
     if (trial.totals.raced != 0)
       report.notes.emplace_back("the host launched a kernel while others ran by themselves, so a replay may differ");
     if (trial.has_hung()) {
@@ -186,6 +212,8 @@ class Explorer {
   Findings findings_;
   Trials trials_;
   Space space_;
+  std::optional<Duration> patience_;
+  bool is_unconfirmed_ = false;
   Coverage covered_;
   Report warnings_;
   std::set<std::pair<Kind, Site>> warned_of_;

@@ -25,12 +25,15 @@ class Shrinker {
     drop_timing();
     for (word delays = 0; delays < now().delays; delays = std::max<word>(1, 2 * delays))
       if (fails_with(changed(&Schedule::delays, delays), 1)) break;
+    const bool needs_company =
+        size.empty() && space_.blocks > 1 && !Shrinker(*this).fails_with(changed(&Schedule::room, 1), tries_);
     // What has not been seen to pass is not known to be needed.
     if (trials_.is_cut_off()) return {best_, {"not known: the budget ran out while shrinking"}};
 
     std::vector<std::string> needs;
     const bool is_plain = now().starts == 0 && now().seed == 0;
     if (!size.empty()) needs.push_back((is_plain ? "any GPU " : "a GPU ") + size);
+    if (needs_company) needs.emplace_back("only if several blocks run at once");
     if (now().starts != 0) needs.emplace_back("only if blocks start out of order");
     if (now().seed != 0)
       needs.push_back(

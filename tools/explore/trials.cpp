@@ -55,13 +55,15 @@ void Trials::await_signal() {
 
 void Trials::start(std::size_t number, const Schedule& schedule) {
   Run& run = runs_.emplace_back();
-  run.number = number;
+  run.number = run.trial.number = number;
   run.trial.schedule = schedule;
   const std::string socket = private_socket();
-  run.watchdog.emplace(io_, socket, policy, [&run](Report report) {
-    merge(run.trial.report, std::move(report));
-    if (run.trial.has_hung()) kill(-run.id, SIGKILL);
-  });
+  run.watchdog.emplace(io_, socket, policy, Audience{[&run](Report& report, const Report* before) {
+                         if (before != nullptr) run.trial.report = {};
+                         // The search itself ends the runs that it no longer needs.
+                         if (report.findings.front().action != interrupted) merge(run.trial.report, report);
+                         if (run.trial.has_hung()) kill(-run.id, SIGKILL);
+                       }});
   setenv(layout::socket_variable, socket.c_str(), 1);
   setenv(layout::schedule_variable, text_of(schedule).c_str(), 1);
   run.id = spawn_quietly(command_);

@@ -5,22 +5,19 @@
 
 #include "daemon/watchdog.hpp"
 
-// clang-format off
-#include <boost/asio/signal_set.hpp>
-// clang-format on
-
 namespace warpdog {
 
 using Schedule = layout::schedule;
 
 struct Trial {
+  std::size_t number = 0;  // in its search
   Schedule schedule;
   Report report;
   int status = 0;  // as waitpid gives it
   layout::executor::totals totals{};
   Duration took{};
 
-  [[nodiscard]] bool has_hung() const { return !std::ranges::all_of(report.findings, &Finding::warning); }
+  [[nodiscard]] bool has_hung() const { return has_errors(report); }
   [[nodiscard]] bool has_failed() const { return has_hung() || status != 0; }
 };
 

@@ -19,6 +19,8 @@ ErrorText text_of(cudaError_t error) {
     case cudaErrorIllegalState: return {"cudaErrorIllegalState", "not possible in the present state"};
     case cudaErrorNotReady: return {"cudaErrorNotReady", "not ready"};
     case cudaErrorNotSupported: return {"cudaErrorNotSupported", "not supported by the CPU executor"};
+    case cudaErrorCooperativeLaunchTooLarge:
+      return {"cudaErrorCooperativeLaunchTooLarge", "too many blocks in a cooperative launch"};
     case cudaErrorLaunchFailure: return {"cudaErrorLaunchFailure", "a kernel trapped"};
   }
   return {"cudaErrorUnknown", "unknown error"};
@@ -59,6 +61,7 @@ cudaError_t cudaDeviceGetAttribute(int* value, cudaDeviceAttr attribute, int dev
     case cudaDevAttrMaxSharedMemoryPerBlockOptin: *value = shared_per_block; break;
     case cudaDevAttrMaxBlocksPerMultiprocessor: *value = static_cast<int>(machine().blocks_per_sm); break;
     case cudaDevAttrMaxThreadsPerBlock: *value = threads_per_block; break;
+    case cudaDevAttrCooperativeLaunch: *value = 1; break;
     case cudaDevAttrWarpSize: *value = warpSize; break;
     case cudaDevAttrReservedSharedMemoryPerBlock: *value = shared_reserved_per_block; break;
     default: return returning(cudaErrorInvalidValue);

@@ -59,3 +59,11 @@ cudaError_t cudaOccupancyMaxActiveBlocksPerMultiprocessor(int* blocks, const voi
   for (Load used = one; used.fits(); used = used + one) ++*blocks;
   return cudaSuccess;
 }
+
+cudaError_t warpdog::cpu::check_room(dim3 grid, dim3 block, size_t shared) {
+  int blocks = 0;
+  const cudaError_t error = cudaOccupancyMaxActiveBlocksPerMultiprocessor(
+      &blocks, nullptr, static_cast<int>(block.x * block.y * block.z), shared);
+  const bool fits = word{grid.x} * grid.y * grid.z <= static_cast<word>(blocks) * machine().sms;
+  return error != cudaSuccess || fits ? error : returning(cudaErrorCooperativeLaunchTooLarge);
+}

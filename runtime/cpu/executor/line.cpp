@@ -47,6 +47,12 @@ Thread& Line::next(word clock) {
   return thread;
 }
 
+std::int64_t Line::quantum() {
+  if (plan_.seed == 0) return 2000;
+  const bool is_short = plan_.seed % 6 == 5 && turns_ < plan_.delays / 8;
+  return is_short ? 2 + static_cast<std::int64_t>(random_.below(32)) : 50'000;
+}
+
 std::optional<word> Line::delay_at(Thread& thread, word access, const void* pc) {
   if (plan_.seed == 0 || delays_ >= plan_.delays) return std::nullopt;
   if (plan_.seed % 3 == 2) {

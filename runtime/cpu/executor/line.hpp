@@ -5,6 +5,7 @@
 //   1  the same, but the accesses are those at a few places in the code, so that a rare place has its chance
 //   2  at every access it draws a new priority (partial order sampling)
 //
+// Half of the last kind also start with turns of a few steps, which come between ordinary reads and writes.
 // A thread that spins or sleeps always goes behind the others, so every order is fair.
 #pragma once
 
@@ -29,7 +30,7 @@ class Line {
 
   void send_back(Thread& thread) { thread.priority = ++last_; }
   // Steps that a thread may take in one turn.
-  [[nodiscard]] std::int64_t quantum() const { return plan_.seed == 0 ? 2000 : 50'000; }
+  std::int64_t quantum();
   // If the thread is to give way before this access: for how long at the least.
   std::optional<word> delay_at(Thread& thread, word access, const void* pc);
 

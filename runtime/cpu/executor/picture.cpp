@@ -1,8 +1,8 @@
 #include "picture.hpp"
 
-#include <boost/core/demangle.hpp>
 #include <cstring>
 #include <map>
+#include <warpdog/layout/names.hpp>
 
 #include <warpdog/layout/access.hpp>
 
@@ -140,7 +140,7 @@ class Painter {
                                     allocation->is_open_to_the_host);
     const auto symbol = symbol_around(at);
     if (!symbol) return entry->second = within(is_shared ? "shared memory" : "host memory", at, !is_shared);
-    const std::string name = boost::core::demangle(symbol->name);
+    const std::string name = layout::demangled(symbol->name);
     return entry->second = within(symbol->first == reinterpret_cast<const char*>(SharedMemory::dynamic_base())
                                       ? "dynamic shared memory"
                                       : name.substr(name.rfind(':') + 1),

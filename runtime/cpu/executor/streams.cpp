@@ -106,6 +106,7 @@ bool Streams::try_job(Job& job) {
   if (!std::exchange(job.begun, true)) {
     scheduler_.add(*grid);
     running_.push_back(grid);
+    witness_.note_together(running_);
   }
   return grid->exited == grid->block_count() && std::erase(running_, grid) != 0;
 }

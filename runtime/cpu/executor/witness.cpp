@@ -1,7 +1,5 @@
 #include "witness.hpp"
 
-#include <poll.h>
-
 #include <filesystem>
 #include <fstream>
 
@@ -30,25 +28,34 @@ Witness::Witness() {
   log_.magic = layout::executor::log_magic;
   log_.version = layout::executor::log_version;
   log_.machine = {1, 0, machine().sms, threads_per_sm, machine().blocks_per_sm, shared_per_sm, "CPU executor"};
-  link_ = detail::find_watchdog(file_.fd(), {layout::executor::log_magic});
+  link_.emplace(file_.fd(), layout::executor::log_magic);
 }
 
-bool Witness::has_watchdog() const {
-  pollfd end{link_.get(), POLLIN, 0};
-  return link_ && ::poll(&end, 1, 0) == 0;
+void Witness::look_for_the_watchdog(bool at_once) {
+  const auto now = std::chrono::steady_clock::now();
+  if (!link_ || (!at_once && now - looked_ < std::chrono::milliseconds(20))) return;
+  looked_ = now;
+  has_watchdog_ = link_->keep();
+  if (!has_watchdog_) layout::write(log_.taken, log_.drawn);
 }
 
 void Witness::note_launch(const Grid& grid, bool has_raced) {
   layout::executor::totals& totals = log_.totals;
   ++totals.launches;
   if (grid_sizes_.insert(grid.block_count()).second) totals.grids += layout::mix(1, grid.block_count());
-  totals.most_blocks = std::max<word>(totals.most_blocks, grid.block_count());
   totals.widest_block = std::max<word>(totals.widest_block, grid.thread_count());
   totals.raced |= has_raced ? 1 : 0;
 }
 
+void Witness::note_together(std::span<const Grid* const> grids) {
+  word blocks = 0;
+  for (const Grid* grid : grids) blocks += grid->block_count();
+  log_.totals.most_blocks = std::max(log_.totals.most_blocks, blocks);
+}
+
 bool Witness::attend(Scheduler& scheduler, std::span<const Grid* const> grids, Blocked host) {
   bool must_trap = layout::read(log_.trap) != 0;
+  look_for_the_watchdog(must_trap);
   if (scheduler.outcome()) {
     must_trap |= conclude(scheduler, grids, host);
     scheduler.end_inspection();
@@ -69,17 +76,14 @@ void Witness::tell_the_time(Scheduler& scheduler, std::span<const Grid* const> g
   layout::write(log_.stalled_since, circling_since_ != 0 ? circling_since_ : only_polls ? last.progress : 0);
   layout::write(log_.clock, scheduler.clock());
 
-  word blocks = 0;
   std::size_t listed = 0;
   for (const Grid* grid : grids) {
-    blocks += grid->block_count();
     if (listed + 1 >= layout::executor::max_launches || grid->started == 0) continue;
     if (log_.running[listed].begun != grid->begun || log_.running[listed].id != grid->id)
       log_.running[listed] = entry_of(*grid);
     ++listed;
   }
   layout::write(log_.running[listed].id, 0);
-  log_.totals.most_blocks = std::max(log_.totals.most_blocks, blocks);
   log_.totals.accesses = last.accesses;
 }
 
@@ -101,7 +105,7 @@ bool Witness::conclude(Scheduler& scheduler, std::span<const Grid* const> grids,
   picture.is_sealed = moves != motion::unknown && (is_at_barriers || (host_is_blocked && !polls_the_host)) ? 1 : 0;
   layout::write_text(picture.host_call, host.call);
   if (!is_asked_for && picture.is_sealed == 0) return false;
-  if (has_watchdog()) {
+  if (has_watchdog_) {
     if (is_asked_for) answered_ = layout::read(log_.asked);
     layout::write(log_.drawn, log_.drawn + 1);
     return false;

@@ -3,7 +3,7 @@
 
 #include <set>
 
-#include <warpdog/detail/board_file.hpp>
+#include <warpdog/detail/link.hpp>
 
 #include "picture.hpp"
 
@@ -20,17 +20,20 @@ class Witness {
   Witness();
 
   void note_launch(const Grid& grid, bool has_raced);
+  void note_together(std::span<const Grid* const> grids);
   // After each stretch of running. `grids` are those that may run. True if they are to trap.
   bool attend(Scheduler& scheduler, std::span<const Grid* const> grids, Blocked host);
 
  private:
   void tell_the_time(Scheduler& scheduler, std::span<const Grid* const> grids);
   bool conclude(Scheduler& scheduler, std::span<const Grid* const> grids, Blocked host);
-  [[nodiscard]] bool has_watchdog() const;
+  void look_for_the_watchdog(bool at_once);
 
   detail::shared_file<layout::executor::log> file_;
   layout::executor::log& log_ = file_.get();
-  detail::descriptor link_;
+  std::optional<detail::watchdog_link> link_;
+  std::chrono::steady_clock::time_point looked_;
+  bool has_watchdog_ = false;
   std::set<word> grid_sizes_;
   word answered_ = 0;
   word circling_since_ = 0;

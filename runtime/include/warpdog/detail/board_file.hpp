@@ -1,21 +1,15 @@
-// A board's memory, and how it is handed to a watchdog.
+// Memory that a program shares with its watchdog.
 #pragma once
 
 #include <fcntl.h>
 #include <sys/mman.h>
-#include <sys/socket.h>
-#include <sys/un.h>
 #include <unistd.h>
 
 #include <cerrno>
-#include <cstddef>
-#include <cstdlib>
-#include <cstring>
-#include <optional>
 #include <system_error>
 #include <utility>
 
-#include <warpdog/layout/protocol.hpp>
+#include <warpdog/layout/board.hpp>
 
 namespace warpdog::detail {
 
@@ -83,56 +77,5 @@ class board_file : public shared_file<layout::board> {
 
   [[nodiscard]] layout::board& board() const { return get(); }
 };
-
-// One hello with room for one descriptor, for sendmsg or recvmsg.
-struct hello_message {
-  hello_message() {
-    header.msg_iov = &data;
-    header.msg_iovlen = 1;
-    header.msg_control = control;
-    header.msg_controllen = sizeof control;
-  }
-  hello_message(const hello_message&) = delete;
-  hello_message& operator=(const hello_message&) = delete;
-
-  layout::hello body;
-  iovec data{&body, sizeof body};
-  alignas(cmsghdr) char control[CMSG_LEN(sizeof(int))] = {};
-  msghdr header{};
-};
-
-// The process at the other end of a socket, unless it is another user's. It is 0 outside our PID namespace.
-inline std::optional<pid_t> trusted_peer(int socket) {
-  ucred peer{};
-  socklen_t size = sizeof peer;
-  if (getsockopt(socket, SOL_SOCKET, SO_PEERCRED, &peer, &size) != 0 || peer.uid != geteuid()) return std::nullopt;
-  return peer.pid;
-}
-
-// The connection, or none if no watchdog of this user listens there.
-inline descriptor hand_over(int board_fd, const std::string& socket_name, layout::hello hello = {}) {
-  const std::string path = layout::socket_path(socket_name);
-  sockaddr_un address{AF_UNIX, {}};
-  if (path.empty() || path.size() >= sizeof address.sun_path) return descriptor();
-  path.copy(address.sun_path, path.size());
-  descriptor link(socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0));
-  const auto length = static_cast<socklen_t>(offsetof(sockaddr_un, sun_path) + path.size());
-  if (connect(link.get(), reinterpret_cast<const sockaddr*>(&address), length) != 0) return descriptor();
-  if (!trusted_peer(link.get())) return descriptor();
-
-  hello_message message;
-  message.body = hello;
-  cmsghdr* rights = CMSG_FIRSTHDR(&message.header);
-  rights->cmsg_len = sizeof message.control;
-  rights->cmsg_level = SOL_SOCKET;
-  rights->cmsg_type = SCM_RIGHTS;
-  std::memcpy(CMSG_DATA(rights), &board_fd, sizeof board_fd);
-  return sendmsg(link.get(), &message.header, MSG_NOSIGNAL) == sizeof hello ? std::move(link) : descriptor();
-}
-
-inline descriptor find_watchdog(int board_fd, layout::hello hello = {}) {
-  const char* socket = std::getenv(layout::socket_variable);
-  return socket != nullptr ? hand_over(board_fd, socket, hello) : descriptor();
-}
 
 }  // namespace warpdog::detail

@@ -10,8 +10,8 @@
 #include <cstdio>
 #include <thread>
 
-#include <warpdog/detail/board_file.hpp>
 #include <warpdog/detail/duration.hpp>
+#include <warpdog/detail/link.hpp>
 #include <warpdog/detail/quiet_thread.hpp>
 #include <warpdog/error.hpp>
 #include <warpdog/layout/access.hpp>
@@ -20,8 +20,8 @@ namespace warpdog::detail {
 
 class sentinel {
  public:
-  explicit sentinel(const board_file& file) : board_(file.board()), patience_(read_patience()) {
-    link_ = find_watchdog(file.fd());
+  explicit sentinel(const board_file& file)
+      : board_(file.board()), patience_(read_patience()), link_(file.fd(), layout::board_magic) {
     thread_ = quiet_thread([this] { run(); });
   }
 
@@ -44,12 +44,12 @@ class sentinel {
 
   void run() {
     for (;;) {
-      pollfd events[] = {{stop_.get(), POLLIN, 0}, {link_.get(), POLLIN, 0}};
+      pollfd events[] = {{stop_.get(), POLLIN, 0}, {link_.fd(), POLLIN, 0}};
       ::poll(events, 2, static_cast<int>(tick.count()));
       tell_of_misuse();
+      const bool is_watched = link_.keep();
       if (events[0].revents != 0) return;
-      if (events[1].revents != 0) link_ = descriptor();
-      if (!link_ && !has_trapped_) stand_in();
+      if (!is_watched && !has_trapped_) stand_in();
     }
   }
 
@@ -111,7 +111,7 @@ class sentinel {
   milliseconds quiet_{0};
   layout::word pulse_ = 0, beats_ = 0, call_ = 0, first_answer_ = 0;
   bool has_trapped_ = false;
-  descriptor link_;
+  watchdog_link link_;
   descriptor stop_{eventfd(0, EFD_CLOEXEC)};
   std::thread thread_;
 };

@@ -3,7 +3,7 @@
 //   written by the program     magic, version, machine, objects, kernels
 //   written by the watchdog    command, copies, marks, verdict
 //   written by any block       beats, misuse, nestings, gatherings
-//   written by long waiters    answers, runs, strings
+//   written by long waiters    answers, runs, strings, wait_ended
 //   written by the courier     pulse, answers_begun, done, run_count
 //
 // Over PCIe only aligned loads and stores are atomic, so nobody does a read-modify-write here. Zero means free.
@@ -229,7 +229,8 @@ struct board {
   item marks[max_items];
   char verdict[1024];  // the finding that a recovery hands to the host
 
-  word pulse;  // the device's clock; moves only while somebody has waited long
+  word pulse;       // the device's clock; moves only while somebody has waited long
+  word wait_ended;  // the clock, when a waiter that had seen a roll call last went on
   word answers_begun;
   word done;           // the last command carried out
   word run_count;      // more than max_runs: the copy was cut short
@@ -244,6 +245,6 @@ struct board {
 };
 
 static_assert(sizeof(machine) == 128 && sizeof(object) == 128 && sizeof(kernel) == 1024 && sizeof(answer) == 104);
-static_assert(sizeof(board) == 3'021'496, "a new layout needs a new board_version");
+static_assert(sizeof(board) == 3'021'504, "a new layout needs a new board_version");
 
 }  // namespace warpdog::layout

@@ -24,6 +24,7 @@ enum cudaError_t {
   cudaErrorIllegalState = 401,
   cudaErrorNotReady = 600,
   cudaErrorLaunchFailure = 719,
+  cudaErrorCooperativeLaunchTooLarge = 720,
   cudaErrorNotSupported = 801,
 };
 using cudaError = cudaError_t;
@@ -42,6 +43,7 @@ enum cudaDeviceAttr {
   cudaDevAttrMultiProcessorCount = 16,
   cudaDevAttrMaxThreadsPerMultiProcessor = 39,
   cudaDevAttrMaxSharedMemoryPerMultiprocessor = 81,
+  cudaDevAttrCooperativeLaunch = 95,
   cudaDevAttrMaxSharedMemoryPerBlockOptin = 97,
   cudaDevAttrMaxBlocksPerMultiprocessor = 106,
   cudaDevAttrReservedSharedMemoryPerBlock = 111,
@@ -57,6 +59,8 @@ enum cudaStreamCaptureMode {
 constexpr unsigned cudaStreamDefault = 0, cudaStreamNonBlocking = 1;
 constexpr unsigned cudaHostAllocDefault = 0, cudaHostAllocMapped = 2, cudaHostRegisterMapped = 2;
 constexpr unsigned cudaHostAllocPortable = 1, cudaHostRegisterDefault = 0, cudaMemAttachGlobal = 1;
+constexpr unsigned cudaDeviceScheduleSpin = 1, cudaDeviceScheduleYield = 2, cudaDeviceScheduleBlockingSync = 4,
+                   cudaDeviceMapHost = 8;
 constexpr unsigned cudaEventDefault = 0, cudaEventBlockingSync = 1, cudaEventDisableTiming = 2;
 
 using cudaStream_t = struct CUstream_st*;
@@ -75,6 +79,9 @@ struct cudaDeviceProp {
   int maxThreadsPerBlock = 1024;
   int warpSize = 32;
   int major = 9, minor = 0;
+  int maxThreadsDim[3] = {1024, 1024, 64}, maxGridSize[3] = {2147483647, 65535, 65535};
+  int regsPerBlock = 65536, regsPerMultiprocessor = 65536;
+  int cooperativeLaunch = 1, concurrentKernels = 1, canMapHostMemory = 1, unifiedAddressing = 1;
 };
 
 struct cudaFuncAttributes {
@@ -103,6 +110,8 @@ cudaError_t cudaDeviceGetAttribute(int* value, cudaDeviceAttr attribute, int dev
 cudaError_t cudaGetDeviceProperties(cudaDeviceProp* properties, int device);
 cudaError_t cudaDeviceSynchronize();
 cudaError_t cudaDeviceReset();
+// The flags only say how the host waits, and allow what is always allowed here.
+inline cudaError_t cudaSetDeviceFlags(unsigned /*flags*/) { return cudaSuccess; }
 
 cudaError_t cudaMalloc(void** memory, size_t bytes);
 cudaError_t cudaFree(void* memory);

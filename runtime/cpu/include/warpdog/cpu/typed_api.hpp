@@ -23,6 +23,9 @@ void stage_from(void (*kernel)(Parameters...), [[maybe_unused]] void** arguments
   kernel(*static_cast<Parameters*>(arguments[Positions])...);
 }
 
+// Fails unless the device holds the whole grid.
+cudaError_t check_room(dim3 grid, dim3 block, size_t shared);
+
 }  // namespace warpdog::cpu
 
 template <class T>
@@ -96,10 +99,23 @@ cudaError_t cudaLaunchKernelEx(const cudaLaunchConfig_t* config, void (*kernel)(
   return warpdog::cpu::launch_staged(*config);
 }
 
-// The kernel must come with its type, not as a void*.
 template <class... Parameters>
 cudaError_t cudaLaunchKernel(void (*kernel)(Parameters...), dim3 grid, dim3 block, void** arguments, size_t shared = 0,
                              cudaStream_t stream = nullptr) {
   warpdog::cpu::stage_from(kernel, arguments, std::index_sequence_for<Parameters...>());
   return warpdog::cpu::launch_staged({grid, block, shared, stream, nullptr, 0});
 }
+
+template <class... Parameters>
+cudaError_t cudaLaunchCooperativeKernel(void (*kernel)(Parameters...), dim3 grid, dim3 block, void** arguments,
+                                        size_t shared = 0, cudaStream_t stream = nullptr) {
+  const cudaError_t error = warpdog::cpu::check_room(grid, block, shared);
+  return error != cudaSuccess ? error : cudaLaunchKernel(kernel, grid, block, arguments, shared, stream);
+}
+
+#define WARPDOG_NEEDS_THE_TYPE(launch)                                                                          \
+  [[gnu::error("the CPU executor needs the kernel with its type: drop the cast to void*")]] cudaError_t launch( \
+      const void*, dim3, dim3, void**, size_t = 0, cudaStream_t = nullptr)
+WARPDOG_NEEDS_THE_TYPE(cudaLaunchKernel);
+WARPDOG_NEEDS_THE_TYPE(cudaLaunchCooperativeKernel);
+#undef WARPDOG_NEEDS_THE_TYPE

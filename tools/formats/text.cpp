@@ -1,10 +1,14 @@
-#include "tools/text.hpp"
+#include "tools/formats/text.hpp"
 
+#include <fmt/color.h>
 #include <fmt/format.h>
+#include <unistd.h>
 
+#include <boost/algorithm/string/replace.hpp>
+#include <set>
 #include <sstream>
 
-#include "instrumentation/phrases.hpp"
+#include "instrumentation/environment.hpp"
 
 namespace warpdog {
 namespace {
@@ -18,17 +22,6 @@ std::string extent_text(Extent extent) {
   return extent.y > 1 ? format("({},{})", extent.x, extent.y) : std::to_string(extent.x);
 }
 
-std::string headline(const Finding& finding) {
-  const char* what = finding.warning                           ? "warning"
-                     : finding.kind == Kind::divergent_barrier ? "divergent barrier"
-                     : finding.proven                          ? "deadlock"
-                                                               : "stall";
-  const std::string launch =
-      finding.grid.x == 0 ? "" : format("<<<{}, {}>>>", extent_text(finding.grid), extent_text(finding.block));
-  return format("warpdog: {} in {}{}: {}", what, finding.kernel == "unknown" ? "a kernel" : short_name(finding.kernel),
-                launch, finding.summary);
-}
-
 std::string waiting_text(const Waiting& waiting, const Finding& finding) {
   const std::size_t warps = warps_in(finding.block);
   const bool some_warps = !waiting.warps.empty() && waiting.who.kernel.empty() && count(waiting.warps) != warps;
@@ -38,10 +31,28 @@ std::string waiting_text(const Waiting& waiting, const Finding& finding) {
 
 class Page {
  public:
-  explicit Page(const Report& report) : report_(report) {}
+  Page(const Report& report, Colour colour) : report_(report), colour_(colour) {}
+
+  std::string print_body(const Finding& finding) {
+    body(finding);
+    return text_;
+  }
 
   std::string print() {
-    for (const Finding& finding : report_.findings) print(finding);
+    // A stall that several processes share is told once.
+    std::map<std::string, int> first_process;
+    for (const Finding& finding : report_.findings) {
+      const bool is_first = first_process.empty();
+      if (first_process.try_emplace(fingerprint(finding), finding.process).first->second != finding.process) continue;
+      line("warpdog: " + headline(finding),
+           fmt::emphasis::bold | fg(finding.warning ? fmt::terminal_color::yellow : fmt::terminal_color::red));
+      line("");
+      if (report_.processes.size() > 1) row("in", peers_with(finding));
+      if (is_first) processes();
+      body(finding);
+      line("");
+    }
+    if (report_.findings.empty()) processes();
     for (const std::string& note : report_.notes) row("note", note);
     rows("needs", report_.needs, report_.needs.size(),
          [&](std::string_view label, const std::string& need) { row(label, need); });
@@ -55,21 +66,71 @@ class Page {
   }
 
  private:
-  void line(std::string_view text) { text_ += printable(text) + "\n"; }
+  void line(std::string_view raw, fmt::text_style style = {}, std::size_t styled = std::string::npos) {
+    std::string text = printable(raw);
+    // GitHub's runner takes these for commands.
+    if (const std::size_t start = text.find_first_not_of(' ');
+        start != std::string::npos && text.compare(start, 2, "::") == 0)
+      text.replace(start, 1, "\\x3a");
+    boost::replace_all(text, "##[", "##\\x5b");
+    if (colour_ == Colour::on)
+      text = format(style, "{}", text.substr(0, styled)) + text.substr(std::min(styled, text.size()));
+    text_ += text + "\n";
+  }
+
+  static std::string peers_text(const std::vector<const Peer*>& peers) {
+    if (peers.size() == 1) return peer_text(*peers.front());
+    const bool have_ranks = std::ranges::none_of(peers, [](const Peer* peer) { return peer->rank.empty(); });
+    std::vector<std::string> names;
+    for (std::size_t i = 0; i < std::min(peers.size(), 2 * most_rows); ++i)
+      names.push_back(have_ranks ? peers[i]->rank : std::to_string(peers[i]->process));
+    return format("{} {}{}", have_ranks ? "ranks" : "processes", fmt::join(names, ", "),
+                  names.size() < peers.size() ? format(" and {} more", peers.size() - names.size()) : "");
+  }
+
+  [[nodiscard]] std::string peers_with(const Finding& finding) const {
+    std::set<int> ids;
+    for (const Finding& other : report_.findings)
+      if (other.kind == finding.kind && other.site == finding.site && other.kernel == finding.kernel)
+        ids.insert(other.process);
+    std::vector<const Peer*> peers;
+    for (const Peer& peer : report_.processes)
+      if (ids.contains(peer.process)) peers.push_back(&peer);
+    return peers_text(peers);
+  }
+
+  void processes() {
+    if (report_.processes.size() < (report_.findings.empty() ? 1 : 2)) return;
+    const bool any_differs = std::ranges::any_of(report_.processes, &Peer::differs);
+    for (const bool differs : {true, false}) {
+      std::map<std::string, std::vector<const Peer*>> by_state;
+      for (const Peer& peer : report_.processes)
+        if (peer.differs == differs) by_state[peer.state].push_back(&peer);
+      std::vector<std::string> texts;
+      texts.reserve(by_state.size());
+      for (const auto& [state, peers] : by_state) texts.push_back(format("{}: {}", peers_text(peers), state));
+      if (!any_differs && texts.size() == 1 && !report_.findings.empty()) return;
+      rows(differs       ? "differs"
+           : any_differs ? "the rest"
+                         : "job",
+           texts, most_rows, [&](std::string_view label, const std::string& text) { row(label, text); });
+    }
+  }
 
   void row(std::string_view label, const std::string& text) {
     std::string current = format("  {:<{}}", label, margin - 3);
     std::istringstream words(printable(text));
     for (std::string word; words >> word; current += " " + word)
       if (current.size() >= margin && current.size() + word.size() >= width)
-        line(std::exchange(current, std::string(margin - 1, ' ')));
-    line(current);
+        line(std::exchange(current, std::string(margin - 1, ' ')), fmt::emphasis::bold, margin - 1);
+    line(current, fmt::emphasis::bold, margin - 1);
   }
 
   void quote(const Site& site) {
     const auto source = report_.source.find(site);
     if (site != Site{})
-      line(std::string(margin, ' ') + site_text(site) + (source != report_.source.end() ? "   " + source->second : ""));
+      line(std::string(margin, ' ') + site_text(site) + (source != report_.source.end() ? "   " + source->second : ""),
+           fg(fmt::terminal_color::cyan));
   }
 
   template <class Item, class Print>
@@ -78,9 +139,7 @@ class Page {
     if (items.size() > most) row("", format("and {} more, in the JSON report", items.size() - most));
   }
 
-  void print(const Finding& finding) {
-    line(headline(finding));
-    line("");
+  void body(const Finding& finding) {
     const bool diverged = finding.kind == Kind::divergent_barrier && !finding.chain.empty();
     rows(diverged                           ? "split"
          : finding.kind == Kind::lock_order ? "order"
@@ -125,7 +184,10 @@ class Page {
     row("why", finding.basis);
     row("fix", finding.advice);
     row("finding", format("{}, {}", name_of(finding.kind), finding.proven ? "proven" : "inferred"));
-    line("");
+    if (finding.action == interrupted)
+      row("note", format("it was ended from outside after at least {}, before warpdog acted{}",
+                         duration_text(std::chrono::milliseconds(finding.diagnosed_ms)),
+                         finding.proven ? "" : ", so it may only have been slow"));
   }
 
   [[nodiscard]] std::string closing_line() const {
@@ -142,17 +204,39 @@ class Page {
       parts.emplace_back(first.action == "aborted"     ? "context aborted"
                          : first.action == "killed"    ? "process ended"
                          : first.action == "recovered" ? "waits cancelled"
+                         : first.action == interrupted ? "ended from outside"
                                                        : "left running");
     if (!report_.id.empty()) parts.push_back(format("report saved (warpdog report {})", report_.id));
     return format("{}", fmt::join(parts, "; "));
   }
 
   const Report& report_;
+  Colour colour_;
   std::string text_;
 };
 
 }  // namespace
 
-std::string to_text(const Report& report) { return Page(report).print(); }
+Colour colour_for(int descriptor) {
+  return isatty(descriptor) != 0 && environment("NO_COLOR").empty() && environment("TERM") != "dumb" ? Colour::on
+                                                                                                     : Colour::off;
+}
+
+std::string headline(const Finding& finding) {
+  const char* what = finding.action == interrupted             ? "interrupted stall"
+                     : finding.warning                         ? "warning"
+                     : finding.kind == Kind::divergent_barrier ? "divergent barrier"
+                     : finding.proven                          ? "deadlock"
+                                                               : "stall";
+  const std::string launch =
+      finding.grid.x == 0 ? "" : format("<<<{}, {}>>>", extent_text(finding.grid), extent_text(finding.block));
+  return format("{} in {}{}: {}", what, kernel_text(finding), launch, finding.summary);
+}
+
+std::string body_text(const Report& report, const Finding& finding) {
+  return Page(report, Colour::off).print_body(finding);
+}
+
+std::string to_text(const Report& report, Colour colour) { return Page(report, colour).print(); }
 
 }  // namespace warpdog

@@ -1,0 +1,49 @@
+#include "daemon/report/report.hpp"
+
+#include <fmt/format.h>
+
+#include <boost/crc.hpp>
+#include <set>
+
+namespace warpdog {
+namespace {
+
+template <class T>
+void add_new(std::vector<T>& to, const std::vector<T>& more) {
+  for (const T& item : more)
+    if (std::ranges::find(to, item) == to.end()) to.push_back(item);
+}
+
+std::string digest(const std::string& text) {
+  constexpr std::uint64_t ecma_182 = 0x42F0E1EBA9EA3693;
+  return fmt::format("{:016x}", boost::crc<64, ecma_182, ~0ULL, ~0ULL, true, true>(text.data(), text.size()));
+}
+
+}  // namespace
+
+void merge(Report& all, Report more) {
+  if (more.findings.empty() && more.notes.empty()) return;
+  if (all.findings.empty() && all.notes.empty()) {
+    all = std::move(more);
+    return;
+  }
+  std::ranges::move(more.findings, std::back_inserter(all.findings));
+  add_new(all.notes, more.notes);
+  add_new(all.excerpts, more.excerpts);
+  add_new(all.processes, more.processes);
+  all.source.merge(more.source);
+}
+
+bool has_errors(const Report& report) { return !std::ranges::all_of(report.findings, &Finding::warning); }
+
+std::string fingerprint(const Finding& finding) {
+  return digest(fmt::format("{}\n{}\n{}", name_of(finding.kind), short_name(finding.kernel), site_text(finding.site)));
+}
+
+std::string fingerprint(const std::vector<Finding>& findings) {
+  std::set<std::string> all;
+  for (const Finding& finding : findings) all.insert(fingerprint(finding));
+  return all.size() == 1 ? *all.begin() : digest(fmt::format("{}", fmt::join(all, "\n")));
+}
+
+}  // namespace warpdog

@@ -1,0 +1,107 @@
+// How a board or log gets into a watchdog's hands, and stays there.
+#pragma once
+
+#include <sys/socket.h>
+#include <sys/un.h>
+
+#include <algorithm>
+#include <cstdio>
+
+#include <warpdog/detail/board_file.hpp>
+#include <warpdog/layout/access.hpp>
+#include <warpdog/layout/protocol.hpp>
+
+namespace warpdog::detail {
+
+// One hello with room for one descriptor, for sendmsg or recvmsg.
+struct hello_message {
+  hello_message() {
+    header.msg_iov = &data;
+    header.msg_iovlen = 1;
+    header.msg_control = control;
+    header.msg_controllen = sizeof control;
+  }
+  hello_message(const hello_message&) = delete;
+  hello_message& operator=(const hello_message&) = delete;
+
+  layout::hello body;
+  iovec data{&body, sizeof body};
+  alignas(cmsghdr) char control[CMSG_LEN(sizeof(int))] = {};
+  msghdr header{};
+};
+
+// The process at the other end of a socket, unless it is another user's. It is 0 outside our PID namespace.
+inline std::optional<pid_t> trusted_peer(int socket) {
+  ucred peer{};
+  socklen_t size = sizeof peer;
+  if (getsockopt(socket, SOL_SOCKET, SO_PEERCRED, &peer, &size) != 0 || peer.uid != geteuid()) return std::nullopt;
+  return peer.pid;
+}
+
+// None if no watchdog of this user listens there. The connection does not block.
+inline descriptor connect_to(const std::string& socket_name) {
+  const std::string path = layout::socket_path(socket_name);
+  sockaddr_un address{AF_UNIX, {}};
+  if (path.empty() || path.size() >= sizeof address.sun_path) return descriptor();
+  path.copy(address.sun_path, path.size());
+  descriptor connection(socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0));
+  const auto length = static_cast<socklen_t>(offsetof(sockaddr_un, sun_path) + path.size());
+  if (connect(connection.get(), reinterpret_cast<const sockaddr*>(&address), length) != 0) return descriptor();
+  return trusted_peer(connection.get()) ? std::move(connection) : descriptor();
+}
+
+inline descriptor hand_over(int file, const std::string& socket_name, layout::hello hello = {}) {
+  descriptor connection = connect_to(socket_name);
+  hello_message message;
+  message.body = hello;
+  cmsghdr* rights = CMSG_FIRSTHDR(&message.header);
+  rights->cmsg_len = sizeof message.control;
+  rights->cmsg_level = SOL_SOCKET;
+  rights->cmsg_type = SCM_RIGHTS;
+  std::memcpy(CMSG_DATA(rights), &file, sizeof file);
+  const bool is_sent = connection && sendmsg(connection.get(), &message.header, MSG_NOSIGNAL) == sizeof hello;
+  return is_sent ? std::move(connection) : descriptor();
+}
+
+// It finds a watchdog that starts late, or starts again.
+class watchdog_link {
+ public:
+  watchdog_link(int file, layout::word magic) : file_(file), hello_{magic} {
+    if (const char* job = std::getenv(layout::job_variable)) layout::write_text(hello_.job, job);
+    for (const char* variable : {"SLURM_PROCID", "PMI_RANK", "OMPI_COMM_WORLD_RANK", "RANK"})
+      if (const char* rank = std::getenv(variable)) layout::write_text(hello_.rank, rank);
+    keep();
+  }
+
+  // Call it now and then. It prints what the watchdog has sent, and returns whether there is one.
+  bool keep() {
+    const auto now = std::chrono::steady_clock::now();
+    if (connection_) {
+      char text[1024];
+      const ssize_t size = recv(connection_.get(), text, sizeof text, 0);
+      if (size > 0) std::fwrite(text, 1, static_cast<std::size_t>(size), stderr);
+      if (size == 0 || (size < 0 && errno != EAGAIN)) drop();
+    } else if (now >= tried_ + pause_) {
+      pause_ = now - tried_ > 2 * longest_pause ? shortest_pause : std::min(2 * pause_, longest_pause);
+      tried_ = now;
+      connection_ = hand_over(file_, socket_, hello_);
+    }
+    return static_cast<bool>(connection_);
+  }
+
+  void drop() { connection_ = descriptor(); }
+  // To wait on; negative if there is no watchdog.
+  [[nodiscard]] int fd() const { return connection_.get(); }
+
+ private:
+  static constexpr std::chrono::milliseconds shortest_pause{50}, longest_pause{1000};
+
+  int file_;
+  layout::hello hello_;
+  std::string socket_ = layout::chosen_socket();
+  descriptor connection_;
+  std::chrono::steady_clock::time_point tried_;
+  std::chrono::milliseconds pause_ = shortest_pause;
+};
+
+}  // namespace warpdog::detail

@@ -1,0 +1,89 @@
+#include <fmt/core.h>
+
+#include <nlohmann/json.hpp>
+
+#include "tools/formats/formats.hpp"
+#include "tools/formats/text.hpp"
+
+namespace warpdog {
+namespace {
+
+using Sarif = nlohmann::ordered_json;
+
+constexpr std::array<const char*, kind_names.size()> meanings = {
+    "Those awaited cannot start, because waiters or another kernel hold the room.",
+    "The one awaited returned without arriving, passing the turn or releasing.",
+    "Each waits for the next.",
+    "Threads of one block or warp are at different barriers.",
+    "The count awaited can never be reached.",
+    "Nothing that still runs is going to send the signal.",
+    "Others keep getting the resource, and this waiter never does.",
+    "The one awaited waits for nobody, and does not finish.",
+    "Locks were taken in both orders.",
+    "A grid barrier would not fit on the smallest GPU."};
+
+// In SARIF, square brackets make links and braces make placeholders.
+Sarif message(const std::string& raw) {
+  std::string text;
+  for (const char c : printable(raw)) {
+    if (c == '[' || c == ']' || c == '\\') text += '\\';
+    text.append(c == '{' || c == '}' ? 2 : 1, c);
+  }
+  return {{"text", text}};
+}
+
+std::string uri_of(const std::filesystem::path& path) {
+  std::string uri = path.is_absolute() ? "file://" : "";
+  for (const unsigned char c : path.string())
+    uri += std::isalnum(c) != 0 || std::string_view("/-._~").find(static_cast<char>(c)) != std::string_view::npos
+               ? std::string(1, static_cast<char>(c))
+               : fmt::format("%{:02X}", c);
+  return uri;
+}
+
+bool is_in_a_file(const Site& site) { return site.line != 0 && !site.file.empty(); }
+
+Sarif location_of(const Site& site) {
+  return {{"physicalLocation",
+           {{"artifactLocation", {{"uri", uri_of(path_in_project(site))}}}, {"region", {{"startLine", site.line}}}}}};
+}
+
+Sarif result_of(const Finding& finding) {
+  Sarif location = is_in_a_file(finding.site) ? location_of(finding.site) : Sarif::object();
+  location["logicalLocations"] = {{{"name", printable(kernel_text(finding))}, {"kind", "function"}}};
+  Sarif related = Sarif::array();
+  const auto relate = [&](const Site& site, const std::string& text) {
+    if (!is_in_a_file(site)) return;
+    const std::size_t id = related.size();
+    related.emplace_back(location_of(site)).update({{"id", id}, {"message", message(text)}});
+  };
+  for (const Event& link : finding.chain) relate(link.site, link.text);
+  for (const Waiting& waiting : finding.waiters)
+    relate(waiting.site, group_text(waiting.who) + " waiting at " + waiting.at);
+  return {{"ruleId", name_of(finding.kind)},
+          {"ruleIndex", static_cast<int>(finding.kind)},
+          {"level", finding.warning ? "warning" : "error"},
+          {"message", message(fmt::format("{}. Why: {}. Fix: {}.", headline(finding), finding.basis, finding.advice))},
+          {"locations", Sarif::array({location})},
+          {"relatedLocations", related},
+          {"partialFingerprints", {{"warpdog/v1", fingerprint(finding)}}},
+          {"properties", {{"certainty", finding.proven ? "proven" : "inferred"}}}};
+}
+
+}  // namespace
+
+std::string to_sarif(const Report& report) {
+  Sarif rules = Sarif::array(), results = Sarif::array();
+  for (std::size_t kind = 0; kind < kind_names.size(); ++kind)
+    rules.push_back({{"id", kind_names[kind]}, {"shortDescription", message(meanings[kind])}});
+  for (const Finding& finding : report.findings) results.push_back(result_of(finding));
+  const Sarif run = {{"tool", {{"driver", {{"name", "warpdog"}, {"version", WARPDOG_VERSION}, {"rules", rules}}}}},
+                     {"results", results}};
+  const Sarif log = {
+      {"$schema", "https://docs.oasis-open.org/sarif/sarif/v2.1.0/errata01/os/schemas/sarif-schema-2.1.0.json"},
+      {"version", "2.1.0"},
+      {"runs", Sarif::array({run})}};
+  return log.dump(2, ' ', true) + "\n";
+}
+
+}  // namespace warpdog
