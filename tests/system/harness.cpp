@@ -101,8 +101,11 @@ Running::Running(const Words& command) {
   arguments.push_back(nullptr);
   const std::string out = scratch_ / "out", err = scratch_ / "err";
   id_ = fork();
+  // An id of -1 would make every signal that is meant for it go to other processes.
+  if (id_ < 0) throw std::system_error(errno, std::generic_category(), "cannot start " + command.back());
+  // On both sides, so that the group is there whichever runs first.
+  setpgid(id_, 0);
   if (id_ != 0) return;
-  setpgid(0, 0);
   dup2(open("/dev/null", O_RDONLY | O_CLOEXEC), STDIN_FILENO);
   dup2(open(out.c_str(), O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0600), STDOUT_FILENO);
   dup2(open(err.c_str(), O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0600), STDERR_FILENO);
