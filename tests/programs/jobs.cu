@@ -21,16 +21,19 @@ __global__ void other_exchange(warpdog::watch watch, ref<grid_barrier> shared) {
 std::string variable(const char* name) { return std::getenv(name) != nullptr ? std::getenv(name) : ""; }
 
 // It is watched from before it says "ready", and goes on once the file that GO names is there.
+// Hundreds run at once, so it is frugal: on the executor, naming a kernel means reading the program's symbols.
 void on_signal(bool broken) {
-  const owner<warpdog::watch> watch;
+  const owner<warpdog::watch> watch(3);
   const owner<grid_barrier> barrier(variable("LABEL"));
   load(exchange, other_exchange);
   std::puts("ready");
   while (!variable("GO").empty() && access(variable("GO").c_str(), F_OK) != 0) usleep(50'000);
   if (!variable("RANK").empty() && variable("RANK") == variable("ODD_RANK"))
     warpdog::launch(other_exchange, {3, 32}, watch, barrier);
+  else if (broken)
+    warpdog::launch(exchange, {3, 32}, watch, barrier, true, 1U);
   else
-    warpdog::launch(exchange, {3, 32}, watch, barrier, broken, 1U);
+    exchange<<<3, 32>>>(watch, barrier, false, 1U);
   warpdog::synchronize();
 }
 
