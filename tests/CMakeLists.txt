@@ -43,6 +43,7 @@ add_executable(warpdog-tests
   system/schema.cpp
   system/socket.cpp
   system/store.cpp
+  system/torch.cpp
   system/warnings.cpp
   unit/diagnose.cpp
   unit/machine_code.cpp

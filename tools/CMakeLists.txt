@@ -46,7 +46,9 @@ set_target_properties(warpdog PROPERTIES RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BIN
 target_compile_options(warpdog_formats PRIVATE -Og)
 target_compile_options(warpdog PRIVATE -Og)
 
-warpdog_add_program(barrier_bench SOURCES bench/barrier.cu GPU_ONLY)
+set(primitives barriers block_barriers locks main marks solvers)
+list(TRANSFORM primitives REPLACE ".+" "bench/primitives/\\0.cu")
+warpdog_add_program(primitives_bench SOURCES ${primitives} GPU_ONLY)
 warpdog_add_program(executor_bench SOURCES bench/executor.cu CPU_ONLY)
 warpdog_add_program(verdict_bench SOURCES bench/verdict.cu GPU_ONLY)
 warpdog_add_program(launch_bench SOURCES bench/launch.cu GPU_ONLY)

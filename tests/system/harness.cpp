@@ -137,7 +137,7 @@ Outcome Running::finish() {
   ended_ = eventually([&] { return waitpid(id_, &status, WNOHANG) == id_; });
   Outcome outcome{WIFEXITED(status) ? WEXITSTATUS(status) : -WTERMSIG(status), contents_of(scratch_ / "out"),
                   contents_of(scratch_ / "err")};
-  CHECK_MESSAGE(!has(outcome.err, "Sanitizer"), outcome);
+  if (has(outcome.err, "Sanitizer")) throw std::runtime_error(outcome.err);
   if (!ended_) throw std::runtime_error("it did not end: " + outcome.out + outcome.err);
   if (fs::exists(scratch_ / "report.json")) outcome.report = report_in(contents_of(scratch_ / "report.json"));
   return outcome;

@@ -80,7 +80,7 @@ std::optional<Trial> Trials::find(std::size_t count, const Plan& plan, const Jud
   std::optional<Trial> found;
   for (std::size_t next = 0; (next < count && !is_cut_off()) || !runs_.empty();) {
     for (; next < count && runs_.size() < at_once_ && !is_cut_off(); ++next) start(next, plan(next));
-    if (!runs_.empty()) io_.run_one();
+    if (!runs_.empty()) io_.run_one_until(deadline);
     // Ending a run handles other events too, so the list is gone over until none has ended.
     const auto is_over = [&](const Run& run) { return run.number >= count || is_cut_off() || has_ended(run.id); };
     for (auto run = runs_.begin(); (run = std::ranges::find_if(runs_, is_over)) != runs_.end(); runs_.erase(run)) {

@@ -68,7 +68,8 @@ void Scheduler::Call::before_access() const {
   } else if (scheduler.allowance_ <= access_ns) {
     preempt();
   }
-  scheduler.allowance_ -= access_ns;
+  // A turn may be shorter than one access, and no steps left would mean host code.
+  scheduler.allowance_ = std::max<std::int64_t>(scheduler.allowance_ - access_ns, 1);
   scheduler.clock_ += access_ns;
 }
 

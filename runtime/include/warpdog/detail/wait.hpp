@@ -111,12 +111,10 @@ __device__ __forceinline__ bool poll(const watch& in, const need& what, bool rec
     });
     if (!goes_on) return false;
   }
-  if (__builtin_expect(call != 0, 0))
-    unobserved([&] {
-      store_to_board(&anew(in.board)->wait_ended, now());
-      return true;
-    });
-  return true;
+  return unobserved([&] {
+    if (__builtin_expect(call != 0, 0)) store_to_board(&anew(in.board)->wait_ended, now());
+    return true;
+  });
 }
 
 }  // namespace warpdog::detail

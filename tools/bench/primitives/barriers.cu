@@ -1,0 +1,89 @@
+// The grid barrier, bare and with a reduction.
+#include <cuda/barrier>
+
+#include "grids.hpp"
+
+namespace bench {
+namespace {
+
+constexpr unsigned threads = 128, rounds = 4000;
+
+struct with_libcu {
+  cuda::barrier<cuda::thread_scope_device>* shared;
+
+  struct view {
+    __device__ explicit view(const with_libcu& given) : shared(given.shared) {}
+    __device__ void sync() const {
+      __syncthreads();
+      if (threadIdx.x == 0) shared->arrive_and_wait();
+      __syncthreads();
+    }
+
+    cuda::barrier<cuda::thread_scope_device>* shared;
+  };
+};
+
+__global__ void expect(with_libcu grid, unsigned blocks) { init(grid.shared, blocks); }
+
+template <class Grid>
+__global__ void __launch_bounds__(threads) cross(Grid given) {
+  typename Grid::view grid(given);
+#pragma unroll 1
+  for (unsigned round = 0; round < rounds; ++round) grid.sync();
+}
+
+// Each round one block writes a cell, and after the barrier all read it. That is too slow to be part of the timing.
+__global__ void __launch_bounds__(threads, 16) cross_checked(with_warpdog given, unsigned* seen) {
+  with_warpdog::view grid(given);
+  unsigned* cells = seen + 1;
+  for (unsigned round = 0; round < rounds / 10; ++round) {
+    if (threadIdx.x == 33 && blockIdx.x == round % gridDim.x) cells[round % 2] = round;
+    grid.sync();
+    if (threadIdx.x == 65 && cells[round % 2] == round) atomicAdd(seen, 1U);
+  }
+}
+
+// The sums are small whole numbers, and so exact in any order.
+template <class Grid>
+__global__ void __launch_bounds__(threads, 8) sum_up(Grid given, unsigned* right) {
+  typename Grid::view grid(given);
+  bool is_right = true;
+#pragma unroll 1
+  for (unsigned round = 0; round < rounds; ++round)
+    is_right &= grid.sum(static_cast<float>(round % 7), round) == static_cast<float>(round % 7 * threads * gridDim.x);
+  if (is_right) atomicAdd(right, 1U);
+}
+
+}  // namespace
+
+void barriers() {
+  const warpdog_owners ours;
+  const support::device_array<unsigned> seen(3), memory(64);
+  const with_libcu libcu{reinterpret_cast<cuda::barrier<cuda::thread_scope_device>*>(memory.data())};
+  const unsigned sms = sm_count(), room = warpdog::occupancy_of(cross<with_grid_sync>, threads).blocks();
+  for (const unsigned blocks : {16U, sms, 2 * sms, 4 * sms, 8 * sms, 16 * sms}) {
+    if (blocks > room) break;
+    expect<<<1, 1>>>(libcu, blocks);
+    const auto is_right = [&] {
+      resident("", cross_checked, blocks, threads, ours.argument, seen.data()).run();
+      return take(seen, blocks * (rounds / 10));
+    };
+    compare({"barrier", blocks, rounds, is_right},
+            resident("warpdog", cross<with_warpdog>, blocks, threads, ours.argument),
+            {resident("grid.sync()", cross<with_grid_sync>, blocks, threads, with_grid_sync{}),
+             resident("cuda::barrier", cross<with_libcu>, blocks, threads, libcu)});
+  }
+}
+
+void reductions() {
+  const warpdog_owners ours;
+  const support::device_array<unsigned> right(1);
+  const support::device_array<float> totals(with_grid_sync::floats);
+  for (const unsigned blocks : {sm_count(), 8 * sm_count()})
+    compare({"reduction", blocks, rounds, [&] { return take(right, blocks * threads); }},
+            resident("warpdog", sum_up<with_warpdog>, blocks, threads, ours.argument, right.data()),
+            {resident("atomic, grid.sync()", sum_up<with_grid_sync>, blocks, threads, with_grid_sync{totals.data()},
+                      right.data())});
+}
+
+}  // namespace bench
