@@ -1,9 +1,11 @@
-foreach(name barriers habits jobs language launches locks random recovery signals tables turns visibility)
+foreach(name barriers crowds habits jobs language launches locks random recovery signals tables turns visibility)
   warpdog_add_program(${name} SOURCES programs/${name}.cu)
 endforeach()
 foreach(name litmus schedules spins)
   warpdog_add_program(${name} SOURCES programs/${name}.cu CPU_ONLY)
 endforeach()
+warpdog_add_program(visibility_unwatched SOURCES programs/visibility.cu CPU_ONLY)
+target_compile_definitions(visibility_unwatched_cpu PRIVATE WARPDOG_UNWATCHED)
 # It is started a hundred thousand times.
 target_link_options(litmus_cpu PRIVATE -static)
 warpdog_add_program(divergence SOURCES programs/divergence.cu programs/divergence_other.cu CHECK_SYNCTHREADS)

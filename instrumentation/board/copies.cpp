@@ -17,7 +17,7 @@ using layout::kind;
 word size_for(const Answer& waiter, const layout::object& object) {
   const word members = std::min(waiter.peers.count, object.parameter);
   switch (object.type) {
-    case kind::grid_barrier: return layout::table + members;
+    case kind::grid_barrier: return layout::barrier::arrivals + members;
     case kind::resident_grid: return word{layout::barrier::roster(object.parameter)} + members;
     case kind::latch: return word{layout::table} + waiter.grid.size();
     case kind::turnstile: return layout::table + 2 * word{waiter.peers.count};

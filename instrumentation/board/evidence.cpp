@@ -31,7 +31,6 @@ std::string event_text(kind type, word who, word what) {
                             fmt::format("block {}", layout::actor::block::get(who));
   const std::string turn = type == kind::turnstile ? fmt::format(" as member {}", number) : "";
   switch (static_cast<history::event>(history::type::get(what))) {
-    case history::event::completed: return fmt::format("{} arrived last in round {}", actor, number);
     case history::event::acquired: return fmt::format("{} acquired it{}", actor, turn);
     case history::event::released: return fmt::format("{} released it{}", actor, turn);
     default: return fmt::format("{} counted down, making {}", actor, number);

@@ -9,7 +9,7 @@ namespace {
 using namespace std::chrono_literals;
 
 // Longer than a waiter that backs off takes to see a call and look again.
-constexpr word answering_ns = 2'500'000;
+constexpr word answering_ns_on_gpu = 800'000, answering_ns_on_cpu = 2'500'000;
 // Where waits come and go, new waiters would answer for ever.
 constexpr word longest_call_ns = 20'000'000;
 // A gap in the pulse is time in which the device did not run this process, which must not count as a stall.
@@ -61,6 +61,7 @@ bool Inquiry::all_have_answered() {
   const word begun = layout::read(board_.answers_begun);
   if (!called_at_) called_at_ = last_answer_at_ = pulse_;
   if (std::exchange(answers_to_, begun) != begun) last_answer_at_ = pulse_;
+  const word answering_ns = board_.machine.is_cpu_executor != 0 ? answering_ns_on_cpu : answering_ns_on_gpu;
   return pulse_ - last_answer_at_ >= answering_ns || pulse_ - *called_at_ >= longest_call_ns;
 }
 

@@ -4,6 +4,8 @@
 
 #include <warpdog/layout/objects.hpp>
 
+#include "instrumentation/phrases.hpp"
+
 namespace warpdog::board {
 namespace {
 
@@ -45,16 +47,30 @@ class Reader {
     }
 
     const word counts = copy.at(0);
-    Ranges arrived;
-    copy.for_each_run(layout::table, std::min(members, object.parameter), [&](Interval ranks, word entry) {
+    const bool is_sharded = state::is_sharded(members, object.parameter, evidence.board.machine.is_cpu_executor != 0);
+    bool has_drops = state::gone::get(counts) != 0;
+    for (Index shard = 0; is_sharded && shard < state::shards; ++shard)
+      has_drops |= state::gone::get(copy.at(state::shard(shard))) != 0;
+    Ranges arrived, one_behind;
+    copy.for_each_run(state::arrivals, std::min(members, object.parameter), [&](Interval ranks, word entry) {
       const bool in_this_round = state::arrival::nth::get(entry) == waiter.wanted &&
                                  state::arrival::round::get(entry) == state::round::get(counts);
-      const bool dropped = state::arrival::dropped::get(entry) != 0 && state::gone::get(counts) != 0;
-      if (state::arrival::launch::get(entry) == waiter.launch.launch && (in_this_round || dropped)) arrived += ranks;
+      const bool dropped = state::arrival::dropped::get(entry) != 0 && has_drops;
+      if (state::arrival::launch::get(entry) != waiter.launch.launch) return;
+      if (in_this_round || dropped)
+        arrived += ranks;
+      else if (state::arrival::nth::get(entry) + word{1} == waiter.wanted)
+        one_behind += ranks;
     });
+    if (!one_behind.empty())
+      wait.history.push_back(
+          {fmt::format("{} arrived in round {}", indices_text("block", blocks_of_ranks(one_behind), kernel().grid),
+                       waiter.wanted - 1),
+           {}});
     // The first member's weight makes up for the others' being one.
     Index counted = state::arrived::get(counts) + state::gone::get(counts);
     if (contains(arrived, 0) && members <= state::full) counted -= std::min(counted, state::full - members);
+    if (is_sharded) counted = static_cast<Index>(count(arrived));
     wait.progress = fmt::format("{} of {} arrived", counted, members);
 
     // Members past the table leave no note, so an exit says nothing about them, unless the count is all explained.

@@ -28,7 +28,7 @@ __device__ void dawdle(unsigned round) {
 }
 
 // Each thread writes a cell, and reads that of the opposite thread of a block that changes from round to round.
-__global__ void across_barrier(shared_state shared) {
+__global__ void __launch_bounds__(threads, 12) across_barrier(shared_state shared) {
   warpdog::block self(shared.watch);
   warpdog::grid_barrier barrier(self, shared.barrier);
   for (unsigned round = 1; round <= shared.rounds; ++round) {
@@ -95,8 +95,8 @@ __global__ void across_latches(shared_state shared, unsigned first_round) {
 }
 
 // Without a kernel, it is the latches' turn.
-void stress(void (*kernel)(shared_state), bool hands_over) {
-  const unsigned blocks = warpdog::occupancy_of(across_barrier, threads).sms;
+void stress(void (*kernel)(shared_state), bool hands_over, unsigned blocks_per_sm = 1) {
+  const unsigned blocks = blocks_per_sm * warpdog::occupancy_of(across_barrier, threads).sms;
   const char* length = std::getenv("ROUNDS");
   expect(length != nullptr, "ROUNDS");
   const auto rounds = static_cast<unsigned>((std::stoul(length) + blocks - 1) / blocks * blocks);
@@ -122,6 +122,7 @@ void stress(void (*kernel)(shared_state), bool hands_over) {
 int main(int argc, char** argv) {
   return run_scenario(argc, argv,
                       {{"barrier", [](bool /*broken*/) { stress(across_barrier, false); }},
+                       {"crowded_barrier", [](bool /*broken*/) { stress(across_barrier, false, 12); }},
                        {"latch", [](bool /*broken*/) { stress(nullptr, false); }},
                        {"mutex", [](bool /*broken*/) { stress(across_mutex, true); }},
                        {"semaphore", [](bool /*broken*/) { stress(across_semaphore, true); }},

@@ -6,24 +6,25 @@ using namespace warpdog;
 
 TEST_SUITE("device") {
   TEST_CASE("matrix: grid barriers") {
-    check_mistakes("barriers",
-                   {
-                       {"early_return", Kind::exited_early, proven, "block 5", "",
-                        "without arriving in round 3 of grid barrier \"step\""},
-                       {"early_return_3d", Kind::exited_early, proven, "block (1,0,1)", "", "arrived last in round 2"},
-                       {"arrive_only", Kind::exited_early, proven, "block 4", "", "round 2"},
-                       {"one_row", Kind::exited_early, proven, "block (2,1)", "",
-                        "blocks (0,1)-(1,1), (3,1) at grid barrier \"row[1]\""},
-                       {"too_many", Kind::never_scheduled, proven, "blocks {0}-{1}", "", "limited by threads"},
-                       {"too_much_shared_memory", Kind::never_scheduled, proven, "blocks {0}-{1}", "",
-                        "x 5, limited by shared memory"},
-                       {"other_barrier", Kind::cycle, proven, "block 2", "",
-                        "block 2: at grid barrier \"phase[1]\", for blocks 0-1, 3-7"},
-                       {"endless_loop", Kind::runaway, inferred, "block 2"},
-                       {"endless_search", Kind::runaway, inferred, "block 2"},
-                       {"members_disagree", Kind::miscounted, proven, "", "", "disagree about who the members are"},
-                       {"members_outside", Kind::miscounted, proven, "", "", "outside the grid"},
-                   });
+    check_mistakes(
+        "barriers",
+        {
+            {"early_return", Kind::exited_early, proven, "block 5", "",
+             "without arriving in round 3 of grid barrier \"step\""},
+            {"early_return_3d", Kind::exited_early, proven, "block (1,0,1)", "", "block (1,0,1) arrived in round 2"},
+            {"arrive_only", Kind::exited_early, proven, "block 4", "", "round 2"},
+            {"one_row", Kind::exited_early, proven, "block (2,1)", "",
+             "blocks (0,1)-(1,1), (3,1) at grid barrier \"row[1]\""},
+            {"too_many", Kind::never_scheduled, proven, "blocks {0}-{1}", "", "limited by threads"},
+            {"too_much_shared_memory", Kind::never_scheduled, proven, "blocks {0}-{1}", "",
+             "x 5, limited by shared memory"},
+            {"other_barrier", Kind::cycle, proven, "block 2", "",
+             "block 2: at grid barrier \"phase[1]\", for blocks 0-1, 3-7"},
+            {"endless_loop", Kind::runaway, inferred, "block 2"},
+            {"endless_search", Kind::runaway, inferred, "block 2"},
+            {"members_disagree", Kind::miscounted, proven, "", "", "disagree about who the members are"},
+            {"members_outside", Kind::miscounted, proven, "", "", "outside the grid"},
+        });
   }
 
   TEST_CASE("matrix: mutexes") {
@@ -84,6 +85,11 @@ TEST_SUITE("device") {
                                   {"undeclared_signaller_returns", Kind::unsignalled, inferred, ""},
                                   {"host_flag", Kind::unsignalled, inferred, ""},
                               });
+  }
+
+  TEST_CASE("matrix: a grid barrier that counts in shards") {
+    check_mistakes("crowds", {{"thinning", Kind::exited_early, proven, "block 42", "", "round 8"}});
+    check_left_alone(run(watched({program("crowds"), "same_bits"})));
   }
 
   TEST_CASE("matrix: block barriers") {

@@ -31,7 +31,10 @@ class primitive;
 class block {
  public:
   __device__ __forceinline__ explicit block(const watch& in, on_stall policy = on_stall::abort)
-      : watch_(in), recoverable_(policy == on_stall::recover), last_beat_(tick()) {
+      : watch_(in),
+        recoverable_(detail::watching && policy == on_stall::recover),
+        last_beat_(detail::watching ? tick() : 0) {
+    if (!detail::watching) return;
     jitter();
     if (detail::thread_index() != 0) return;
     if (index() < in.capacity)
@@ -42,8 +45,9 @@ class block {
   }
 
   __device__ __forceinline__ ~block() {
+    if (!detail::watching) return;
     // "Exited" must not overtake a signal.
-    if (signalled_) __threadfence();
+    if (signalled_) detail::fence();
     const unsigned leaving = __activemask();
     __syncwarp(leaving);
     const unsigned own = detail::own_block();
@@ -60,6 +64,7 @@ class block {
 
   // Says "slow, not dead". Call it from any thread, as often as you like, in work that may outlast the stall timeout.
   __device__ __forceinline__ void progress(unsigned step = 0) {
+    if (!detail::watching) return;
     const unsigned current = tick();
     if (__builtin_expect(current == last_beat_, 1)) return;
     last_beat_ = current;
@@ -87,7 +92,7 @@ class block {
   // About one call in five holds the caller up, for 0.25 to 500 us. Anything fancier than the clock would cost
   // registers.
   __device__ __forceinline__ void jitter() const {
-    if (__builtin_expect(watch_.jitter == 0, 1)) return;
+    if (!detail::watching || __builtin_expect(watch_.jitter == 0, 1)) return;
     const unsigned luck = (detail::cycles() ^ detail::anew(watch_.jitter)) * 0x9E3779B1U >> 26;
     if (luck < 12) __nanosleep(1U << 19 >> luck);
   }

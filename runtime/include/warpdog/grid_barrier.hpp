@@ -4,6 +4,7 @@
 
 #include <warpdog/detail/fold.hpp>
 #include <warpdog/detail/primitive.hpp>
+#include <warpdog/detail/tally.hpp>
 
 namespace warpdog {
 
@@ -44,8 +45,7 @@ class grid_barrier {
 
   __device__ __forceinline__ bool arrive_and_wait(site where = site::here()) {
     finish_pending(where);
-    const bool leader = begin_round(where);
-    return core_.leave(!leader || signal(arriving::to_wait, where) || await(where), where);
+    return core_.leave(!begin_round(where) || signal_and_await(where), where);
   }
 
   // Arrives without waiting. To arrive again first waits for this round.
@@ -77,45 +77,43 @@ class grid_barrier {
                       alignof(T) <= 16,
                   "reduce takes a trivially copyable value of at most 32 bytes");
     finish_pending(where);
-    const bool leader = begin_round(where);
-    const unsigned lanes = __ballot_sync(detail::all_lanes, 1);
-    const bool leading_warp = __any_sync(lanes, leader) != 0;
-    const unsigned warps = detail::warp_count();
+    require_membership(where);
+    ++nth_;
+    core_.check(where);
+    const unsigned lanes = __ballot_sync(detail::all_lanes, 1), warps = detail::warp_count();
     // A grid too large to have slots is too large to be resident; it goes on to wait, and is diagnosed.
     const bool has_slots =
         members_.count <= capacity_ && members_.count * warps <= capacity_ * layout::barrier::warps_per_block;
-    const detail::value_slots partials = slots(round() % 2 * capacity_), totals = slots(2 * capacity_);
-    const detail::value_slots of_warps = slots(3 * capacity_ + rank_ * warps);
-
+    T* const of_warps = slots<T>(3 * capacity_ + rank_ * warps);
     const T of_warp = detail::fold_warp(lanes, value, op);
-    if (has_slots && detail::lane() == detail::lowest(lanes)) of_warps.at<T>(detail::warp()) = of_warp;
-    const unsigned live = detail::sync_and_list_warps();
+    if (has_slots && detail::lane() == detail::lowest(lanes)) of_warps[detail::warp()] = of_warp;
+
+    unsigned live = detail::all_lanes;
+    if (__builtin_expect(detail::sync_count(true) != detail::thread_count(), 0)) live = detail::list_warps();
     bool passed = true;
-    if (leading_warp) {
+    if (detail::warp() == detail::lowest(live)) {
+      const bool leader = detail::lane() == detail::lowest(lanes);
+      T* const of_blocks = slots<T>(round() % 2 * capacity_);
       if (has_slots) {
-        const T of_block = detail::fold_slots<T>(lanes, of_warps, warps, op, [&](unsigned w) { return live >> w & 1; });
-        if (leader) partials.at<T>(rank_) = of_block;
+        const T of_block = detail::fold_values<1>(lanes, of_warps, warps, op,
+                                                  [&](unsigned w, unsigned /*one*/) { return ~live >> w; });
+        if (leader) of_blocks[rank_] = of_block;
       }
-      if (leader) passed = signal(arriving::to_wait, where) || await(where);
+      if (leader) passed = signal_and_await(where);
       __syncwarp(lanes);
       if (__all_sync(lanes, passed) != 0) {
         core_.require(has_slots, layout::misuse::reduction_too_large, where);
-        const bool drops = layout::barrier::gone::get(detail::load(core_.words())) != 0;
-        const T total = detail::fold_slots<T>(lanes, partials, members_.count, op,
-                                              [&](unsigned rank) { return !drops || !has_dropped(rank); });
-        if (leader) totals.at<T>(rank_) = total;
+        const T total = fold_members(lanes, of_blocks, op);
+        if (leader) *slots<T>(2 * capacity_ + rank_) = total;
       }
     }
-    return core_.leave(passed, where) ? totals.at<T>(rank_) : value;
+    return core_.leave(passed, where) ? *slots<T>(2 * capacity_ + rank_) : value;
   }
 
  private:
   friend class resident_grid;
 
   enum class arriving { to_wait, to_go_on, to_drop };
-
-  // With more members, a look so early gets in the way of the other arrivals more than it gains.
-  static constexpr unsigned most_that_look_early = 160;
 
   __device__ __forceinline__ grid_barrier(block& self, ref<grid_barrier> shared, blocks members, unsigned rank,
                                           layout::kind type)
@@ -124,18 +122,7 @@ class grid_barrier {
         members_(members),
         rank_(rank),
         capacity_(shared.parameter),
-        first_round_(first_round(shared.words)) {}
-
-  // No round can end before this block arrives, so every thread of every member gets the same. A round that an
-  // earlier launch has left open is skipped.
-  __device__ __forceinline__ static unsigned first_round(const layout::word* words) {
-    namespace note = layout::barrier::unattended_in;
-    const layout::word left = detail::load_acquire(words + layout::barrier::unattended);
-    const unsigned current = layout::barrier::round::get(detail::load(words));
-    const bool abandoned = note::is_set::get(left) != 0 && note::round::get(left) == current &&
-                           note::launch::get(left) != static_cast<unsigned>(detail::grid_id());
-    return abandoned ? current + 1 : current;
-  }
+        first_round_(detail::tally::first_round(shared.words)) {}
 
   __device__ static unsigned rank_in(blocks members) {
     const unsigned distance = block::index() - members.first;
@@ -143,11 +130,15 @@ class grid_barrier {
   }
 
   [[nodiscard]] __device__ unsigned round() const { return (first_round_ + nth_ - 1) & layout::barrier::round::max; }
-  [[nodiscard]] __device__ layout::word* arrival(unsigned rank) const { return core_.words() + layout::table + rank; }
+  [[nodiscard]] __device__ layout::word* arrival(unsigned rank) const {
+    return core_.words() + layout::barrier::arrivals + rank;
+  }
+  [[nodiscard]] __device__ detail::tally tally() const { return {core_.words(), rank_, members_.count, capacity_}; }
 
-  [[nodiscard]] __device__ detail::value_slots slots(unsigned first) const {
-    return detail::value_slots(core_.words() + layout::barrier::values(capacity_) +
-                               layout::word{first} * layout::barrier::value_words);
+  template <class T>
+  [[nodiscard]] __device__ T* slots(unsigned first) const {
+    return reinterpret_cast<T*>(core_.words() + layout::barrier::values(capacity_) +
+                                layout::word{first} * layout::barrier::value_words);
   }
 
   [[nodiscard]] __device__ bool has_dropped(unsigned rank) const {
@@ -156,68 +147,84 @@ class grid_barrier {
     return entry::dropped::get(last) != 0 && entry::nth::get(last) != nth_ + 1;
   }
 
+  template <class T, class Op>
+  __device__ __forceinline__ T fold_members(unsigned lanes, const T* values, Op op) const {
+    constexpr unsigned batch = sizeof(T) <= 8 ? 5 : 1, sector = 32;
+    const bool may_have_drops = detail::load(core_.words() + layout::barrier::has_had_drops) != 0;
+    if (members_.count > batch * detail::warp_size)
+#pragma unroll 1
+      for (unsigned at = detail::lane() * sector; at < members_.count * sizeof(T); at += detail::warp_size * sector)
+        detail::prefetch(reinterpret_cast<const char*>(values) + at);
+    return detail::fold_values<batch>(lanes, values, members_.count, op, [&](unsigned first, unsigned count) {
+      unsigned dropped = 0;
+#pragma unroll 1
+      for (unsigned i = 0; __builtin_expect(may_have_drops, 0) && i < count; ++i)
+        if (const unsigned rank = first + i * detail::warp_size; rank < members_.count && has_dropped(rank))
+          dropped |= 1U << i;
+      return dropped;
+    });
+  }
+
+  __device__ __forceinline__ void require_membership(site where) const {
+    core_.require(rank_ < members_.count, layout::misuse::not_a_member, where);
+  }
+
   __device__ __forceinline__ void finish_pending(site where) {
     if (pending_) wait({}, where);
   }
 
   __device__ __forceinline__ bool begin_round(site where) {
-    core_.require(rank_ < members_.count, layout::misuse::not_a_member, where);
+    require_membership(where);
     ++nth_;
     return core_.enter(where);
   }
 
-  // Clears away the drops and arrivals that an earlier launch has left. Every block does so before its first arrival.
-  __device__ __forceinline__ void rejoin() {
-    namespace state = layout::barrier;
-    if (rank_ < capacity_) detail::store(arrival(rank_), 0);
-    const layout::word seen = detail::load(core_.words());
-    if (state::round::get(seen) != round())
-      detail::replace(core_.words(), seen, state::round::put(round()) | (seen & layout::poison));
-    else if (state::gone::get(seen) != 0 && state::dropping::get(seen) == 0)
-      detail::replace(core_.words(), seen, seen & ~state::gone::mask);
+  __device__ __forceinline__ void note_arrival(bool drops) const {
+    namespace entry = layout::barrier::arrival;
+    if (rank_ < capacity_)
+      detail::store(arrival(rank_), entry::nth::put(nth_) | entry::round::put(round()) | entry::dropped::put(drops) |
+                                        entry::launch::put(detail::grid_id()));
   }
 
-  // True if a block that is going to wait has already seen the round end.
-  __device__ __forceinline__ bool signal(arriving how, site where) {
+  __device__ __forceinline__ void signal(arriving how, site where) {
     namespace state = layout::barrier;
-    const bool drop = how == arriving::to_drop;
+    const bool drops = how == arriving::to_drop;
     if (nth_ == 1) {
-      rejoin();
-      if (rank_ == 0 && type_ == layout::kind::grid_barrier && how == arriving::to_wait)
+      if (rank_ < capacity_) detail::store(arrival(rank_), 0);
+      tally().rejoin(round());
+      if (detail::watching && rank_ == 0 && type_ == layout::kind::grid_barrier && how == arriving::to_wait)
         detail::note_gathering(core_.watched_by(), members_.count, where);
     }
-    const unsigned weight = rank_ == 0 && members_.count <= state::full ? state::full - (members_.count - 1) : 1;
-    const auto note_arrival = [&] {
-      if (rank_ >= capacity_) return;
-      detail::store(arrival(rank_), state::arrival::nth::put(nth_) | state::arrival::round::put(round()) |
-                                        state::arrival::dropped::put(drop) |
-                                        state::arrival::launch::put(detail::grid_id()));
-    };
     // Reductions rely on the note of a drop. Any other is for the watchdog, and can hide behind the wait.
-    if (drop) {
-      note_arrival();
-      detail::set_bits(core_.words(), state::dropping::one);
+    if (drops) {
+      note_arrival(true);
+      detail::store(core_.words() + state::has_had_drops, 1);
     }
-    const layout::word before =
-        detail::add_release(core_.words(), weight * (drop ? state::gone::one : state::arrived::one));
-    // These take no time: the addition is still on its way.
-    if (!drop) note_arrival();
+    tally().arrive(drops);
+    if (detail::watching && !drops) note_arrival(false);
     if (how != arriving::to_wait) {
       namespace note = state::unattended_in;
       detail::store(core_.words() + state::unattended,
                     note::round::put(round()) | note::is_set::one | note::launch::put(detail::grid_id()));
     }
     core_.self().progress(nth_);
-    const bool looks =
-        how == arriving::to_wait && members_.count <= most_that_look_early && core_.watched_by().jitter == 0;
-    const layout::word seen = looks ? detail::load_acquire(core_.words()) : layout::poison;
-    const unsigned gone = state::gone::get(before) + (drop ? weight : 0);
-    if (state::arrived::get(before) + state::gone::get(before) + weight == state::full) {
-      if (gone != 0) detail::add(core_.words(), gone * state::arrived::one - (before & state::dropping::mask));
-      core_.record(round(), layout::history::event::completed, nth_, where, round());
-    }
     core_.signalled();
-    return (seen & layout::poison) == 0 && state::round::get(seen) != round();
+  }
+
+  __device__ __forceinline__ bool signal_and_await(site where) {
+    if (__builtin_expect(quick_weight_ != 0, 1)) {
+      const unsigned first_poll = tally().arrive_quickly(quick_weight_);
+      if (detail::watching) note_arrival(false);
+      core_.self().progress(nth_);
+      detail::linger(first_poll);
+      if (core_.comes_soon([&](layout::word seen) { return layout::barrier::round::get(seen) != round(); },
+                           layout::barrier::gone::mask))
+        return true;
+    } else {
+      signal(arriving::to_wait, where);
+      quick_weight_ = tally().quick_weight();
+    }
+    return await(where);
   }
 
   __device__ __forceinline__ bool await(site where) {
@@ -226,7 +233,8 @@ class grid_barrier {
     what.first = members_.first;
     what.count = members_.count;
     what.stride = members_.stride;
-    return core_.wait_for_word(what, [&](layout::word seen) { return layout::barrier::round::get(seen) != round(); });
+    return core_.wait_for_word(
+        what, [&](layout::word seen) { return tally().has_ended(round(), seen); }, tally().polled());
   }
 
   detail::primitive core_;
@@ -236,6 +244,7 @@ class grid_barrier {
   unsigned capacity_;
   unsigned first_round_;
   unsigned nth_ = 0;
+  unsigned quick_weight_ = 0;  // zero until this thread has made an arrival the long way
   bool pending_ = false;
 };
 

@@ -36,10 +36,10 @@ class latch {
 
   __device__ __forceinline__ void signal(unsigned count, site where) {
     const auto before = static_cast<unsigned>(detail::add_release(core_.words(), count * layout::step) / layout::step);
-    if (block::index() < layout::latch::capacity)
+    if (detail::watching && block::index() < layout::latch::capacity)
       detail::store(core_.words() + layout::table + block::index(),
                     core_.actor() & (layout::actor::watch::mask | layout::actor::launch::mask));
-    core_.record(before, layout::history::event::counted, before + count, where);
+    core_.record(before, layout::history::event::counted, before + count, core_.actor(), where);
     core_.self().progress(before);
   }
 

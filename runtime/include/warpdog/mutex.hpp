@@ -22,7 +22,9 @@ class mutex {
   __device__ __forceinline__ void unlock(site where = site::here()) {
     if (queue_.held() == queue_.words()) queue_.held() = outer_;
     if (!queue_.enter(where)) return;
+    const bool took_it = queue_.has_ticket();
     const unsigned served = queue_.give(1, where);
+    if (took_it) return;
     const auto drawn = static_cast<unsigned>(detail::load(queue_.words() + layout::tickets) / layout::step);
     queue_.require(drawn != served, layout::misuse::not_locked, where);
   }
@@ -30,7 +32,7 @@ class mutex {
  private:
   __device__ __forceinline__ bool take(site where) {
     const bool taken = queue_.take(layout::kind::mutex, where);
-    if (taken && queue_.held() != nullptr)
+    if (detail::watching && taken && queue_.held() != nullptr)
       detail::note_nesting(queue_.watched_by(), queue_.actor(), queue_.held(), queue_.words(), where);
     return taken;
   }

@@ -8,7 +8,8 @@ namespace warpdog {
 class counting_semaphore {
  public:
   __device__ __forceinline__ counting_semaphore(block& self, ref<counting_semaphore> shared, scope who = scope::thread)
-      : queue_(self, shared.words, who, shared.parameter), slots_(shared.stride - layout::table) {}
+      : queue_(self, shared.words, who, shared.parameter),
+        slots_(detail::watching ? shared.stride - layout::table : 0) {}
 
   // False only in a kernel that recovers; no permit is then held.
   __device__ __forceinline__ bool acquire(site where = site::here()) {
@@ -21,23 +22,30 @@ class counting_semaphore {
 
   __device__ __forceinline__ void release(unsigned count = 1, site where = site::here()) {
     if (!queue_.enter(where)) return;
-    for (unsigned i = 0; i < count && replace_holder(queue_.actor(), 0);) ++i;
+    // The answer to the first try comes back while the release is under way.
+    const layout::word who = queue_.actor();
+    const layout::word found = slots_ != 0 && count != 0 ? detail::replace(slot_for(who, 0), who, 0) : 0;
     queue_.give(count, where);
+    for (unsigned i = found == who ? 1 : 0; i < count && replace_holder(who, who, 0);) ++i;
   }
 
  private:
   __device__ __forceinline__ bool note(bool acquired) {
-    if (acquired) replace_holder(0, queue_.actor());
+    const layout::word who = queue_.actor();
+    if (acquired) replace_holder(who, 0, who);
     return acquired;
   }
 
+  [[nodiscard]] __device__ layout::word* slot_for(layout::word who, unsigned probe) const {
+    return queue_.words() + layout::table + ((static_cast<unsigned>(layout::mix(0, who)) + probe) & (slots_ - 1));
+  }
+
   // A holder that finds no slot goes unlisted. The watchdog sees that the list is short, and blames nobody from it.
-  __device__ __forceinline__ bool replace_holder(layout::word old, layout::word with) {
+  __device__ __forceinline__ bool replace_holder(layout::word who, layout::word old, layout::word with) {
     constexpr unsigned probes = 16;
-    const auto home = static_cast<unsigned>(layout::mix(0, queue_.actor()));
 #pragma unroll 1
     for (unsigned i = 0; i < probes && i < slots_; ++i)
-      if (detail::replace(queue_.words() + layout::table + ((home + i) & (slots_ - 1)), old, with) == old) return true;
+      if (detail::replace(slot_for(who, i), old, with) == old) return true;
     return false;
   }
 

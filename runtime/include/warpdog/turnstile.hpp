@@ -28,7 +28,7 @@ class turnstile {
     unsigned drawn = 0;
     if (leader) {
       drawn = atomicInc(reinterpret_cast<unsigned*>(core_.words() + layout::tickets), order_.members - 1);
-      sit(drawn, layout::turnstile::stage::drawn);
+      sit(drawn, core_.actor(), layout::turnstile::stage::drawn);
     }
     return ticket_ = detail::broadcast(leader, drawn, order_.members - 1);
   }
@@ -54,20 +54,25 @@ class turnstile {
     // The lap cannot end before this block has released. Any thread may be the leader next time, so each keeps it.
     if (order_.width > 1) lap_ = state::lap::get(detail::load(core_.words()));
     if (!core_.enter(where)) return;
-    const layout::word before = detail::add_release(core_.words(), state::passed::one);
-    if (state::passed::get(before) + 1 == order_.members)
-      detail::add(core_.words(), state::lap::one - order_.members * state::passed::one);
-    sit(member_, state::stage::left, state::lap::get(before));
-    core_.record(2 * member_ + 1, layout::history::event::released, member_, where);
+    constexpr layout::word one = state::passed::one;
+    const layout::word next_lap = state::lap::one - order_.members * one;
+    // One at a time, the last member knows that it is the last.
+    const bool is_last = order_.width == 1 && member_ + 1 == order_.members;
+    const layout::word before = detail::add_release(core_.words(), is_last ? one + next_lap : one);
+    if (!is_last && state::passed::get(before) + 1 == order_.members) detail::add(core_.words(), next_lap);
+    const layout::word who = core_.actor();
+    sit(member_, who, state::stage::left, state::lap::get(before));
+    core_.record(2 * member_ + 1, layout::history::event::released, member_, who, where);
     core_.self().progress(member_);
   }
 
  private:
-  __device__ __forceinline__ void sit(unsigned member, layout::turnstile::stage stage, unsigned lap = 0) {
+  __device__ __forceinline__ void sit(unsigned member, layout::word who, layout::turnstile::stage stage,
+                                      unsigned lap = 0) {
+    if (!detail::watching) return;
     namespace seat = layout::turnstile::seat;
     layout::word* entry = core_.words() + layout::table + layout::word{member % layout::turnstile::seats} * 2;
-    detail::store(entry, core_.actor());
-    detail::store(entry + 1,
+    detail::store(entry, who,
                   seat::member::put(member) | seat::lap::put(lap) | seat::stage::put(static_cast<layout::word>(stage)));
     core_.signalled();
   }
@@ -86,14 +91,16 @@ class turnstile {
       what.count = order_.members;
       what.stride = order_.width;
       const unsigned row = member - member % order_.width;
-      passed = core_.wait_for_word(what, [&](layout::word seen) {
+      const layout::word who = core_.actor();
+      const auto is_due = [&](layout::word seen) {
         const unsigned done = state::passed::get(seen);
-        if (done < row) detail::back_off((row - done) / order_.width);
+        if (done < row) detail::back_off((row - done) >> (31 - __clz(static_cast<int>(order_.width))));
         return done - row < order_.width && done < order_.members && !(again && state::lap::get(seen) == lap_);
-      });
+      };
+      passed = core_.comes_soon(is_due) || core_.wait_for_word(what, is_due);
       if (passed) {
-        sit(member, state::stage::holding);
-        core_.record(2 * member, layout::history::event::acquired, member, where);
+        sit(member, who, state::stage::holding);
+        core_.record(2 * member, layout::history::event::acquired, member, who, where);
         core_.self().progress(member);
       }
     }

@@ -11,47 +11,49 @@ constexpr unsigned threads = 128, rounds = 4000;
 struct with_libcu {
   cuda::barrier<cuda::thread_scope_device>* shared;
 
-  struct view {
-    __device__ explicit view(const with_libcu& given) : shared(given.shared) {}
-    __device__ void sync() const {
+  template <class Body>
+  __device__ __forceinline__ void run(Body body) const {
+    const auto sync = [&] {
       __syncthreads();
       if (threadIdx.x == 0) shared->arrive_and_wait();
       __syncthreads();
-    }
-
-    cuda::barrier<cuda::thread_scope_device>* shared;
-  };
+    };
+    body(sync, nullptr);
+  }
 };
 
 __global__ void expect(with_libcu grid, unsigned blocks) { init(grid.shared, blocks); }
 
 template <class Grid>
-__global__ void __launch_bounds__(threads) cross(Grid given) {
-  typename Grid::view grid(given);
+__global__ void __launch_bounds__(threads) cross(Grid grid) {
+  grid.run([&](auto sync, auto /*sum*/) {
 #pragma unroll 1
-  for (unsigned round = 0; round < rounds; ++round) grid.sync();
+    for (unsigned round = 0; round < rounds; ++round) sync();
+  });
 }
 
 // Each round one block writes a cell, and after the barrier all read it. That is too slow to be part of the timing.
-__global__ void __launch_bounds__(threads, 16) cross_checked(with_warpdog given, unsigned* seen) {
-  with_warpdog::view grid(given);
-  unsigned* cells = seen + 1;
-  for (unsigned round = 0; round < rounds / 10; ++round) {
-    if (threadIdx.x == 33 && blockIdx.x == round % gridDim.x) cells[round % 2] = round;
-    grid.sync();
-    if (threadIdx.x == 65 && cells[round % 2] == round) atomicAdd(seen, 1U);
-  }
+__global__ void __launch_bounds__(threads, 16) cross_checked(with_warpdog grid, unsigned* seen) {
+  grid.run([&](auto sync, auto /*sum*/) {
+    unsigned* cells = seen + 1;
+    for (unsigned round = 0; round < rounds / 10; ++round) {
+      if (threadIdx.x == 33 && blockIdx.x == round % gridDim.x) cells[round % 2] = round;
+      sync();
+      if (threadIdx.x == 65 && cells[round % 2] == round) atomicAdd(seen, 1U);
+    }
+  });
 }
 
 // The sums are small whole numbers, and so exact in any order.
 template <class Grid>
-__global__ void __launch_bounds__(threads, 8) sum_up(Grid given, unsigned* right) {
-  typename Grid::view grid(given);
-  bool is_right = true;
+__global__ void __launch_bounds__(threads, 8) sum_up(Grid grid, unsigned* right) {
+  grid.run([&](auto /*sync*/, auto sum) {
+    bool is_right = true;
 #pragma unroll 1
-  for (unsigned round = 0; round < rounds; ++round)
-    is_right &= grid.sum(static_cast<float>(round % 7), round) == static_cast<float>(round % 7 * threads * gridDim.x);
-  if (is_right) atomicAdd(right, 1U);
+    for (unsigned round = 0; round < rounds; ++round)
+      is_right &= sum(static_cast<float>(round % 7), round) == static_cast<float>(round % 7 * threads * gridDim.x);
+    if (is_right) atomicAdd(right, 1U);
+  });
 }
 
 }  // namespace

@@ -1,4 +1,5 @@
-// Ways for a whole grid to meet. Each is a kernel argument, from which every thread makes a `view`.
+// Ways for a whole grid to meet. Each is a kernel argument, whose `run` calls a body with `sync()` and `sum(value,
+// round)`.
 #pragma once
 
 #include <cooperative_groups.h>
@@ -13,17 +14,13 @@ struct with_warpdog {
   warpdog::watch watch;
   warpdog::ref<warpdog::grid_barrier> shared;
 
-  struct view {
-    __device__ explicit view(const with_warpdog& given) : self(given.watch), barrier(self, given.shared) {}
-    __device__ void sync() { barrier.arrive_and_wait(); }
-    template <class T>
-    __device__ T sum(T value, unsigned /*round*/) {
-      return barrier.reduce(value, warpdog::plus{});
-    }
-
-    warpdog::block self;
-    warpdog::grid_barrier barrier;
-  };
+  template <class Body>
+  __device__ __forceinline__ void run(Body body) const {
+    warpdog::block self(watch);
+    warpdog::grid_barrier barrier(self, shared);
+    body([&] { barrier.arrive_and_wait(); },
+         [&](auto value, unsigned /*round*/) { return barrier.reduce(value, warpdog::plus{}); });
+  }
 };
 
 struct warpdog_owners {
@@ -57,20 +54,19 @@ struct with_grid_sync {
   static constexpr unsigned floats = 4 * 32;
   float* totals;
 
-  struct view {
-    __device__ explicit view(const with_grid_sync& given) : totals(given.totals) {}
-    __device__ static void sync() { cooperative_groups::this_grid().sync(); }
-    template <class T>
-    __device__ T sum(T value, unsigned round) {
-      const auto total = [&](unsigned of) { return reinterpret_cast<T*>(totals + of % 4 * (floats / 4)); };
+  template <class Body>
+  __device__ __forceinline__ void run(Body body) const {
+    const auto sync = [] { cooperative_groups::this_grid().sync(); };
+    body(sync, [&](auto value, unsigned round) {
+      const auto total = [&](unsigned of) {
+        return reinterpret_cast<decltype(value)*>(totals + of % 4 * (floats / 4));
+      };
       if (blockIdx.x == 0 && threadIdx.x == 0) *total(round + 2) = {};
       add_block_to(total(round), value);
       sync();
       return *total(round);
-    }
-
-    float* totals;
-  };
+    });
+  }
 };
 
 }  // namespace bench

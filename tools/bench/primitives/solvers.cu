@@ -44,39 +44,41 @@ __host__ __device__ void relax(float* heat, unsigned step, int cell) {
       is_rim ? 1 : (from[cell - 1] + from[cell + 1] + from[cell - side] + from[cell + side]) / 4;
 }
 
-__global__ void __launch_bounds__(threads) jacobi_step(unsigned step, float* heat) {
+__global__ void __launch_bounds__(threads, 1) jacobi_step(unsigned step, float* heat) {
   for_each_cell([&](int cell, int /*nth*/) { relax(heat, step, cell); });
 }
 
 template <class Grid>
-__global__ void __launch_bounds__(threads) jacobi(Grid given, float* heat) {
-  typename Grid::view grid(given);
+__global__ void __launch_bounds__(threads, 1) jacobi(Grid grid, float* heat) {
+  grid.run([&](auto sync, auto /*sum*/) {
 #pragma unroll 1
-  for (unsigned step = 0; step < steps; ++step) {
-    for_each_cell([&](int cell, int /*nth*/) { relax(heat, step, cell); });
-    grid.sync();
-  }
+    for (unsigned step = 0; step < steps; ++step) {
+      for_each_cell([&](int cell, int /*nth*/) { relax(heat, step, cell); });
+      sync();
+    }
+  });
 }
 
 template <class Grid>
-__global__ void __launch_bounds__(threads) align(Grid given, picture fixed, picture moving, shift* result) {
-  typename Grid::view grid(given);
-  __shared__ float kept[most_kept][threads];
-  for_each_cell([&](int cell, int nth) { kept[nth][threadIdx.x] = fixed.pixels[cell]; });
-  shift by;
+__global__ void __launch_bounds__(threads, 1) align(Grid grid, picture fixed, picture moving, shift* result) {
+  grid.run([&](auto /*sync*/, auto sum) {
+    __shared__ float kept[most_kept][threads];
+    for_each_cell([&](int cell, int nth) { kept[nth][threadIdx.x] = fixed.pixels[cell]; });
+    shift by;
 #pragma unroll 1
-  for (unsigned step = 0; step < steps; ++step) {
-    mismatch distance{};
-    for_each_cell([&](int cell, int nth) {
-      distance = distance + compare(kept[nth][threadIdx.x], moving, cell % side, cell / side, by);
-    });
-    by = improve(by, grid.sum(distance, step));
-  }
-  if (blockIdx.x == 0 && threadIdx.x == 0) *result = by;
+    for (unsigned step = 0; step < steps; ++step) {
+      mismatch distance{};
+      for_each_cell([&](int cell, int nth) {
+        distance = distance + compare(kept[nth][threadIdx.x], moving, cell % side, cell / side, by);
+      });
+      by = improve(by, sum(distance, step));
+    }
+    if (blockIdx.x == 0 && threadIdx.x == 0) *result = by;
+  });
 }
 
 // `shifts` and `totals` have an entry for each step.
-__global__ void __launch_bounds__(threads)
+__global__ void __launch_bounds__(threads, 1)
     align_step(unsigned step, picture fixed, picture moving, shift* shifts, mismatch* totals, shift* result) {
   const shift by = step == 0 ? shift{} : improve(shifts[step - 1], totals[step - 1]);
   mismatch distance{};

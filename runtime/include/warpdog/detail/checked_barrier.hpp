@@ -43,11 +43,14 @@ inline __device__ __attribute__((noinline)) bool hold_if_diverged(suspicion& of)
   return sync_count(!dismissed) != 0;
 }
 
-constexpr unsigned places_may_differ = 1U << 31;
+struct meeting {
+  unsigned votes;
+  bool places_may_differ;
+};
 
 // Every thread writes its place to the block's slot, and reads back what remained. If the places differ, some thread
-// sees another's. So it does if another block shares the slot. Returns the votes, perhaps with `places_may_differ`.
-__device__ __forceinline__ unsigned meet(word place, bool vote) {
+// sees another's. So it does if another block shares the slot.
+__device__ __forceinline__ meeting meet(word place, bool vote) {
   constexpr unsigned slot_count = 8192;
   static word slots[slot_count];
   const word launch = grid_id();
@@ -55,12 +58,12 @@ __device__ __forceinline__ unsigned meet(word place, bool vote) {
   const word mine = place + layout::mix(0, launch << 32 | block_index());
   store_in_block(slot, mine);
   const unsigned votes = sync_count(vote);
-  return sync_count(load_in_block(slot) != mine) == 0 ? votes : votes | places_may_differ;
+  return {votes, sync_count(load_in_block(slot) != mine) != 0};
 }
 
 // PTX lets the lanes of one warp meet at different barrier instructions, but with CUDA 13.0 the result then lands in
 // the wrong register for some of them. So a warp that is not whole meets at one instruction, in a function.
-inline __device__ __attribute__((noinline)) unsigned gather_and_meet(word place, bool vote) {
+inline __device__ __attribute__((noinline)) meeting gather_and_meet(word place, bool vote) {
   __syncwarp();
   return meet(place, vote);
 }
@@ -72,14 +75,15 @@ struct barrier_result {
 
 __device__ __forceinline__ barrier_result checked_barrier(const watch& in, bool recoverable, bool vote, site where,
                                                           const char* function) {
+  if (!watching) return {sync_count(vote), false};
   const word place = place_of(where);
-  const unsigned votes =
+  const meeting met =
       __builtin_expect(__activemask() == all_lanes, 1) ? meet(place, vote) : gather_and_meet(place, vote);
-  if (__builtin_expect(votes < places_may_differ, 1)) return {votes, false};
+  if (__builtin_expect(!met.places_may_differ, 1)) return {met.votes, false};
 
   suspicion of{in, {layout::kind::block_barrier, where, false}, recoverable};
   of.what.name = function;
-  return {votes - places_may_differ, hold_if_diverged(of)};
+  return {met.votes, hold_if_diverged(of)};
 }
 
 }  // namespace warpdog::detail

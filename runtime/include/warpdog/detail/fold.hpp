@@ -4,7 +4,6 @@
 #include <cstring>
 
 #include <warpdog/detail/thread.hpp>
-#include <warpdog/layout/objects.hpp>
 
 namespace warpdog::detail {
 
@@ -16,20 +15,6 @@ __device__ __forceinline__ T shuffle(unsigned lanes, T value, unsigned from) {
   memcpy(&value, parts, sizeof(T));
   return value;
 }
-
-// Room for values of any type that a reduction takes.
-class value_slots {
- public:
-  __device__ explicit value_slots(word* first) : first_(first) {}
-
-  template <class T>
-  [[nodiscard]] __device__ T& at(unsigned i) const {
-    return *reinterpret_cast<T*>(first_ + word{i} * layout::barrier::value_words);
-  }
-
- private:
-  word* first_;
-};
 
 // Combines the values of `lanes`, which all call this. The first of them gets the result.
 template <class T, class Op>
@@ -46,39 +31,70 @@ __device__ __forceinline__ T fold_warp(unsigned lanes, T value, Op op) {
   return total;
 }
 
-// Combines the slots below `count` that are `present`, at least one. All of `lanes` call this and get the result.
-// It is the same, bit for bit, whichever lanes those are: blocks that disagree on a total would part ways.
-template <class T, class Op, class Present>
-__device__ __forceinline__ T fold_slots(unsigned lanes, value_slots slots, unsigned count, Op op, Present present) {
-  const auto fold_column = [&](unsigned column, T& into) {
-    bool any = false;
-#pragma unroll 1
-    for (unsigned i = column; i < count; i += warp_size) {
-      if (!present(i)) continue;
-      into = any ? op(into, slots.at<T>(i)) : slots.at<T>(i);
-      any = true;
-    }
-    return any;
-  };
-  T mine{}, total{};
-  const unsigned filled = __ballot_sync(lanes, fold_column(lane(), mine));
+// Combines every 32nd of `count` values, from `column` on, but for those that are `absent`. False if there was none.
+// Loads go out `Batch` at a time, since each takes as long as hundreds of instructions.
+template <unsigned Batch, class T, class Op, class Absent>
+__device__ __forceinline__ bool fold_column(const T* values, unsigned count, unsigned column, Op op, Absent absent,
+                                            T& into) {
   bool any = false;
 #pragma unroll 1
-  for (unsigned column = 0; column < warp_size && column < count; ++column) {
-    T part{};
-    if ((filled >> column & 1) != 0)
-      part = shuffle(lanes, mine, column);
-    else if ((lanes >> column & 1) != 0 || !fold_column(column, part))
-      continue;
-    total = any ? op(total, part) : part;
-    any = true;
+  for (unsigned first = column; first < count; first += Batch * warp_size) {
+    T loaded[Batch]{};
+    for (unsigned i = 0; i < Batch; ++i)
+      if (first + i * warp_size < count) loaded[i] = values[first + i * warp_size];
+    const unsigned skipped = absent(first, Batch);
+    for (unsigned i = 0; i < Batch; ++i) {
+      if (first + i * warp_size >= count || (skipped >> i & 1) != 0) continue;
+      into = any ? op(into, loaded[i]) : loaded[i];
+      any = true;
+    }
   }
-  return total;
+  return any;
 }
 
-// A block barrier that returns the warps that have a thread left, one bit each.
-__device__ __forceinline__ unsigned sync_and_list_warps() {
-  if (sync_count(true) == thread_count()) return all_lanes;
+// What fold_values does with shuffles, in one thread.
+template <class T, class Op, class Absent>
+__device__ __forceinline__ T fold_alone(const T* values, unsigned count, Op op, Absent absent) {
+  T pending[6], part{};
+  unsigned filled = 0;
+#pragma unroll 1
+  for (unsigned column = 0; column < warp_size; ++column) {
+    bool any = fold_column<1>(values, count, column, op, absent, part);
+    unsigned level = 0;
+#pragma unroll 1
+    for (; (column >> level & 1) != 0; ++level) {
+      if ((filled >> level & 1) == 0) continue;
+      part = any ? op(pending[level], part) : pending[level];
+      any = true;
+    }
+    pending[level] = part;
+    filled = (filled & ~(1U << level)) | (any ? 1U << level : 0);
+  }
+  return part;
+}
+
+// Combines `count` values, at least one of them present: first each column, then those as a binary tree.
+// `absent(first, n)` has a bit for each of n values in a column. All of `lanes` call this, and the first gets the
+// result. It is the same, bit for bit, whichever lanes those are: blocks that disagree on a total would part ways.
+template <unsigned Batch, class T, class Op, class Absent>
+__device__ __forceinline__ T fold_values(unsigned lanes, const T* values, unsigned count, Op op, Absent absent) {
+  if (__builtin_expect(lanes != all_lanes, 0))
+    return lane() == lowest(lanes) ? fold_alone(values, count, op, absent) : T{};
+  T part{};
+  const unsigned filled =
+      __ballot_sync(all_lanes, fold_column<Batch>(values, count, lane(), op, absent, part)) >> lane();
+#pragma unroll
+  for (unsigned width = 1; width < warp_size; width *= 2) {
+    if (width >= count) break;
+    const T other = shuffle(all_lanes, part, lane() ^ width);
+    const unsigned half = (1U << width) - 1;
+    if ((filled >> width & half) != 0) part = (filled & half) != 0 ? op(part, other) : other;
+  }
+  return part;
+}
+
+// The warps of a block that have a thread left, one bit each.
+__device__ __forceinline__ unsigned list_warps() {
   unsigned warps = 0;
 #pragma unroll 1
   for (unsigned w = 0; w < warp_count(); ++w)

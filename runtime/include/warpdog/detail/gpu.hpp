@@ -9,8 +9,9 @@ namespace warpdog::detail {
 
 using layout::word;
 
-// Polls between two looks at the clock.
-constexpr unsigned polls_per_look = 64;
+constexpr bool on_cpu_executor = false;
+// Polls between two looks at the clock, and before the first.
+constexpr unsigned polls_per_look = 16, quick_polls = 128;
 // A block that has room starts within this time of the one before it.
 constexpr unsigned block_start_ns = 10'000;
 
@@ -44,6 +45,11 @@ __device__ __forceinline__ void store(word* to, word value) {
   asm volatile("st.relaxed.gpu.global.u64 [%0], %1;" ::"l"(global(to)), "l"(value) : "memory");
 }
 
+// Two words, each by itself, at a multiple of 16 bytes.
+__device__ __forceinline__ void store(word* to, word first, word second) {
+  asm volatile("st.relaxed.gpu.global.v2.u64 [%0], {%1, %2};" ::"l"(global(to)), "l"(first), "l"(second) : "memory");
+}
+
 __device__ __forceinline__ void store_in_block(word* to, word value) {
   asm volatile("st.relaxed.cta.global.u64 [%0], %1;" ::"l"(global(to)), "l"(value) : "memory");
 }
@@ -54,17 +60,17 @@ __device__ __forceinline__ void store_to_board(word* to, word value) {
 
 // The assembler wraps an addition at an address that all lanes share in code that sums their amounts first. One lane
 // at a time comes here, so that only costs time and registers. This address is the same, but does not look it.
-__device__ __forceinline__ size_t global_for_one_lane(const void* address) {
+__device__ __forceinline__ word* for_one_lane(word* address) {
   unsigned lower_lanes;
   asm volatile("mov.u32 %0, %%lanemask_lt;" : "=r"(lower_lanes));
-  return global(address) | lower_lanes >> 31;
+  return address + (lower_lanes >> 31);
 }
 
 __device__ __forceinline__ word add(word* to, word amount) {
   word old;
   asm volatile("atom.relaxed.gpu.global.add.u64 %0, [%1], %2;"
                : "=l"(old)
-               : "l"(global_for_one_lane(to)), "l"(amount)
+               : "l"(global(for_one_lane(to))), "l"(amount)
                : "memory");
   return old;
 }
@@ -73,13 +79,31 @@ __device__ __forceinline__ word add_release(word* to, word amount) {
   word old;
   asm volatile("atom.release.gpu.global.add.u64 %0, [%1], %2;"
                : "=l"(old)
-               : "l"(global_for_one_lane(to)), "l"(amount)
+               : "l"(global(for_one_lane(to))), "l"(amount)
                : "memory");
   return old;
 }
 
+// Additions that nobody waits for. The caller sees to `for_one_lane`, which it can do ahead of time.
+__device__ __forceinline__ void increase(word* to, word amount) {
+  asm volatile("red.relaxed.gpu.global.add.u64 [%0], %1;" ::"l"(global(to)), "l"(amount) : "memory");
+}
+
+__device__ __forceinline__ void increase_release(word* to, word amount) {
+  asm volatile("red.release.gpu.global.add.u64 [%0], %1;" ::"l"(global(to)), "l"(amount) : "memory");
+}
+
+// __threadfence() is also sequentially consistent, which nothing here needs.
+__device__ __forceinline__ void fence() { asm volatile("fence.acq_rel.gpu;" ::: "memory"); }
+
+__device__ __forceinline__ void prefetch(const void* from) {
+#ifndef NOPF
+  asm volatile("prefetch.global.L1 [%0];" ::"l"(global(from)) : "memory");
+#endif
+}
+
 __device__ __forceinline__ void set_bits(word* in, word bits) {
-  asm volatile("red.relaxed.gpu.global.or.b64 [%0], %1;" ::"l"(global_for_one_lane(in)), "l"(bits) : "memory");
+  asm volatile("red.relaxed.gpu.global.or.b64 [%0], %1;" ::"l"(global(for_one_lane(in))), "l"(bits) : "memory");
 }
 
 // Returns what was there.
@@ -99,6 +123,11 @@ __device__ __forceinline__ word now() {
 }
 
 __device__ __forceinline__ unsigned cycles() { return static_cast<unsigned>(clock()); }
+
+// For times that are too short for a sleep.
+__device__ __forceinline__ void linger(unsigned until_cycle) {
+  while (static_cast<int>(cycles() - until_cycle) < 0) continue;
+}
 
 // The replays of a CUDA graph may share one id.
 __device__ __forceinline__ word grid_id() {

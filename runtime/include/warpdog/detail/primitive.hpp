@@ -18,15 +18,21 @@ class primitive {
   [[nodiscard]] __device__ word* words() const { return words_; }
 
   [[nodiscard]] __device__ word actor() const {
+    if (!watching) return 0;
     return actor_of(self_.watch_, whole_block_ ? layout::actor::whole_block : own_thread() + 1);
   }
 
-  // Starts an operation. True in the thread that does the work; what the others wrote comes before what it does.
-  [[nodiscard]] __device__ __forceinline__ bool enter([[maybe_unused]] site where) const {
-    if (!whole_block_) return true;
+  // Where __syncthreads() is checked, so are the barriers in here.
+  __device__ __forceinline__ void check([[maybe_unused]] site where) const {
 #ifdef WARPDOG_CHECK_SYNCTHREADS
     self_.sync(where);
 #endif
+  }
+
+  // Starts an operation. True in the thread that does the work; what the others wrote comes before what it does.
+  [[nodiscard]] __device__ __forceinline__ bool enter(site where) const {
+    if (!whole_block_) return true;
+    check(where);
     return sync_and_elect();
   }
 
@@ -47,16 +53,33 @@ class primitive {
     return {type, where, whole_block_, words_};
   }
 
-  // Waits until `ready` accepts word 0, which is read with acquire order. False if the wait was cancelled.
+  // The first polls of word 0, with nothing else on the way out. It gives up at any bit of `unusual`.
   template <class Ready>
-  __device__ __forceinline__ bool wait_for_word(const need& what, Ready&& ready) {
+  [[nodiscard]] __device__ __forceinline__ bool comes_soon(Ready&& ready, word unusual = 0) const {
+    if (watching && self_.watch_.jitter != 0) return false;
+#pragma unroll 1
+    for (unsigned polls = 0; polls < quick_polls; ++polls) {
+      const word seen = load_acquire(words_);
+      const bool is_usual = (seen & (unusual | layout::poison)) == 0;
+      if (ready(seen) && is_usual) return true;
+      if (!is_usual) break;
+    }
+    return false;
+  }
+
+  // Waits until `ready` accepts the word at `offset`, which is read with acquire order. False if the wait was
+  // cancelled.
+  template <class Ready>
+  __device__ __forceinline__ bool wait_for_word(const need& what, Ready&& ready, unsigned offset = 0) {
     word seen = 0;
     const bool ended = wait(what, [&] {
-      seen = load_acquire(words_);
+      seen = load_acquire(words_ + anew(offset));
       return (seen & layout::poison) != 0 || ready(seen);
     });
     if (!ended) set_bits(words_, layout::poison);
-    return ended && (seen & layout::poison) == 0;
+    const bool passed = ended && (seen & layout::poison) == 0;
+    // Trapping here and now leaves the callers nothing to check.
+    return self_.recoverable_ ? passed : self_.settle(passed, what.where);
   }
 
   template <class Ready>
@@ -69,15 +92,15 @@ class primitive {
   // After any write that the watchdog must see before it sees this thread's exit.
   __device__ __forceinline__ void signalled() { self_.signalled_ = true; }
 
-  // `when` only has to put the events in order.
-  __device__ __forceinline__ void record(unsigned slot, layout::history::event type, unsigned number, site where,
-                                         word when = now()) {
+  // `who` is actor(), which takes long enough to be worth working out before a wait.
+  __device__ __forceinline__ void record(unsigned slot, layout::history::event type, unsigned number, word who,
+                                         site where) {
+    if (!watching) return;
     namespace history = layout::history;
+    static_assert(history::where == history::who + 1 && history::when == history::what + 1);
     word* entry = anew(words_) + history::start + word{slot % history::length} * history::entry_words;
-    store(entry + history::who, actor());
-    store(entry + history::where, place_of({anew(where.file), where.line}));
-    store(entry + history::what, history::type::put(static_cast<word>(type)) | history::number::put(number));
-    store(entry + history::when, when);
+    store(entry + history::who, who, place_of({anew(where.file), where.line}));
+    store(entry + history::what, history::type::put(static_cast<word>(type)) | history::number::put(number), now());
     signalled();
   }
 

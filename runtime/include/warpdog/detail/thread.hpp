@@ -11,6 +11,12 @@
 
 namespace warpdog::detail {
 
+#ifdef WARPDOG_UNWATCHED
+constexpr bool watching = false;
+#else
+constexpr bool watching = true;
+#endif
+
 constexpr unsigned warp_size = 32;
 constexpr unsigned all_lanes = ~0U;
 
@@ -44,9 +50,8 @@ __device__ __forceinline__ word place_of(site where) {
   return layout::place::file::put(key_of(where.file)) | layout::place::line::put(where.line);
 }
 
-// A block barrier that returns true in one thread: the first that has not returned.
-__device__ __forceinline__ bool sync_and_elect() {
-  if (__builtin_expect(sync_any(thread_index() == 0), 1)) return thread_index() == 0;
+// All threads of the block that have not returned call this. True in the first of them.
+__device__ __forceinline__ bool elect() {
   unsigned candidates = thread_index();
 #pragma unroll 1
   for (unsigned bit = 512; bit != 0; bit /= 2) {
@@ -54,6 +59,11 @@ __device__ __forceinline__ bool sync_and_elect() {
     if (!lower) candidates -= bit;
   }
   return candidates == 0;
+}
+
+// The same as a block barrier, and quick as long as thread 0 is there.
+__device__ __forceinline__ bool sync_and_elect() {
+  return __builtin_expect(sync_any(thread_index() == 0), 1) ? thread_index() == 0 : elect();
 }
 
 // Gives every thread of the block the leader's value, which is at most `most`.

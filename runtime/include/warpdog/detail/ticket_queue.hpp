@@ -13,13 +13,18 @@ class ticket_queue : public primitive {
   // These three are for the thread that `enter` chose.
   __device__ __forceinline__ bool take(layout::kind type, site where) {
     const word ticket = add(words() + layout::tickets, layout::step);
-    const bool passed = wait_for_word(needing(type, where), [&](word released) {
+    word who = actor();
+    const auto is_due = [&](word released) {
       const long long missing = shortfall(ticket, released);
-      if (missing > 0) back_off(static_cast<word>(missing) / (permits_ + word{1}));
+      if (missing > 0) back_off(static_cast<word>(missing) >> (32 - __clz(static_cast<int>(permits_))));
       return missing <= 0;
-    });
-    if (passed) note_taken(ticket, where);
-    return passed;
+    };
+    if (!comes_soon(is_due)) {
+      if (!wait_for_word(needing(type, where), is_due)) return false;
+      who = actor();  // rather than hold registers through the long wait
+    }
+    note_taken(ticket, who, where);
+    return true;
   }
 
   __device__ __forceinline__ bool try_take(site where) {
@@ -31,20 +36,29 @@ class ticket_queue : public primitive {
       }
       const word found = replace(words() + layout::tickets, ticket, ticket + layout::step);
       if (found == ticket) {
-        note_taken(ticket, where);
+        note_taken(ticket, actor(), where);
         return true;
       }
       ticket = found;
     }
   }
 
-  // Returns the number of releases before this one.
+  // Returns the ticket that it gives back or, without one, the number of releases before this one.
   __device__ __forceinline__ unsigned give(unsigned count, site where) {
-    const auto number = static_cast<unsigned>(add_release(words(), count * layout::step) / layout::step);
-    record(2 * number + 1, layout::history::event::released, number, where);
+    word* const counter = for_one_lane(words());
+    unsigned number = ticket_;
+    // The ticket numbers the event as well as the count would, and saves waiting for it.
+    if (has_ticket_)
+      increase_release(counter, count * layout::step);
+    else
+      number = static_cast<unsigned>(add_release(words(), count * layout::step) / layout::step);
+    has_ticket_ = false;
+    record(2 * number + 1, layout::history::event::released, number, actor(), where);
     self().progress(number);
     return number;
   }
+
+  [[nodiscard]] __device__ bool has_ticket() const { return has_ticket_; }
 
  private:
   // How many more releases this ticket needs. A difference, so that the counters may wrap.
@@ -52,13 +66,16 @@ class ticket_queue : public primitive {
     return static_cast<long long>(ticket - released) / static_cast<long long>(layout::step) + 1 - permits_;
   }
 
-  __device__ __forceinline__ void note_taken(word ticket, site where) {
-    const auto number = static_cast<unsigned>(ticket / layout::step);
-    record(2 * number, layout::history::event::acquired, number, where);
-    self().progress(number);
+  __device__ __forceinline__ void note_taken(word ticket, word who, site where) {
+    ticket_ = static_cast<unsigned>(ticket / layout::step);
+    has_ticket_ = true;
+    record(2 * ticket_, layout::history::event::acquired, ticket_, who, where);
+    self().progress(ticket_);
   }
 
   unsigned permits_;
+  unsigned ticket_ = 0;
+  bool has_ticket_ = false;
 };
 
 }  // namespace warpdog::detail

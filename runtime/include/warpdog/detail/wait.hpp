@@ -6,7 +6,7 @@
 
 namespace warpdog::detail {
 
-constexpr unsigned long_wait_moments = 3;
+constexpr unsigned long_wait_moments = 2;
 
 // What a waiter tells the watchdog about itself.
 struct need {
@@ -90,6 +90,10 @@ __device__ __forceinline__ void answer_call(const watch& in, const need& what, b
 // for each answer, so `ready` may refine it.
 template <class Ready>
 __device__ __forceinline__ bool poll(const watch& in, const need& what, bool recoverable, Ready&& ready) {
+  if (!watching) {
+    while (!ready()) continue;
+    return true;
+  }
   unsigned since = 0, call = 0;
   bool answer_due = false;
 #pragma unroll 1

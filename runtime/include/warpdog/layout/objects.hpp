@@ -13,12 +13,12 @@ constexpr std::uint32_t tickets = 16;
 // Where the part that differs between primitives starts.
 constexpr std::uint32_t table = 64;
 
-// Every primitive keeps its last events in a ring.
+// Every primitive but a barrier keeps its last events in a ring.
 namespace history {
-enum class event : std::uint32_t { none, completed, acquired, released, counted };
+enum class event : std::uint32_t { none, acquired, released, counted };
 constexpr std::uint32_t start = 32, length = 8, entry_words = 4;
 constexpr std::uint32_t who = 0, where = 1, what = 2, when = 3;
-using number = field<0, 32>;  // of `what`: the round, ticket, turn or count
+using number = field<0, 32>;  // of `what`: the ticket, turn or count
 using type = field<32, 8>;
 static_assert(start + length * entry_words == table);
 }  // namespace history
@@ -46,7 +46,7 @@ using ends = field<32, 32>;    // launches whose grid ends just before this bloc
 }  // namespace ledger
 
 // The members' weights add up to `full`, so the last arrival carries into `round`. A member that drops moves its
-// weight to `gone`, and whoever makes arrived + gone full adds `gone` to `arrived`.
+// weight to `gone`, and whoever finds arrived + gone full adds `gone` to `arrived`.
 namespace barrier {
 using dropping = field<1, 1>;  // `gone` grew in this round, so it is not left over from an earlier launch
 using gone = field<2, 25>;
@@ -54,7 +54,21 @@ using arrived = field<27, 24>;
 using round = field<51, 13>;
 constexpr std::uint32_t full = 1U << 24;
 
-// At `table`, one word for each member: its last arrival.
+// Word 0 is such a counter. One word is too slow for very many members, so they count in `shards` instead, and the
+// last of each shard counts in word 0. They poll `mirrors`, which get the same additions to `arrived`; the first is
+// word 0 itself.
+constexpr std::uint32_t shards = 8, mirrors = 4, spacing = 32;
+WARPDOG_ANYWHERE constexpr std::uint32_t shard(std::uint32_t index) { return table + (mirrors - 1 + index) * spacing; }
+WARPDOG_ANYWHERE constexpr std::uint32_t mirror(std::uint32_t index) {
+  return index == 0 ? 0 : table + (index - 1) * spacing;
+}
+// The executor holds few blocks, and should run this code too.
+WARPDOG_ANYWHERE constexpr bool is_sharded(std::uint32_t members, std::uint32_t capacity, bool on_cpu_executor) {
+  return members >= (on_cpu_executor ? shards * mirrors : 1400) && members <= capacity;
+}
+
+// One word for each member: its last arrival.
+constexpr std::uint32_t arrivals = shard(shards);
 namespace arrival {
 using nth = field<0, 32>;  // counted from 1 in each launch
 using round = field<32, 13>;
@@ -70,11 +84,14 @@ using is_set = field<13, 1>;
 using launch = field<32, 32>;
 }  // namespace unattended_in
 
+// Not zero once any member has dropped, in any launch.
+constexpr std::uint32_t has_had_drops = tickets + 4;
+
 constexpr std::uint32_t value_words = 4;
 constexpr std::uint32_t warps_per_block = 4;  // on average, of the most blocks that a device can hold
 
-WARPDOG_ANYWHERE constexpr std::uint32_t roster(std::uint32_t capacity) { return table + capacity; }
-WARPDOG_ANYWHERE constexpr std::uint32_t values(std::uint32_t capacity) { return table + 2 * capacity; }
+WARPDOG_ANYWHERE constexpr std::uint32_t roster(std::uint32_t capacity) { return arrivals + capacity; }
+WARPDOG_ANYWHERE constexpr std::uint32_t values(std::uint32_t capacity) { return arrivals + 2 * capacity; }
 // Each block has two partial results, for odd and even rounds, and one total; then come the warps' partial results.
 constexpr std::uint32_t words(std::uint32_t capacity) {
   return values(capacity) + (3 + warps_per_block) * capacity * value_words;

@@ -9,7 +9,8 @@ namespace warpdog::detail {
 
 using layout::word;
 
-constexpr unsigned polls_per_look = 1;
+constexpr bool on_cpu_executor = true;
+constexpr unsigned polls_per_look = 1, quick_polls = 1;
 // All threads share one logical clock, so a block takes long to get going.
 constexpr unsigned block_start_ns = 1'000'000;
 
@@ -18,12 +19,23 @@ inline word load_acquire(const word* from) { return __atomic_load_n(from, __ATOM
 inline word load_in_block(const word* from) { return load(from); }
 inline word load_from_board(const word* from) { return load_acquire(from); }
 inline void store(word* to, word value) { __atomic_store_n(to, value, __ATOMIC_RELAXED); }
+inline void store(word* to, word first, word second) {
+  store(to, first);
+  store(to + 1, second);
+}
 inline void store_in_block(word* to, word value) { store(to, value); }
 inline void store_to_board(word* to, word value) { store(to, value); }
 inline void set_bits(word* in, word bits) { atomicOr(in, bits); }
 inline word replace(word* at, word expected, word value) { return atomicCAS(at, expected, value); }
 inline word add(word* to, word amount) { return __atomic_fetch_add(to, amount, __ATOMIC_RELAXED); }
 inline word add_release(word* to, word amount) { return __atomic_fetch_add(to, amount, __ATOMIC_RELEASE); }
+
+inline void increase(word* to, word amount) { add(to, amount); }
+inline void increase_release(word* to, word amount) { add_release(to, amount); }
+inline void fence() { __threadfence(); }
+inline void prefetch(const void* /*from*/) {}
+inline void linger(unsigned /*until_cycle*/) {}
+inline word* for_one_lane(word* address) { return address; }
 
 template <class T>
 T anew(T value) {
