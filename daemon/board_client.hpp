@@ -20,8 +20,8 @@ class BoardClient : public Member {
   BoardClient(detail::descriptor board, Process process, const Policy& policy, Siblings siblings);
 
   void poll(Duration elapsed, bool job_is_stopped) override;
-  [[nodiscard]] bool has_waiters() const override { return inquiry_.has_waiters(); }
-  [[nodiscard]] bool is_timed() const override { return has_waiters(); }
+  [[nodiscard]] bool has_waiters() const override { return inquiry_.has_waiters() && !inquiry_.is_resting(); }
+  [[nodiscard]] bool is_timed() const override { return inquiry_.has_waiters(); }
   bool take_progress() override { return inquiry_.take_progress(); }
   void note_progress(bool /*in_this_process*/) override { inquiry_.note_job_progress(); }
   void describe(Status& status) override;

@@ -213,12 +213,9 @@ void Watchdog::poll() {
   for (auto& [id, account] : accounts_)
     if (account.credit) *account.credit = std::min(*account.credit + elapsed / shares_of_time, most_credit);
   for (auto& [name, job] : jobs_)
-    if (job.poll(elapsed) && now - std::exchange(saw_waiters_, now) > 10ms) waits_began_ = now;
-  // Fastest while a deadlock may be about to be proven.
-  timer_.expires_after(now - waits_began_ < 25ms    ? 200us
-                       : now - saw_waiters_ < 100ms ? 1ms
-                       : serves_ == Serves::one_job ? 3ms
-                                                    : 20ms);
+    if (job.poll(elapsed)) saw_waiters_ = now;
+  const Duration quiet = now - saw_waiters_;
+  timer_.expires_after(quiet < 2ms ? 200us : quiet < 100ms ? 1ms : serves_ == Serves::one_job ? 3ms : 20ms);
   timer_.async_wait([this](error_code cancelled) {
     if (cancelled) return;
     if (polled_ - tidied_ >= 1s) tidy(polled_);

@@ -75,7 +75,7 @@ class Watchdog {
   boost::asio::steady_timer timer_, accept_timer_;
   std::set<Handle> connections_;
   std::map<pid_t, Account> accounts_;
-  Clock::time_point polled_, waits_began_, saw_waiters_, tidied_;
+  Clock::time_point polled_, saw_waiters_, tidied_;
   bool is_polling_ = false, is_finished_ = false;
 };
 

@@ -26,6 +26,11 @@ add_library(warpdog_instrumentation STATIC
 target_include_directories(warpdog_instrumentation PUBLIC "${PROJECT_SOURCE_DIR}")
 target_link_libraries(warpdog_instrumentation PUBLIC warpdog::runtime Boost::headers fmt::fmt PRIVATE "${LIBELF}")
 
+if(WARPDOG_SANITIZE)
+  target_compile_options(warpdog_instrumentation PUBLIC -fsanitize=${WARPDOG_SANITIZE} -fno-sanitize-recover=all)
+  target_link_options(warpdog_instrumentation PUBLIC -fsanitize=${WARPDOG_SANITIZE})
+endif()
+
 # The stand-in needs the driver under a name of its own. This empty library gives the linker that name.
 file(CONFIGURE OUTPUT empty.cpp CONTENT "")
 add_library(warpdog-driver SHARED "${CMAKE_CURRENT_BINARY_DIR}/empty.cpp")

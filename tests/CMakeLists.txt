@@ -38,7 +38,9 @@ add_executable(warpdog-tests
   system/formats.cpp
   system/harness.cpp
   system/matrix.cpp
+  system/manual.cpp
   system/overdue.cpp
+  system/package.cpp
   system/policies.cpp
   system/published.cpp
   system/runtime.cpp

@@ -39,16 +39,10 @@ add_executable(warpdog
   top.cpp
   main.cpp
   options.cpp)
+add_executable(warpdog::warpdog ALIAS warpdog)
 add_dependencies(warpdog warpdog_stand_in)
 target_link_libraries(warpdog PRIVATE warpdog_daemon warpdog_formats CLI11::CLI11 ${CMAKE_DL_LIBS})
 set_target_properties(warpdog PROPERTIES RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/bin")
 # Nothing here is hot, and this code takes longer to optimise than all the rest.
 target_compile_options(warpdog_formats PRIVATE -Og)
 target_compile_options(warpdog PRIVATE -Og)
-
-set(primitives barriers block_barriers locks main marks solvers)
-list(TRANSFORM primitives REPLACE ".+" "bench/primitives/\\0.cu")
-warpdog_add_program(primitives_bench SOURCES ${primitives} GPU_ONLY)
-warpdog_add_program(executor_bench SOURCES bench/executor.cu CPU_ONLY)
-warpdog_add_program(verdict_bench SOURCES bench/verdict.cu GPU_ONLY)
-warpdog_add_program(launch_bench SOURCES bench/launch.cu GPU_ONLY)

@@ -25,6 +25,8 @@ class Inquiry {
   // Lets this much time pass before the next round.
   void rest(Duration time) { resume_at_ = pulse_ + static_cast<word>(time.count()); }
 
+  [[nodiscard]] bool is_resting() const { return phase_ == Phase::resting && pulse_ < resume_at_; }
+
   // Ends the context.
   void trap();
   // Makes every wait of these kernels return false, and the host's status call throw `verdict`.

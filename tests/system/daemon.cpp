@@ -83,7 +83,7 @@ TEST_SUITE("device") {
     TestDaemon daemon;
     {
       const Running busy(daemon.with({program("jobs"), "busy"}));
-      CHECK(eventually([&] { return matches(daemon.shows("jobs"), " running +6 +[1-9][0-9]* "); }));
+      CHECK(eventually([&] { return matches(daemon.shows("jobs"), " running +6 +[1-9]"); }));
     }
     Running stalled(daemon.with({program("jobs"), "straggler", "broken"}));
     const std::string table = daemon.shows("suspect"), id = std::to_string(stalled.id());

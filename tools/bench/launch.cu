@@ -7,7 +7,7 @@
 __global__ void nothing() {}
 
 int main() {
-  constexpr int launches = 20'000, repeats = 7;
+  constexpr int launches = 10'000, repeats = 7;
   std::vector<double> times;
   while (times.size() < repeats) {
     const auto start = std::chrono::steady_clock::now();

@@ -33,15 +33,16 @@ class block {
   __device__ __forceinline__ explicit block(const watch& in, on_stall policy = on_stall::abort)
       : watch_(in),
         recoverable_(detail::watching && policy == on_stall::recover),
-        last_beat_(detail::watching ? tick() : 0) {
+        last_beat_(detail::watching ? tick(detail::now()) : 0) {
     if (!detail::watching) return;
     jitter();
-    if (detail::thread_index() != 0) return;
+    if ((threadIdx.x | threadIdx.y | threadIdx.z) != 0) return;
     if (index() < in.capacity)
-      atomicAdd(counters(index()), static_cast<unsigned>(layout::ledger::starts::one) + detail::thread_count());
-    if (index() == 0 && count() < in.capacity) atomicAdd(counters(count()) + 1, 1U);
+      detail::increase(counters(index()), static_cast<unsigned>(layout::ledger::starts::one) + detail::thread_count());
+    if (index() % 1024 != 0) return;
+    if (index() == 0 && count() < in.capacity) detail::increase(counters(count()) + 1, 1U);
     // Blocks too short to beat still show that the grid advances.
-    if (index() % 1024 == 0) beat(index());
+    beat(index());
   }
 
   __device__ __forceinline__ ~block() {
@@ -51,8 +52,8 @@ class block {
     const unsigned leaving = __activemask();
     __syncwarp(leaving);
     const unsigned own = detail::own_block();
-    if (detail::own_thread() % detail::warp_size == detail::lowest(leaving) && own < watch_.capacity)
-      atomicSub(counters(own), static_cast<unsigned>(__popc(leaving)));
+    if ((leaving & detail::lower_lanes()) == 0 && own < watch_.capacity)
+      detail::increase(counters(own), 0U - static_cast<unsigned>(__popc(leaving)));
   }
 
   block(const block&) = delete;
@@ -64,11 +65,7 @@ class block {
 
   // Says "slow, not dead". Call it from any thread, as often as you like, in work that may outlast the stall timeout.
   __device__ __forceinline__ void progress(unsigned step = 0) {
-    if (!detail::watching) return;
-    const unsigned current = tick();
-    if (__builtin_expect(current == last_beat_, 1)) return;
-    last_beat_ = current;
-    beat(step);
+    if (detail::watching) progress(step, detail::now());
   }
 
   // A checked __syncthreads(). False, in all threads, if a wait of any of them has been cancelled.
@@ -83,10 +80,16 @@ class block {
  private:
   friend class detail::primitive;
 
-  __device__ static unsigned tick() { return static_cast<unsigned>(detail::now() >> layout::beat::tick_shift); }
+  __device__ static unsigned tick(layout::word now) { return static_cast<unsigned>(now >> layout::beat::tick_shift); }
+
+  __device__ __forceinline__ void progress(unsigned step, layout::word now) {
+    if (__builtin_expect(tick(now) == last_beat_, 1)) return;
+    last_beat_ = tick(now);
+    beat(step);
+  }
 
   [[nodiscard]] __device__ unsigned* counters(unsigned of_block) const {
-    return reinterpret_cast<unsigned*>(watch_.ledger + layout::ledger::records + of_block);
+    return detail::for_one_lane(reinterpret_cast<unsigned*>(watch_.ledger + layout::ledger::records + of_block));
   }
 
   // About one call in five holds the caller up, for 0.25 to 500 us. Anything fancier than the clock would cost

@@ -45,7 +45,8 @@ class grid_barrier {
 
   __device__ __forceinline__ bool arrive_and_wait(site where = site::here()) {
     finish_pending(where);
-    return core_.leave(!begin_round(where) || signal_and_await(where), where);
+    bool all_came = false;
+    return core_.leave(!begin_round(where) || signal_and_await(where, all_came), where);
   }
 
   // Arrives without waiting. To arrive again first waits for this round.
@@ -77,8 +78,7 @@ class grid_barrier {
                       alignof(T) <= 16,
                   "reduce takes a trivially copyable value of at most 32 bytes");
     finish_pending(where);
-    require_membership(where);
-    ++nth_;
+    count_round(where);
     core_.check(where);
     const unsigned lanes = __ballot_sync(detail::all_lanes, 1), warps = detail::warp_count();
     // A grid too large to have slots is too large to be resident; it goes on to wait, and is diagnosed.
@@ -95,15 +95,24 @@ class grid_barrier {
       const bool leader = detail::lane() == detail::lowest(lanes);
       T* const of_blocks = slots<T>(round() % 2 * capacity_);
       if (has_slots) {
-        const T of_block = detail::fold_values<1>(lanes, of_warps, warps, op,
-                                                  [&](unsigned w, unsigned /*one*/) { return ~live >> w; });
+        const T of_block =
+            live == detail::all_lanes && lanes == detail::all_lanes
+                ? detail::fold_all<1>(of_warps, warps, op)
+                : detail::fold_some(lanes, of_warps, warps, op, [&](unsigned w) { return live >> w & 1; });
         if (leader) of_blocks[rank_] = of_block;
       }
-      if (leader) passed = signal_and_await(where);
+      bool all_came = false;
+      if (leader) passed = signal_and_await(where, all_came);
       __syncwarp(lanes);
-      if (__all_sync(lanes, passed) != 0) {
+      all_came = __any_sync(lanes, all_came) != 0;
+      if (all_came || __all_sync(lanes, passed) != 0) {
         core_.require(has_slots, layout::misuse::reduction_too_large, where);
-        const T total = fold_members(lanes, of_blocks, op);
+        all_came =
+            all_came || __all_sync(lanes, detail::load(core_.words() + layout::barrier::has_had_drops) == 0) != 0;
+        const T total = all_came && lanes == detail::all_lanes
+                            ? detail::fold_all < sizeof(T) <= 20 ? 4 : 2 > (of_blocks, members_.count, op)
+                            : detail::fold_some(lanes, of_blocks, members_.count, op,
+                                                [&](unsigned rank) { return all_came || !has_dropped(rank); });
         if (leader) *slots<T>(2 * capacity_ + rank_) = total;
       }
     }
@@ -147,26 +156,11 @@ class grid_barrier {
     return entry::dropped::get(last) != 0 && entry::nth::get(last) != nth_ + 1;
   }
 
-  template <class T, class Op>
-  __device__ __forceinline__ T fold_members(unsigned lanes, const T* values, Op op) const {
-    constexpr unsigned batch = sizeof(T) <= 8 ? 5 : 1, sector = 32;
-    const bool may_have_drops = detail::load(core_.words() + layout::barrier::has_had_drops) != 0;
-    if (members_.count > batch * detail::warp_size)
-#pragma unroll 1
-      for (unsigned at = detail::lane() * sector; at < members_.count * sizeof(T); at += detail::warp_size * sector)
-        detail::prefetch(reinterpret_cast<const char*>(values) + at);
-    return detail::fold_values<batch>(lanes, values, members_.count, op, [&](unsigned first, unsigned count) {
-      unsigned dropped = 0;
-#pragma unroll 1
-      for (unsigned i = 0; __builtin_expect(may_have_drops, 0) && i < count; ++i)
-        if (const unsigned rank = first + i * detail::warp_size; rank < members_.count && has_dropped(rank))
-          dropped |= 1U << i;
-      return dropped;
-    });
-  }
-
-  __device__ __forceinline__ void require_membership(site where) const {
+  __device__ __forceinline__ void count_round(site where) {
     core_.require(rank_ < members_.count, layout::misuse::not_a_member, where);
+    ++nth_;
+    // In every thread, which makes it a constant.
+    core_.signalled();
   }
 
   __device__ __forceinline__ void finish_pending(site where) {
@@ -174,8 +168,7 @@ class grid_barrier {
   }
 
   __device__ __forceinline__ bool begin_round(site where) {
-    require_membership(where);
-    ++nth_;
+    count_round(where);
     return core_.enter(where);
   }
 
@@ -208,21 +201,21 @@ class grid_barrier {
                     note::round::put(round()) | note::is_set::one | note::launch::put(detail::grid_id()));
     }
     core_.self().progress(nth_);
-    core_.signalled();
   }
 
-  __device__ __forceinline__ bool signal_and_await(site where) {
+  // `all_came` is set if it is certain that no member has dropped.
+  __device__ __forceinline__ bool signal_and_await(site where, bool& all_came) {
+    const auto has_ended = [&](layout::word seen) { return layout::barrier::round::get(seen) != round(); };
     if (__builtin_expect(quick_weight_ != 0, 1)) {
       const unsigned first_poll = tally().arrive_quickly(quick_weight_);
       if (detail::watching) note_arrival(false);
       core_.self().progress(nth_);
       detail::linger(first_poll);
-      if (core_.comes_soon([&](layout::word seen) { return layout::barrier::round::get(seen) != round(); },
-                           layout::barrier::gone::mask))
-        return true;
+      if (core_.comes_soon(has_ended, layout::barrier::gone::mask)) return all_came = true;
     } else {
       signal(arriving::to_wait, where);
       quick_weight_ = tally().quick_weight();
+      if (core_.comes_soon(has_ended, layout::barrier::gone::mask, tally().polled())) return true;
     }
     return await(where);
   }

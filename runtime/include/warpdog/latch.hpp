@@ -40,7 +40,6 @@ class latch {
       detail::store(core_.words() + layout::table + block::index(),
                     core_.actor() & (layout::actor::watch::mask | layout::actor::launch::mask));
     core_.record(before, layout::history::event::counted, before + count, core_.actor(), where);
-    core_.self().progress(before);
   }
 
   __device__ __forceinline__ bool await(site where) {

@@ -63,7 +63,6 @@ class turnstile {
     const layout::word who = core_.actor();
     sit(member_, who, state::stage::left, state::lap::get(before));
     core_.record(2 * member_ + 1, layout::history::event::released, member_, who, where);
-    core_.self().progress(member_);
   }
 
  private:
@@ -101,7 +100,6 @@ class turnstile {
       if (passed) {
         sit(member, who, state::stage::holding);
         core_.record(2 * member, layout::history::event::acquired, member, who, where);
-        core_.self().progress(member);
       }
     }
     holding_ = core_.leave(passed, where);

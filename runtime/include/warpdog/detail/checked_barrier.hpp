@@ -53,9 +53,9 @@ struct meeting {
 __device__ __forceinline__ meeting meet(word place, bool vote) {
   constexpr unsigned slot_count = 8192;
   static word slots[slot_count];
-  const word launch = grid_id();
+  const auto launch = static_cast<unsigned>(grid_id());
   word* slot = slots + (launch * 2731 + block_index()) % slot_count;
-  const word mine = place + layout::mix(0, launch << 32 | block_index());
+  const word mine = place ^ word { (launch << 20) + block_index() } << 32;
   store_in_block(slot, mine);
   const unsigned votes = sync_count(vote);
   return {votes, sync_count(load_in_block(slot) != mine) != 0};

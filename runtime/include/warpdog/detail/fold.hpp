@@ -7,21 +7,31 @@
 
 namespace warpdog::detail {
 
-template <class T>
-__device__ __forceinline__ T shuffle(unsigned lanes, T value, unsigned from) {
+template <class T, class Move>
+__device__ __forceinline__ T move_in_parts(T value, Move move) {
   unsigned parts[(sizeof(T) + 3) / 4] = {};
   memcpy(parts, &value, sizeof(T));
-  for (unsigned& part : parts) part = __shfl_sync(lanes, part, static_cast<int>(from));
+  for (unsigned& part : parts) part = move(part);
   memcpy(&value, parts, sizeof(T));
   return value;
+}
+
+template <class T>
+__device__ __forceinline__ T shuffle(unsigned lanes, T value, unsigned from) {
+  return move_in_parts(value, [&](unsigned part) { return __shfl_sync(lanes, part, static_cast<int>(from)); });
+}
+
+// In a whole warp, from the lane whose number differs in this bit.
+template <class T>
+__device__ __forceinline__ T shuffle_across(T value, int bit) {
+  return move_in_parts(value, [&](unsigned part) { return __shfl_xor_sync(all_lanes, part, bit); });
 }
 
 // Combines the values of `lanes`, which all call this. The first of them gets the result.
 template <class T, class Op>
 __device__ __forceinline__ T fold_warp(unsigned lanes, T value, Op op) {
   if (lanes == all_lanes) {
-    for (unsigned distance = 1; distance < warp_size; distance *= 2)
-      value = op(value, shuffle(lanes, value, lane() ^ distance));
+    for (int bit = 1; bit < static_cast<int>(warp_size); bit *= 2) value = op(value, shuffle_across(value, bit));
     return value;
   }
   T total = shuffle(lanes, value, lowest(lanes));
@@ -31,35 +41,58 @@ __device__ __forceinline__ T fold_warp(unsigned lanes, T value, Op op) {
   return total;
 }
 
-// Combines every 32nd of `count` values, from `column` on, but for those that are `absent`. False if there was none.
-// Loads go out `Batch` at a time, since each takes as long as hundreds of instructions.
-template <unsigned Batch, class T, class Op, class Absent>
-__device__ __forceinline__ bool fold_column(const T* values, unsigned count, unsigned column, Op op, Absent absent,
-                                            T& into) {
-  bool any = false;
+// The two functions below combine `count` values in the same order, bit for bit, since blocks that disagree on a total
+// would part ways: first each column of every 32nd value, and then the columns as a binary tree.
+
+// A whole warp calls this, and its first lane gets the result. Loads go out `Batch` at a time, since each takes as
+// long as a hundred instructions; 1 is for a single row.
+template <int Batch, class T, class Op>
+__device__ __forceinline__ T fold_all(const T* values, unsigned count, Op op) {
+  constexpr int row = warp_size;
+  const int from_here = static_cast<int>(count - lane());
+  const T* next = values + (from_here > 0 ? lane() : 0);
+  T part = *next;
 #pragma unroll 1
-  for (unsigned first = column; first < count; first += Batch * warp_size) {
-    T loaded[Batch]{};
-    for (unsigned i = 0; i < Batch; ++i)
-      if (first + i * warp_size < count) loaded[i] = values[first + i * warp_size];
-    const unsigned skipped = absent(first, Batch);
-    for (unsigned i = 0; i < Batch; ++i) {
-      if (first + i * warp_size >= count || (skipped >> i & 1) != 0) continue;
-      into = any ? op(into, loaded[i]) : loaded[i];
-      any = true;
-    }
+  for (int left = from_here - row; Batch > 1 && left > 0; left -= Batch * row, next += Batch * row) {
+    T loaded[Batch];
+    for (int i = 0; i < Batch; ++i)
+      if (left > i * row) loaded[i] = next[(i + 1) * row];
+    for (int i = 0; i < Batch; ++i)
+      if (left > i * row) part = op(part, loaded[i]);
   }
-  return any;
+  __syncwarp();
+#pragma unroll
+  for (int width = 1; width < row; width *= 2) {
+    if (Batch == 1 && static_cast<unsigned>(width) >= count) break;
+    const T other = shuffle_across(part, width);
+    if (width < from_here) part = op(part, other);
+  }
+  return part;
 }
 
-// What fold_values does with shuffles, in one thread.
-template <class T, class Op, class Absent>
-__device__ __forceinline__ T fold_alone(const T* values, unsigned count, Op op, Absent absent) {
-  T pending[6], part{};
+// For any `lanes`, and only the values that are `present`, at least one. Every lane gets the result.
+template <class T, class Op, class Present>
+__device__ __forceinline__ T fold_some(unsigned lanes, const T* values, unsigned count, Op op, Present present) {
+  const auto fold_column = [&](unsigned column, T& into) {
+    bool any = false;
+#pragma unroll 1
+    for (unsigned i = column; i < count; i += warp_size) {
+      if (!present(i)) continue;
+      into = any ? op(into, values[i]) : values[i];
+      any = true;
+    }
+    return any;
+  };
+  T mine{}, part{}, pending[6];
+  const unsigned in_lanes = __ballot_sync(lanes, fold_column(lane(), mine));
   unsigned filled = 0;
 #pragma unroll 1
   for (unsigned column = 0; column < warp_size; ++column) {
-    bool any = fold_column<1>(values, count, column, op, absent, part);
+    bool any = (in_lanes >> column & 1) != 0;
+    if (any)
+      part = shuffle(lanes, mine, column);
+    else if ((lanes >> column & 1) == 0)
+      any = fold_column(column, part);
     unsigned level = 0;
 #pragma unroll 1
     for (; (column >> level & 1) != 0; ++level) {
@@ -69,26 +102,6 @@ __device__ __forceinline__ T fold_alone(const T* values, unsigned count, Op op, 
     }
     pending[level] = part;
     filled = (filled & ~(1U << level)) | (any ? 1U << level : 0);
-  }
-  return part;
-}
-
-// Combines `count` values, at least one of them present: first each column, then those as a binary tree.
-// `absent(first, n)` has a bit for each of n values in a column. All of `lanes` call this, and the first gets the
-// result. It is the same, bit for bit, whichever lanes those are: blocks that disagree on a total would part ways.
-template <unsigned Batch, class T, class Op, class Absent>
-__device__ __forceinline__ T fold_values(unsigned lanes, const T* values, unsigned count, Op op, Absent absent) {
-  if (__builtin_expect(lanes != all_lanes, 0))
-    return lane() == lowest(lanes) ? fold_alone(values, count, op, absent) : T{};
-  T part{};
-  const unsigned filled =
-      __ballot_sync(all_lanes, fold_column<Batch>(values, count, lane(), op, absent, part)) >> lane();
-#pragma unroll
-  for (unsigned width = 1; width < warp_size; width *= 2) {
-    if (width >= count) break;
-    const T other = shuffle(all_lanes, part, lane() ^ width);
-    const unsigned half = (1U << width) - 1;
-    if ((filled >> width & half) != 0) part = (filled & half) != 0 ? op(part, other) : other;
   }
   return part;
 }

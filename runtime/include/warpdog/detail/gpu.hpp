@@ -58,12 +58,17 @@ __device__ __forceinline__ void store_to_board(word* to, word value) {
   asm volatile("st.relaxed.sys.global.u64 [%0], %1;" ::"l"(global(to)), "l"(value) : "memory");
 }
 
+__device__ __forceinline__ unsigned lower_lanes() {
+  unsigned lanes;
+  asm volatile("mov.u32 %0, %%lanemask_lt;" : "=r"(lanes));
+  return lanes;
+}
+
 // The assembler wraps an addition at an address that all lanes share in code that sums their amounts first. One lane
 // at a time comes here, so that only costs time and registers. This address is the same, but does not look it.
-__device__ __forceinline__ word* for_one_lane(word* address) {
-  unsigned lower_lanes;
-  asm volatile("mov.u32 %0, %%lanemask_lt;" : "=r"(lower_lanes));
-  return address + (lower_lanes >> 31);
+template <class T>
+__device__ __forceinline__ T* for_one_lane(T* address) {
+  return address + (lower_lanes() >> 31);
 }
 
 __device__ __forceinline__ word add(word* to, word amount) {
@@ -93,14 +98,13 @@ __device__ __forceinline__ void increase_release(word* to, word amount) {
   asm volatile("red.release.gpu.global.add.u64 [%0], %1;" ::"l"(global(to)), "l"(amount) : "memory");
 }
 
+// For a 32-bit counter. atomicAdd() would make the thread wait for an answer before it may exit.
+__device__ __forceinline__ void increase(unsigned* to, unsigned amount) {
+  asm volatile("red.relaxed.gpu.global.add.u32 [%0], %1;" ::"l"(global(to)), "r"(amount) : "memory");
+}
+
 // __threadfence() is also sequentially consistent, which nothing here needs.
 __device__ __forceinline__ void fence() { asm volatile("fence.acq_rel.gpu;" ::: "memory"); }
-
-__device__ __forceinline__ void prefetch(const void* from) {
-#ifndef NOPF
-  asm volatile("prefetch.global.L1 [%0];" ::"l"(global(from)) : "memory");
-#endif
-}
 
 __device__ __forceinline__ void set_bits(word* in, word bits) {
   asm volatile("red.relaxed.gpu.global.or.b64 [%0], %1;" ::"l"(global(for_one_lane(in))), "l"(bits) : "memory");

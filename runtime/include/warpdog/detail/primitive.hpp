@@ -53,13 +53,13 @@ class primitive {
     return {type, where, whole_block_, words_};
   }
 
-  // The first polls of word 0, with nothing else on the way out. It gives up at any bit of `unusual`.
+  // The first polls of a word, with nothing else on the way out. It gives up at any bit of `unusual`.
   template <class Ready>
-  [[nodiscard]] __device__ __forceinline__ bool comes_soon(Ready&& ready, word unusual = 0) const {
+  [[nodiscard]] __device__ __forceinline__ bool comes_soon(Ready&& ready, word unusual = 0, unsigned offset = 0) const {
     if (watching && self_.watch_.jitter != 0) return false;
 #pragma unroll 1
     for (unsigned polls = 0; polls < quick_polls; ++polls) {
-      const word seen = load_acquire(words_);
+      const word seen = load_acquire(words_ + offset);
       const bool is_usual = (seen & (unusual | layout::poison)) == 0;
       if (ready(seen) && is_usual) return true;
       if (!is_usual) break;
@@ -92,15 +92,17 @@ class primitive {
   // After any write that the watchdog must see before it sees this thread's exit.
   __device__ __forceinline__ void signalled() { self_.signalled_ = true; }
 
-  // `who` is actor(), which takes long enough to be worth working out before a wait.
+  // Counts as progress. `who` is actor(), which takes long enough to be worth working out before a wait.
   __device__ __forceinline__ void record(unsigned slot, layout::history::event type, unsigned number, word who,
                                          site where) {
     if (!watching) return;
     namespace history = layout::history;
     static_assert(history::where == history::who + 1 && history::when == history::what + 1);
+    const word when = now();
     word* entry = anew(words_) + history::start + word{slot % history::length} * history::entry_words;
     store(entry + history::who, who, place_of({anew(where.file), where.line}));
-    store(entry + history::what, history::type::put(static_cast<word>(type)) | history::number::put(number), now());
+    store(entry + history::what, history::type::put(static_cast<word>(type)) | history::number::put(number), when);
+    self_.progress(number, when);
     signalled();
   }
 

@@ -3,9 +3,6 @@
 
 #include <warpdog/detail/thread.hpp>
 #include <warpdog/layout/objects.hpp>
-#ifndef PAT
-#define PAT (120 + members_ + members_ / 4)
-#endif
 
 namespace warpdog::detail {
 
@@ -59,11 +56,12 @@ class tally {
   }
 
   // An arrival that does not wait for its answer, by a member that goes on to wait. Returns when it should first poll,
-  // in cycles: additions to one word follow each other by a cycle or more, and every poll would delay them.
+  // in cycles: additions to one word follow each other by a cycle or more, and every poll would delay them. The figures
+  // are the best on an H100.
   [[nodiscard]] __device__ __forceinline__ unsigned arrive_quickly(unsigned weight) const {
     // The address is word 0's, but does not look it; see `for_one_lane`.
     increase_release(words_ + (weight >> 31), weight * layout::barrier::arrived::one);
-    return cycles() + PAT;
+    return cycles() + (members_ <= 200 ? 120 + members_ * 5 / 4 : 420 + members_ * 21 / 32);
   }
 
   [[nodiscard]] __device__ __forceinline__ bool has_ended(unsigned round, word seen) const {
@@ -120,7 +118,8 @@ class tally {
     namespace state = layout::barrier;
     const unsigned index = own_rank() % state::shards, size = (members_ - index + state::shards - 1) / state::shards;
     const unsigned gone = count_in(shard(), own_rank() / state::shards, size, drops);
-    if (gone == incomplete) return;
+    // The last of a shard has another fence and addition to go, which early polls would only delay.
+    if (gone == incomplete) return linger(cycles() + 900);
     fence();
     if (gone != state::full) add_to_mirrors(weight(index, state::shards));
     const unsigned shards_gone = count_in(words_, index, state::shards, gone == state::full);

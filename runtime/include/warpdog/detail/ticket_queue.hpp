@@ -54,7 +54,7 @@ class ticket_queue : public primitive {
       number = static_cast<unsigned>(add_release(words(), count * layout::step) / layout::step);
     has_ticket_ = false;
     record(2 * number + 1, layout::history::event::released, number, actor(), where);
-    self().progress(number);
+
     return number;
   }
 
@@ -70,7 +70,6 @@ class ticket_queue : public primitive {
     ticket_ = static_cast<unsigned>(ticket / layout::step);
     has_ticket_ = true;
     record(2 * ticket_, layout::history::event::acquired, ticket_, who, where);
-    self().progress(ticket_);
   }
 
   unsigned permits_;

@@ -33,9 +33,15 @@ inline word add_release(word* to, word amount) { return __atomic_fetch_add(to, a
 inline void increase(word* to, word amount) { add(to, amount); }
 inline void increase_release(word* to, word amount) { add_release(to, amount); }
 inline void fence() { __threadfence(); }
-inline void prefetch(const void* /*from*/) {}
+inline void increase(unsigned* to, unsigned amount) { atomicAdd(to, amount); }
 inline void linger(unsigned /*until_cycle*/) {}
-inline word* for_one_lane(word* address) { return address; }
+inline unsigned lower_lanes() {
+  return (1U << (threadIdx.x + blockDim.x * (threadIdx.y + blockDim.y * threadIdx.z)) % 32) - 1;
+}
+template <class T>
+T* for_one_lane(T* address) {
+  return address;
+}
 
 template <class T>
 T anew(T value) {

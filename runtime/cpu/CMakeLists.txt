@@ -1,0 +1,73 @@
+add_library(warpdog_translator STATIC translate/tokens.cpp translate/translate.cpp)
+add_executable(warpdog-translate translate/main.cpp)
+add_executable(warpdog::translate ALIAS warpdog-translate)
+target_link_libraries(warpdog-translate PRIVATE warpdog_translator)
+set_target_properties(warpdog-translate PROPERTIES EXPORT_NAME translate)
+
+add_library(warpdog_cpu STATIC
+  executor/block.cpp
+  executor/call.cpp
+  executor/device_api.cpp
+  executor/device_calls.cpp
+  executor/event_api.cpp
+  executor/hooks.cpp
+  executor/inspection.cpp
+  executor/kernel_api.cpp
+  executor/line.cpp
+  executor/machine.cpp
+  executor/memory_api.cpp
+  executor/picture.cpp
+  executor/scheduler.cpp
+  executor/shared_memory.cpp
+  executor/stack.cpp
+  executor/stream_api.cpp
+  executor/streams.cpp
+  executor/symbols.cpp
+  executor/witness.cpp)
+add_library(warpdog::cpu ALIAS warpdog_cpu)
+set_target_properties(warpdog_cpu PROPERTIES EXPORT_NAME cpu)
+add_dependencies(warpdog_cpu warpdog-translate)
+if(NOT PROJECT_IS_TOP_LEVEL)
+  set_target_properties(warpdog_translator warpdog-translate warpdog_cpu PROPERTIES EXCLUDE_FROM_ALL ON)
+endif()
+
+# The Toolkit's other headers: some are only other names for the runtime's, and the rest say why they are missing.
+set(stubs "${CMAKE_CURRENT_BINARY_DIR}/stubs")
+foreach(header cuda.h cuda_runtime_api.h device_launch_parameters.h vector_types.h)
+  file(CONFIGURE OUTPUT "${stubs}/${header}" CONTENT "#include <cuda_runtime.h>\n")
+endforeach()
+foreach(header cooperative_groups.h cub/cub.cuh cuda/atomic cuda/barrier cuda/latch cuda/pipeline cuda/semaphore
+               cuda/std/atomic cuda_bf16.h cuda_fp16.h cublas_v2.h curand_kernel.h mma.h
+               thrust/device_vector.h thrust/host_vector.h)
+  file(CONFIGURE OUTPUT "${stubs}/${header}" @ONLY
+       CONTENT "#error \"the CPU executor has no <@header@>; give it another way under #ifdef WARPDOG_CPU\"\n")
+endforeach()
+target_include_directories(warpdog_cpu PUBLIC "$<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include;${stubs}>"
+                                              "$<INSTALL_INTERFACE:lib/warpdog/cpu/include>")
+target_compile_features(warpdog_cpu PUBLIC cxx_std_20)
+# The package brings Boost.Context's small archive along, so that its users need no Boost.
+target_link_libraries(warpdog_cpu PUBLIC warpdog::runtime
+  PRIVATE "$<BUILD_INTERFACE:Boost::context>" "$<INSTALL_INTERFACE:$<INSTALL_PREFIX>/lib/warpdog/cpu/libboost_context.a>" backtrace)
+# The sanitizers' hooks are the executor's own, so these are no link options.
+set(instrumentation
+  -fsanitize=thread --param=tsan-distinguish-volatile=1 --param=tsan-instrument-func-entry-exit=0
+  -fsanitize-coverage=trace-pc,trace-cmp -fno-optimize-sibling-calls -Wno-tsan -Wno-volatile -Wno-unknown-pragmas)
+target_compile_options(warpdog_cpu INTERFACE ${instrumentation} "$<$<NOT:$<CONFIG:Debug,RelWithDebInfo>>:-g1>"
+  -no-integrated-cpp "SHELL:-wrapper \"$<TARGET_FILE:warpdog::translate>\"" "SHELL:-include cuda_runtime.h")
+
+# The same for builds without CMake: one script for the build tree, and one for the package.
+list(JOIN instrumentation " " instrumentation)
+file(CONFIGURE OUTPUT executor.specs CONTENT "*cc1_options:\n+ @instrumentation@\n" @ONLY)
+function(write_compiler path parts headers cuda_headers stubs context)
+  file(READ compiler.in script)
+  string(CONFIGURE "${script}" script @ONLY)
+  file(GENERATE OUTPUT "${path}" CONTENT "${script}"
+       FILE_PERMISSIONS OWNER_READ OWNER_WRITE OWNER_EXECUTE GROUP_READ GROUP_EXECUTE WORLD_READ WORLD_EXECUTE)
+endfunction()
+if(PROJECT_IS_TOP_LEVEL)
+  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS compiler.in)
+  write_compiler("${PROJECT_BINARY_DIR}/bin/warpdog-cpu-c++" "$root/runtime/cpu" "${PROJECT_SOURCE_DIR}/runtime/include"
+                 "${CMAKE_CURRENT_SOURCE_DIR}/include" "$parts/stubs" "$<TARGET_FILE:Boost::context>")
+  write_compiler(warpdog-cpu-c++ "$root/lib/warpdog/cpu" "$root/include"
+                 "$parts/include" "$parts/include" "$parts/libboost_context.a")
+endif()
