@@ -2,6 +2,7 @@ add_library(warpdog_diagnosis STATIC
   diagnosis/causes.cpp
   diagnosis/diagnose.cpp
   diagnosis/explain.cpp
+  diagnosis/runaway.cpp
   diagnosis/stuck.cpp
   diagnosis/warnings.cpp
   post_mortem.cpp

@@ -134,7 +134,7 @@ std::vector<Diagnosis> BoardClient::news_in(const Snapshot& snapshot) {
   for (Diagnosis& diagnosis : diagnose(snapshot, policy_.stall_timeout)) {
     Finding& finding = diagnosis.finding;
     if (finding.kind == Kind::starved && policy_.starving_is_a_stall) finding.warning = false;
-    const Signature signature(finding.kind, finding.kernel, finding.site);
+    const Signature signature(finding.kind, finding.warning, finding.kernel, finding.site);
     const bool suppressed = policy_.suppresses(finding);
     is_left_stalled_ |= !suppressed && !finding.warning && known_.contains(signature);
     if (!(suppressed || known_.contains(signature)) || !dismiss(snapshot, diagnosis))
@@ -170,7 +170,7 @@ void BoardClient::judge(const Snapshot& snapshot, const std::vector<Diagnosis>& 
     const Finding& finding = diagnosis.finding;
     has_stalled_ |= !finding.warning;
     if (finding.warning || policy_.on_stall == OnStall::report) {
-      known_.insert({finding.kind, finding.kernel, finding.site});
+      known_.insert({finding.kind, finding.warning, finding.kernel, finding.site});
       is_left_stalled_ |= !finding.warning;
       if (dismiss(snapshot, diagnosis)) continue;
       report.notes.emplace_back("aborted after all: the table of divergent barriers that may go on is full");

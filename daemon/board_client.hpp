@@ -2,6 +2,8 @@
 #pragma once
 
 #include "daemon/diagnosis/diagnose.hpp"
+#include <warpdog/detail/board_file.hpp>
+
 #include "daemon/member.hpp"
 #include "instrumentation/board/inquiry.hpp"
 #include "instrumentation/board/pace.hpp"
@@ -30,7 +32,7 @@ class BoardClient : public Member {
   void finish() override;
 
  private:
-  using Signature = std::tuple<Kind, std::string, Site>;
+  using Signature = std::tuple<Kind, bool, std::string, Site>;  // a warning does not stand for a later error
 
   void consider(const Snapshot& snapshot);
   void keep_suspicion(const Snapshot& snapshot, Duration longest_wait);

@@ -7,7 +7,7 @@
 #include <warpdog/layout/access.hpp>
 
 #include "daemon/diagnosis/diagnose.hpp"
-#include "daemon/post_mortem.hpp"
+#include "daemon/diagnosis/runaway.hpp"
 #include "daemon/sealed.hpp"
 
 namespace warpdog {
@@ -21,12 +21,12 @@ ExecutorClient::ExecutorClient(detail::descriptor log, Process process, const Po
   taken_ = layout::read(log_.taken);
 }
 
-void ExecutorClient::poll(Duration elapsed, bool /*job_is_stopped*/) {
+void ExecutorClient::poll(Duration elapsed, bool job_is_stopped) {
   if (until_kill_) {
     if (*until_kill_ > 0s && (*until_kill_ -= elapsed) <= 0s) process().kill();
     return;
   }
-  keep_time(elapsed);
+  keep_time(job_is_stopped ? 0s : elapsed);
   const layout::word drawn = layout::read(log_.drawn);
   if (drawn == taken_) return;
   const Snapshot snapshot = executor::snapshot_of(log_);

@@ -3,6 +3,8 @@
 
 #include <set>
 
+#include <warpdog/detail/board_file.hpp>
+
 #include "daemon/member.hpp"
 #include "instrumentation/executor/reader.hpp"
 
@@ -16,7 +18,7 @@ class ExecutorClient : public Member {
   [[nodiscard]] layout::executor::totals totals() const { return log_.totals; }
 
   void poll(Duration elapsed, bool job_is_stopped) override;
-  [[nodiscard]] bool is_timed() const override { return !running_.empty(); }
+  [[nodiscard]] bool is_timed() const override { return !running_.empty() || stalled_since_ != 0; }
   void note_progress(bool in_this_process) override;
   void describe(Status& status) override;
   bool end_with_lines(Report& report) override;

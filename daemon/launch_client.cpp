@@ -6,6 +6,7 @@
 #include <warpdog/layout/access.hpp>
 
 #include "daemon/diagnosis/diagnose.hpp"
+#include "daemon/diagnosis/runaway.hpp"
 #include "daemon/post_mortem.hpp"
 #include "daemon/sealed.hpp"
 
@@ -40,7 +41,7 @@ LaunchClient::LaunchClient(detail::descriptor log, Process process, const Policy
     throw std::runtime_error(fmt::format("its launch log is not of version {}", launches::log_version));
 }
 
-void LaunchClient::poll(Duration elapsed, bool /*job_is_stopped*/) {
+void LaunchClient::poll(Duration elapsed, bool job_is_stopped) {
   if (reading_.valid()) {
     if (reading_.wait_for(0s) == std::future_status::ready) conclude(reading_.get());
     return;
@@ -52,7 +53,7 @@ void LaunchClient::poll(Duration elapsed, bool /*job_is_stopped*/) {
     if (dump_idle_ >= policy_.dump_patience) start_reading();
   }
   if (is_ending_) return;
-  reader_.update(file_.get(), elapsed);
+  reader_.update(file_.get(), job_is_stopped ? 0s : elapsed);
   // All that is known is that it runs, which says much less than a wait does.
   constexpr Duration suspiciously_long = 5 * suspicious;
   const launches::Timed* oldest = nullptr;
@@ -155,7 +156,7 @@ void LaunchClient::start_reading() {
       dump.gpus = read_dump(path, nvdisasm, launch);
       for (Snapshot& gpu : dump.gpus) gpu.host_calls = calls;
       dump.report = report_on_dump(dump.gpus);
-    } catch (const std::runtime_error& failure) {
+    } catch (const std::exception& failure) {
       dump.report.notes = {std::filesystem::exists(path, missing)
                                ? fmt::format("the driver's dump is of no use: {}", failure.what())
                                : "there is no dump: the driver has not written one"};

@@ -4,6 +4,8 @@
 #include <future>
 #include <set>
 
+#include <warpdog/detail/board_file.hpp>
+
 #include "daemon/member.hpp"
 #include "instrumentation/launches/reader.hpp"
 

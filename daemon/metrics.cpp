@@ -7,8 +7,9 @@
 #include <boost/beast/http/read.hpp>
 #include <boost/beast/http/string_body.hpp>
 #include <boost/beast/http/write.hpp>
-#include <charconv>
 #include <sstream>
+
+#include <warpdog/detail/parse.hpp>
 
 namespace warpdog {
 
@@ -23,16 +24,14 @@ tcp::acceptor http_acceptor(boost::asio::io_context& io, const std::string& addr
   const std::size_t colon = address.rfind(':');
   std::string host = colon == std::string::npos ? "127.0.0.1" : address.substr(0, colon);
   if (host.starts_with('[') && host.ends_with(']')) host = host.substr(1, host.size() - 2);
-  const char* const end = address.data() + address.size();
-  std::uint16_t port = 0;
-  const auto parsed = std::from_chars(address.data() + (colon + 1), end, port);
+  const auto port = detail::parse_number<std::uint16_t>(address.substr(colon + 1));
   boost::system::error_code unknown;
   const auto ip = boost::asio::ip::make_address(host == "localhost" ? "127.0.0.1" : host, unknown);
-  if (parsed.ec != std::errc() || parsed.ptr != end || unknown)
+  if (!port || unknown)
     throw std::runtime_error(
         fmt::format("\"{}\" is not a port, or an IP address and a port, such as 9464 or 0.0.0.0:9464", address));
   try {
-    return {io, {ip, port}};
+    return {io, {ip, *port}};
   } catch (const boost::system::system_error& failure) {
     throw std::runtime_error(fmt::format("cannot listen at {}: {}", address, failure.code().message()));
   }

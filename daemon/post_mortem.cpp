@@ -1,7 +1,5 @@
 #include "daemon/post_mortem.hpp"
 
-#include <fmt/core.h>
-
 #include "daemon/diagnosis/diagnose.hpp"
 #include "instrumentation/dump/dump.hpp"
 #include "instrumentation/dump/listing.hpp"
@@ -26,27 +24,6 @@ Report report_on_dump(const std::vector<Snapshot>& gpus) {
   if (report.findings.empty() && report.notes.empty())
     report.notes.emplace_back("no kernel was running when the dump was taken");
   return report;
-}
-
-void locate_runaway(Finding& finding, const std::vector<Snapshot>& gpus) {
-  const std::vector<Suspect>& suspects = finding.culprits.empty() ? finding.candidates : finding.culprits;
-  if (finding.kind != Kind::runaway || suspects.empty()) return;
-  const Group& runaway = suspects.front().who;
-  const Wait* best = nullptr;
-  const auto rank = [](const Wait* wait) {
-    return wait == nullptr ? 0 : wait->primitive == Primitive::loop ? 3 : wait->is_poll ? 2 : 1;
-  };
-  for (const Snapshot& gpu : gpus)
-    for (const Wait& wait : gpu.waits)
-      if (gpu.kernels[wait.kernel].grid == runaway.grid && rank(&wait) > rank(best) &&
-          std::ranges::any_of(wait.waiters, [&](const Waiter& who) { return contains(runaway.blocks, who.block); }))
-        best = &wait;
-  if (best == nullptr) return;
-  finding.site = best->site;
-  finding.stack = best->stack;
-  finding.advice = "check that the loop ends; if the work is only slow, call progress() in it";
-  finding.basis = fmt::format("it is {} {}, and has given no sign of life",
-                              best->primitive == Primitive::loop ? "in" : "at", best->name);
 }
 
 }  // namespace warpdog

@@ -14,8 +14,4 @@ std::vector<Snapshot> read_dump(const std::filesystem::path& path, const std::st
 
 Report report_on_dump(const std::vector<Snapshot>& gpus);
 
-// A board only sees that a runaway is in no watched wait. This moves the finding's site to where a dump or the executor
-// shows it.
-void locate_runaway(Finding& finding, const std::vector<Snapshot>& gpus);
-
 }  // namespace warpdog

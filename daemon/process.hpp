@@ -3,7 +3,7 @@
 
 #include <filesystem>
 
-#include <warpdog/detail/board_file.hpp>
+#include <warpdog/detail/descriptor.hpp>
 
 namespace warpdog {
 

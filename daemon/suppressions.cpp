@@ -5,8 +5,9 @@
 
 #include <boost/algorithm/string/replace.hpp>
 #include <boost/algorithm/string/trim.hpp>
-#include <charconv>
 #include <sstream>
+
+#include <warpdog/detail/parse.hpp>
 
 #include "daemon/report/files.hpp"
 
@@ -43,12 +44,9 @@ Suppression parse_suppression(std::string_view text) {
   if (rule.file.starts_with("./")) rule.file.erase(0, 2);
   if (rule.file.empty()) throw std::runtime_error(fmt::format("the suppression \"{}\" names no file", text));
   if (colon == std::string_view::npos) return rule;
-  const std::string digits = trimmed(place.substr(colon + 1));
-  Index line = 0;
-  if (std::from_chars(digits.data(), digits.data() + digits.size(), line).ptr != digits.data() + digits.size() ||
-      line == 0)
-    throw std::runtime_error(fmt::format("the suppression \"{}\" must end in a line number", text));
-  rule.line = line;
+  const auto line = detail::parse_number<Index>(trimmed(place.substr(colon + 1)), 1);
+  if (!line) throw std::runtime_error(fmt::format("the suppression \"{}\" must end in a line number", text));
+  rule.line = *line;
   return rule;
 }
 

@@ -10,7 +10,7 @@
 #include <array>
 #include <csignal>
 
-#include <warpdog/detail/board_file.hpp>
+#include <warpdog/detail/descriptor.hpp>
 
 namespace warpdog {
 namespace {
@@ -28,12 +28,6 @@ int must(int result) {
 }
 
 }  // namespace
-
-std::vector<char*> arguments_of(std::vector<std::string>& command) {
-  std::vector<char*> arguments(command.size() + 1);
-  std::ranges::transform(command, arguments.begin(), [](std::string& word) { return word.data(); });
-  return arguments;
-}
 
 Failure cannot_run(const std::string& program, int error) {
   return {error == ENOENT ? exit_not_found : exit_cannot_run,

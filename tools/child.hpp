@@ -5,12 +5,11 @@
 #include <vector>
 
 #include "daemon/asio.hpp"
+#include "instrumentation/arguments.hpp"
 #include "tools/exit_codes.hpp"
 
 namespace warpdog {
 
-// As exec takes them.
-std::vector<char*> arguments_of(std::vector<std::string>& command);
 Failure cannot_run(const std::string& program, int error);
 
 class Child {

@@ -82,7 +82,7 @@ class Checkup {
     const bool has_dumps = dlsym(driver_, "cuCoredumpGetAttribute") != nullptr,
                is_wsl = path.starts_with("/usr/lib/wsl/");
     add(has_dumps && !is_wsl && environment("CUDA_INJECTION64_PATH").empty(), "core dumps",
-        "the driver offers them; none was taken, and none comes while a profiler runs",
+        "offered, though only tested with driver 580; none was taken, and none comes while a profiler runs",
         is_wsl      ? "WSL has none on request"
         : has_dumps ? "CUDA_INJECTION64_PATH shuts them out; unset it"
                     : "they need a driver for CUDA 12.1 or later");

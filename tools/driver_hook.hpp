@@ -4,7 +4,7 @@
 #include <filesystem>
 #include <map>
 
-#include <warpdog/detail/board_file.hpp>
+#include <warpdog/detail/descriptor.hpp>
 
 namespace warpdog {
 

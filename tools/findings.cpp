@@ -19,8 +19,9 @@ Audience Findings::audience() {
   return {[this](Report& report, const Report* before) { publish(report, before); },
           [this](const Job& job, Report report) {
             archive_.suspect(job, report);
-            if (std::exchange(suspected_, std::move(report)).findings.size() + suspected_.findings.size() != 0)
-              write(false);
+            const bool is_news = !suspected_.findings.empty() || !report.findings.empty();
+            suspected_ = std::move(report);
+            if (is_news) write(false);
           }};
 }
 

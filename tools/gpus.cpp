@@ -3,7 +3,8 @@
 #include <fmt/format.h>
 
 #include <boost/algorithm/string.hpp>
-#include <charconv>
+
+#include <warpdog/detail/parse.hpp>
 
 #include "instrumentation/room.hpp"
 
@@ -22,10 +23,7 @@ constexpr Model models[] = {{"T4", 40, 75},         {"A100", 108, 80}, {"A10", 7
 }  // namespace
 
 Device gpu_named(const std::string& name) {
-  Index sms = 0;
-  if (std::from_chars(name.data(), name.data() + name.size(), sms).ptr == name.data() + name.size() && sms >= 1 &&
-      sms <= 1024)
-    return {.sms = sms};
+  if (const auto sms = detail::parse_number<Index>(name, 1, 1024)) return {.sms = *sms};
   const auto plain = [](std::string text) {
     std::erase_if(text, boost::is_any_of(" -_"));
     return boost::to_upper_copy(text);

@@ -2,7 +2,7 @@
 
 #include <fmt/core.h>
 
-#include <warpdog/detail/duration.hpp>
+#include <warpdog/detail/parse.hpp>
 #include <warpdog/layout/schedule.hpp>
 
 #include "tools/formats/formats.hpp"
@@ -37,11 +37,8 @@ CLI::Option* option(CLI::App& command, Text name, const char* value, Text help, 
 
 std::uint64_t number_in(Text text, std::uint64_t least = 0,
                         std::uint64_t most = std::numeric_limits<std::uint64_t>::max()) {
-  std::uint64_t number = 0;
-  const auto [end, status] = std::from_chars(text.data(), text.data() + text.size(), number);
-  if (status != std::errc() || end != text.data() + text.size() || number < least || number > most)
-    throw CLI::ValidationError(fmt::format("\"{}\" is not a whole number from {} to {}", text, least, most));
-  return number;
+  if (const auto number = detail::parse_number(text, least, most)) return *number;
+  throw CLI::ValidationError(fmt::format("\"{}\" is not a whole number from {} to {}", text, least, most));
 }
 
 void add_policy_options(CLI::App& command, Policy& policy) {

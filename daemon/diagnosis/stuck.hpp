@@ -30,8 +30,6 @@ class Stuck {
 
   [[nodiscard]] Standing standing(const Party& party) const;
   [[nodiscard]] const WaitSet& waits() const { return waits_; }
-  // Whether blocks that can never leave fill every SM too far for one more block of this kernel.
-  [[nodiscard]] bool has_no_room(std::size_t kernel) const { return no_room_[kernel]; }
 
  private:
   struct Place {

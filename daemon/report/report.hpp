@@ -110,7 +110,7 @@ inline std::string kernel_text(const Finding& finding) {
 struct Peer {
   int process = 0;
   std::string name, rank;
-  std::string state;  // such as: stalled in all_reduce
+  std::string state;  // such as: running all_reduce
   bool differs = false;
 
   bool operator==(const Peer&) const = default;

@@ -3,8 +3,9 @@
 #include <fmt/core.h>
 #include <sys/file.h>
 
-#include <charconv>
 #include <random>
+
+#include <warpdog/detail/parse.hpp>
 
 #include "daemon/report/json.hpp"
 #include "instrumentation/environment.hpp"
@@ -19,11 +20,8 @@ unsigned limit_in(const char* variable, unsigned otherwise) {
   constexpr unsigned most = 100'000;
   const std::string text = environment(variable);
   if (text.empty()) return otherwise;
-  unsigned limit = 0;
-  if (std::from_chars(text.data(), text.data() + text.size(), limit).ptr != text.data() + text.size() || limit == 0 ||
-      limit > most)
-    throw std::runtime_error(fmt::format("{} must be a whole number from 1 to {}", variable, most));
-  return limit;
+  if (const auto limit = detail::parse_number<unsigned>(text, 1, most)) return *limit;
+  throw std::runtime_error(fmt::format("{} must be a whole number from 1 to {}", variable, most));
 }
 
 bool is_id(const std::string& name) {

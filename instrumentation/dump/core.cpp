@@ -6,7 +6,9 @@
 #include <algorithm>
 #include <fstream>
 
-#include <warpdog/detail/board_file.hpp>
+#include <warpdog/detail/descriptor.hpp>
+
+#include <sys/mman.h>
 
 namespace warpdog::dump {
 namespace {

@@ -3,8 +3,9 @@
 #include <boost/algorithm/string/classification.hpp>
 #include <boost/algorithm/string/split.hpp>
 #include <boost/algorithm/string/trim.hpp>
-#include <charconv>
 #include <sstream>
+
+#include <warpdog/detail/parse.hpp>
 
 namespace warpdog::dump {
 namespace {
@@ -20,9 +21,7 @@ std::vector<std::string> split(const std::string& text, const char* separators) 
 }
 
 std::optional<Address> number_in(std::string_view text, int base) {
-  Address value = 0;
-  const auto [end, failure] = std::from_chars(text.begin(), text.end(), value, base);
-  return failure == std::errc() && end == text.end() ? std::optional(value) : std::nullopt;
+  return detail::parse_number<Address>(text, 0, ~Address{0}, base);
 }
 
 std::string between(const std::string& text, std::string_view open, std::string_view close) {

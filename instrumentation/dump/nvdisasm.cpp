@@ -5,10 +5,13 @@
 #include <fstream>
 #include <sstream>
 
-#include <warpdog/detail/board_file.hpp>
+#include <warpdog/detail/descriptor.hpp>
 
+#include "instrumentation/arguments.hpp"
 #include "instrumentation/dump/listing.hpp"
 #include "instrumentation/environment.hpp"
+
+#include <sys/mman.h>
 
 namespace warpdog::dump {
 namespace {
@@ -35,8 +38,7 @@ Listing disassemble(const std::string& nvdisasm, Bytes image, const std::vector<
   std::vector<std::string> words = {"timeout", "-s",  "KILL", "60",   nvdisasm,
                                     "-c",      "-gi", "-ndf", "-fun", fmt::format("{}", fmt::join(symbols, ",")),
                                     input.path};
-  std::vector<char*> arguments(words.size() + 1);
-  std::ranges::transform(words, arguments.begin(), [](std::string& word) { return word.data(); });
+  const std::vector<char*> arguments = arguments_of(words);
 
   posix_spawn_file_actions_t actions;
   posix_spawn_file_actions_init(&actions);

@@ -53,6 +53,9 @@ class DriverCall {
 
 struct Driver {
   DriverCall<Handle*> current_context{"cuCtxGetCurrent"};
+  DriverCall<int, unsigned*, int*> primary_state{"cuDevicePrimaryCtxGetState"};
+  DriverCall<Handle*, int> retain_primary{"cuDevicePrimaryCtxRetain"};
+  DriverCall<int> release_primary{"cuDevicePrimaryCtxRelease_v2"};
   DriverCall<Handle, int*> is_capturing{"cuStreamIsCapturing"};
   DriverCall<int*> exchange_capture_mode{"cuThreadExchangeStreamCaptureMode"};
   DriverCall<Handle*, unsigned> create_event{"cuEventCreate"};

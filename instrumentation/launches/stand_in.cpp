@@ -14,7 +14,18 @@ using Word = std::uintptr_t;
 using Function = Result (*)(Word, Word, Word, Word, Word, Word, Word, Word, Word, Word, Word);
 using Arguments = std::array<Word, 11>;
 
-enum class Role { launch, launch_ex, launch_graph, stream_wait, unload, end_context, look_up, other };
+enum class Role {
+  launch,
+  launch_ex,
+  launch_graph,
+  stream_wait,
+  unload,
+  end_context,
+  reset_primary,
+  release_primary,
+  look_up,
+  other
+};
 
 struct Binding {
   const char* name;
@@ -33,7 +44,7 @@ struct Binding {
   X(cuLaunchHostFunc, stream_wait) X(cuStreamAddCallback, stream_wait) \
   X(cuWaitExternalSemaphoresAsync, stream_wait) X(cuModuleUnload, unload) \
   X(cuLibraryUnload, unload) X(cuCtxDestroy, end_context) \
-  X(cuDevicePrimaryCtxReset, end_context) X(cuDevicePrimaryCtxRelease, end_context) \
+  X(cuDevicePrimaryCtxReset, reset_primary) X(cuDevicePrimaryCtxRelease, release_primary) \
   X(cuGetProcAddress, look_up) X(cuCtxSynchronize, other) \
   X(cuStreamSynchronize, other) X(cuEventSynchronize, other) \
   X(cuStreamDestroy, other) X(cuStreamBeginCapture, other) \
@@ -110,6 +121,16 @@ std::optional<Launch> launch_in(const Binding& binding, const Arguments& argumen
   return launch;
 }
 
+// Releasing a primary context may only lower its count of users.
+Result end_context(Tracker& tracker, const Binding& binding, const Arguments& arguments) {
+  const auto device = static_cast<int>(arguments[0]);
+  Handle context = binding.role == Role::end_context ? pointer<void>(arguments[0]) : tracker.primary_context(device);
+  const auto no_queries = tracker.hold_queries();
+  const Result result = std::apply(binding.real, arguments);
+  if (binding.role != Role::release_primary || tracker.primary_context(device) == nullptr) tracker.forget(context);
+  return result;
+}
+
 Result dispatch(const Binding& binding, const Arguments& arguments) {
   if (binding.real == nullptr) return not_found;
   if (binding.role == Role::look_up) {
@@ -125,7 +146,8 @@ Result dispatch(const Binding& binding, const Arguments& arguments) {
   if (!launch) tracker->flush();
   if (binding.role == Role::stream_wait) tracker->note_stream_wait();
   if (binding.role == Role::unload) tracker->forget_names();
-  const auto no_queries = binding.role == Role::end_context ? tracker->forget_events() : std::unique_lock<std::mutex>();
+  if (binding.role == Role::end_context || binding.role == Role::reset_primary || binding.role == Role::release_primary)
+    return end_context(*tracker, binding, arguments);
 
   Tracker::CallSlot& slot = tracker->call_slot();
   slot.serial.store(slot.serial.load(std::memory_order_relaxed) + 1, std::memory_order_relaxed);
@@ -153,5 +175,8 @@ Result dispatch(const Binding& binding, const Arguments& arguments) {
   WARPDOG_EXPORT(name##_v2, name, role, false) \
   WARPDOG_EXPORT(name##_ptsz, name, role, true) WARPDOG_EXPORT(name##_v2_ptsz, name, role, true)
 WARPDOG_HOOKS(WARPDOG_EXPORT_FORMS)
+WARPDOG_EXPORT(cuMemcpy_ptds, cuMemcpy, other, true)
+WARPDOG_EXPORT(cuMemcpyDtoH_v2_ptds, cuMemcpyDtoH, other, true)
+WARPDOG_EXPORT(cuMemcpyHtoD_v2_ptds, cuMemcpyHtoD, other, true)
 
 }  // namespace warpdog::launches

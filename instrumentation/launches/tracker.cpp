@@ -32,7 +32,8 @@ Tracker* Tracker::started() {
       if (last == nullptr) return;
       last->obey_hold();
       last->note_end_of_a_wait();
-      const auto before_the_driver_ends = last->forget_events();
+      const auto before_the_driver_ends = last->hold_queries();
+      last->forget(std::nullopt);
     });
     detail::quiet_thread([tracker = only.load()] {
       int mode = relaxed_capture;
@@ -138,23 +139,36 @@ void Tracker::forget_names() {
   name_of_function_.clear();
 }
 
-std::unique_lock<std::mutex> Tracker::forget_events() {
-  std::unique_lock querying(querying_);
+Handle Tracker::primary_context(int device) const {
+  unsigned flags = 0;
+  int is_active = 0;
+  Handle context = nullptr;
+  if (driver_.primary_state(device, &flags, &is_active) == success && is_active != 0 &&
+      driver_.retain_primary(&context, device) == success)
+    driver_.release_primary(device);
+  return context;
+}
+
+void Tracker::forget(std::optional<Handle> context) {
   const std::lock_guard guard(lock_);
   ++era_;
-  queues_.clear();
-  spare_events_.clear();
+  std::erase_if(queues_, [&](const auto& entry) { return !context || entry.first[0] == *context; });
+  std::erase_if(spare_events_, [&](const auto& entry) { return !context || entry.first == *context; });
   name_of_function_.clear();
   last_queue_.reset();
-  return querying;
 }
 
 Tracker::CallSlot& Tracker::call_slot() {
-  // A plain pointer, since calls still come while the thread's other variables are being destroyed.
+  // A plain pointer, since calls still come while the thread's other variables are being destroyed. Those may share
+  // the slot with its next thread.
   thread_local CallSlot* mine = nullptr;
   if (mine != nullptr) return *mine;
   const std::lock_guard guard(lock_);
-  return *(mine = call_slots_.emplace_back(std::make_unique<CallSlot>()).get());
+  const auto free = std::ranges::find_if(call_slots_, [](const auto& slot) { return slot->is_free.exchange(false); });
+  mine = free != call_slots_.end() ? free->get() : call_slots_.emplace_back(std::make_unique<CallSlot>()).get();
+  thread_local const std::unique_ptr<CallSlot, void (*)(CallSlot*)> lease(mine,
+                                                                          [](CallSlot* slot) { slot->is_free = true; });
+  return *mine;
 }
 
 void Tracker::obey_hold() const {

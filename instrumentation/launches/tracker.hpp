@@ -38,14 +38,19 @@ class Tracker {
   // Records the end that this thread's last launch lacks.
   void flush();
   void forget_names();
-  // No event is touched while the result lives, and none of those so far ever again.
-  [[nodiscard]] std::unique_lock<std::mutex> forget_events();
+  // Null if it is not active.
+  [[nodiscard]] Handle primary_context(int device) const;
+  // The publisher touches no event while the result lives.
+  [[nodiscard]] std::unique_lock<std::mutex> hold_queries() { return std::unique_lock(querying_); }
+  // The events of a context that has ended or, without one, of all.
+  void forget(std::optional<Handle> context);
 
   // Where this thread notes the call that it is in.
   struct CallSlot {
     std::atomic<const char*> name;
     std::atomic<word> serial;
     word published = 0;
+    std::atomic<bool> is_free;
   };
   CallSlot& call_slot();
   // Does not return while a dump is being written.

@@ -4,12 +4,12 @@ namespace warpdog::states {
 namespace {
 
 bool is_users(const Site& site) {
-  constexpr std::array libraries = {
-      "/include/cuda",    "/include/cccl/", "-linux/include/",   "/include/cutlass/",
-      "/include/cute/",   "/include/cub/",  "/include/warpdog/", "/include/cooperative_groups",
-      "/triton/language/"};
-  return !site.file.starts_with("/usr/") &&
-         std::ranges::none_of(libraries, [&](const char* part) { return site.file.find(part) != std::string::npos; });
+  constexpr std::array libraries = {"/include/cuda/",   "/usr/include/",     "/usr/lib/",
+                                    "/usr/local/cuda",  "/bin/../include/",  "/include/cccl/",
+                                    "-linux/include/",  "/include/cutlass/", "/include/cute/",
+                                    "/include/cub/",    "/include/warpdog/", "/include/cooperative_groups",
+                                    "/triton/language/"};
+  return std::ranges::none_of(libraries, [&](const char* part) { return site.file.find(part) != std::string::npos; });
 }
 
 }  // namespace

@@ -14,7 +14,7 @@ std::vector<Wait> waits_between_blocks(const Launch& launch);
 // A wait at the place of these lanes, with nobody in it yet.
 Wait wait_at(const Launch& launch, const State& state, Primitive primitive, std::string name);
 
-// The threads of one block that may hold a lock which others of it want.
+// The threads of one block that are doing something else.
 Ranges threads_apart_from(const Block& block, Doing doing);
 
 }  // namespace warpdog::states

@@ -55,6 +55,15 @@ int cuCtxGetCurrent(void** context) {
   return 0;
 }
 
+int cuDevicePrimaryCtxGetState(int /*device*/, unsigned* /*flags*/, int* is_active) {
+  *is_active = 1;
+  return 0;
+}
+
+int cuDevicePrimaryCtxRetain(void** context) { return cuCtxGetCurrent(context); }
+int cuDevicePrimaryCtxRelease() { return 0; }
+int cuDevicePrimaryCtxReset() { return 0; }
+
 int cuStreamIsCapturing(void* /*stream*/, int* status) { return *status = 0; }
 
 int cuFuncGetName(const char** name, const char* kernel) {

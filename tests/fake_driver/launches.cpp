@@ -1,4 +1,4 @@
-// fake_launches exported|looked_up STEP...: a step is KERNEL:MS, wait:MS, cuCtxSynchronize or cuMemFree.
+// fake_launches exported|looked_up STEP...: a step is KERNEL:MS, wait:MS, or the name of a call.
 #include <dlfcn.h>
 
 #include <cstdio>

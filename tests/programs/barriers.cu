@@ -175,7 +175,7 @@ void open_last_round(bool /*broken*/) {
 // The grid fits, but must wait for a slow kernel that is not watched to give back all SMs but one.
 __global__ void hog() { pause_us(2000ULL * slow_ms); }
 
-void queued(bool /*broken*/) {
+void queued(bool broken) {
   const owner<warpdog::watch> watch;
   const owner<grid_barrier> barrier("all");
   const stream one, other;
@@ -185,6 +185,7 @@ void queued(bool /*broken*/) {
   hog<<<warpdog::occupancy_of(hog, 1, whole_sm).blocks() - 1, 1, whole_sm, one>>>();
   warpdog::launch(meet, {40, 32, 0, other, warpdog::residency::required}, watch, barrier);
   check(cudaDeviceSynchronize());
+  if (broken) warpdog::launch(meet, {warpdog::occupancy_of(meet, 32).blocks() + 1, 32}, watch, barrier);
 }
 
 // The interval of block 2 is infinite, so it never shrinks.

@@ -1,4 +1,7 @@
 // Hand-written waits, with none of warpdog's primitives, for the CPU executor.
+#include <sys/wait.h>
+
+#include <csignal>
 #include <thread>
 
 #include "scenario.hpp"
@@ -189,6 +192,31 @@ void overshoot(bool broken) {
   count_up<<<1, 1>>>(count.data(), broken ? 2 : 1);
 }
 
+__global__ void await_flag(const volatile unsigned* flag) {
+  while (*flag == 0) continue;
+}
+
+// The process that is going to set the flag is stopped for longer than the stall timeout.
+void stopped_peer(bool /*broken*/) {
+  auto* flag = static_cast<unsigned*>(mmap(nullptr, 4, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0));
+  const pid_t peer = fork();
+  expect(peer >= 0, "a child");
+  if (peer == 0) {
+    relay<<<1, 1>>>(1);
+    check(cudaDeviceSynchronize());
+    raise(SIGSTOP);
+    *flag = 1;
+    _exit(0);
+  }
+  waitpid(peer, nullptr, WUNTRACED);
+  const std::jthread waker([peer] {
+    usleep(2000 * slow_ms);
+    kill(peer, SIGCONT);
+  });
+  await_flag<<<1, 1>>>(flag);
+  check(cudaDeviceSynchronize());
+}
+
 int main(int argc, char** argv) {
   return run_scenario(argc, argv,
                       {{"turn_skipped", turn_skipped},
@@ -205,5 +233,6 @@ int main(int argc, char** argv) {
                        {"other_host_thread", other_host_thread},
                        {"host_polls", host_polls},
                        {"slow", slow},
+                       {"stopped_peer", stopped_peer},
                        {"overshoot", overshoot}});
 }

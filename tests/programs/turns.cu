@@ -176,6 +176,26 @@ void skips_enrolment(bool /*broken*/) {
   warpdog::synchronize();
 }
 
+// Each of two blocks passes for two members of the one row, and one of them is slow.
+__global__ void pass_for_two(warpdog::watch watch, ref<warpdog::turnstile> shared, unsigned* counts) {
+  warpdog::block self(watch);
+  warpdog::turnstile order(self, shared, {4, 4});
+  if (blockIdx.x == 1) pause_us(2000);
+  for (unsigned pass = 0; pass < 4; ++pass) {
+    order.acquire(2 * blockIdx.x + pass % 2);
+    if (atomicAdd(counts + 1, 1U) / 4 != pass / 2) atomicAdd(counts, 1U);
+    order.release();
+  }
+}
+
+void two_of_a_row(bool /*broken*/) {
+  const owner<warpdog::watch> watch;
+  const owner<warpdog::turnstile> order("order");
+  const device_array<unsigned> counts(2);
+  pass_for_two<<<2, 1>>>(watch, order, counts.data());
+  expect_equal(counts.to_host()[0], 0);
+}
+
 int main(int argc, char** argv) {
   return run_scenario(argc, argv,
                       {{"skips_turn", in_laps<mistake::skips>},
@@ -187,6 +207,7 @@ int main(int argc, char** argv) {
                        {"laps_over_too_many", laps_over_too_many},
                        {"logical_block_skips", logical_block_skips},
                        {"rows", rows},
+                       {"two_of_a_row", two_of_a_row},
                        {"tickets_backwards", tickets_backwards},
                        {"skips_enrolment", skips_enrolment}});
 }

@@ -44,7 +44,10 @@ TEST_CASE("executor: nothing is proven while the host could still write") {
                            {"host_polls", Kind::unsignalled, inferred, ""}});
 }
 
-TEST_CASE("executor: slow is not dead") { check_left_alone(run(watched({program("spins"), "slow"}, impatient))); }
+TEST_CASE("executor: slow is not dead") {
+  for (const char* scenario : {"slow", "stopped_peer"})
+    check_left_alone(run(watched({program("spins"), scenario}, impatient)));
+}
 
 TEST_CASE("executor: a loop that never repeats itself takes a kernel timeout") {
   const Outcome outcome =

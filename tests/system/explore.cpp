@@ -119,3 +119,13 @@ TEST_CASE("explore: a schedule that is far slower than the first is no hang") {
   CHECK_MESSAGE(outcome.code == 0, outcome);
   CHECK(explore("slow_search", "", {"--schedules", "6", "--stall-timeout", "300ms", "--no-shrink"}).code == 124);
 }
+
+TEST_CASE("explore: no timing lets a drop or an open round spoil a later round") {
+  for (const char* scenario : {"late_view", "slow_mirror"})
+    check_left_alone(run(watched({program("leftovers"), scenario}, impatient)));
+  for (const char* scenario : {"drop_then_open", "shard_drops"}) {
+    const Outcome outcome =
+        run(exploring({program("leftovers"), scenario}, {"--smallest-gpu", "4", "--schedules", "300"}));
+    CHECK_MESSAGE(outcome.code == 0, outcome);
+  }
+}

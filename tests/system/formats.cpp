@@ -87,6 +87,10 @@ TEST_CASE("formats: each marks the guilty line") {
   CHECK(result["locations"][0]["physicalLocation"] ==
         nlohmann::json{{"artifactLocation", {{"uri", "tests/programs/jobs.cu"}}}, {"region", {{"startLine", line}}}});
 
+  Report unplaced = report;
+  unplaced.findings.at(0).site = {};
+  CHECK(has(as("sarif", unplaced), R"("uri": "jobs")"));
+
   CHECK(
       as("github", report)
           .starts_with(fmt::format(

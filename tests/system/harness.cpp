@@ -11,6 +11,7 @@
 #include <thread>
 
 #include "daemon/report/json.hpp"
+#include "instrumentation/arguments.hpp"
 #include "instrumentation/environment.hpp"
 
 namespace harness {
@@ -96,9 +97,7 @@ Running::Running(const Words& command) {
                  "XDG_STATE_HOME=" + (scratch_ / "state"),
                  "WARPDOG_STORE=" + (scratch_ / "store")};
   words.insert(words.end(), command.begin(), command.end());
-  std::vector<char*> arguments;
-  for (std::string& word : words) arguments.push_back(word.data());
-  arguments.push_back(nullptr);
+  const std::vector<char*> arguments = arguments_of(words);
   const std::string out = scratch_ / "out", err = scratch_ / "err";
   id_ = fork();
   // An id of -1 would make every signal that is meant for it go to other processes.

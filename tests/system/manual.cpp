@@ -41,7 +41,8 @@ Outcome as_a_reader(const TestDaemon& daemon, const std::string& script) {
                           R"sh(ln -s "$0" build && ln -s "$1/runtime" . && cp -r "$2"/* . && chmod +x bin/* tools/*
                              PATH=$PWD/bin:$0/bin:$PATH:/usr/local/cuda/bin
                              trap '(($? == 124)) || { echo "failed: $BASH_COMMAND" >&2; exit 1; }' ERR
-                             )sh" + script + "true",
+                             )sh" +
+                              script + "true",
                           build_directory(), repository_root, daemon.files / "clone"}));
 }
 
@@ -51,8 +52,9 @@ void lay_out_a_clone(const Scratch& files) {
   for (const char* name : {"bin/python", "bin/pytest", "bin/sudo", "bin/systemctl", "tools/dev"})
     (void)files.write(fmt::format("clone/{}", name), "#!/bin/sh\n");
   (void)files.write("clone/relax.cu", snippet("README.md", "cpp"));
-  (void)files.write("clone/bin/torchrun", "#!/bin/sh\n[ -z \"$WARPDOG_DUMPS\" ] ||\n"
-                                          "exec build/tests/fake_driver/fake_launches exported stuck:100000 cuCtxSynchronize\n");
+  (void)files.write("clone/bin/torchrun",
+                    "#!/bin/sh\n[ -z \"$WARPDOG_DUMPS\" ] ||\n"
+                    "exec build/tests/fake_driver/fake_launches exported stuck:100000 cuCtxSynchronize\n");
 }
 
 }  // namespace
@@ -75,7 +77,7 @@ TEST_CASE("manual: its commands run") {
     for (const std::string& block : code_blocks(page, "sh")) script += block;
     // A reader takes a moment after starting a job, and one with no GPU sees the GPU's program fail.
     script = std::regex_replace(script, std::regex(" &\n"), " &\nuntil warpdog top | grep -q stuck; do :; done\n");
-    script = std::regex_replace(script, std::regex("(nvcc .* -o relax\n.*)"), "$1 || (($$? == 1 || $$? == 124))");
+    script = std::regex_replace(script, std::regex("(nvcc .* -o relax\n.*)"), "$1 || (($$? == 128 + 6 || $$? == 124))");
     const Outcome outcome = as_a_reader(daemon, script);
     CHECK_MESSAGE(outcome.code == 0, page, outcome);
   }
@@ -91,7 +93,8 @@ TEST_CASE("manual: each kind of finding has a real report") {
   std::string kinds;
   for (const std::string& shown : code_blocks("docs/findings.md", "console")) {
     const std::string found = as_a_reader(daemon, line_with(shown, "$ ").substr(2) + " 2>&1\n").out;
-    for (const char* start : {"warpdog: ", "\n  fix ", "\n  finding "}) CHECK(line_with(found, start) == line_with(shown, start));
+    for (const char* start : {"warpdog: ", "\n  fix ", "\n  finding "})
+      CHECK(line_with(found, start) == line_with(shown, start));
     kinds += line_with(found, "\n  finding ");
   }
   for (const std::string_view kind : warpdog::kind_names) CHECK_MESSAGE(has(kinds, kind), kind);
@@ -106,7 +109,7 @@ TEST_CASE("manual: its snippets compile") {
 }
 
 TEST_CASE("manual: its links lead somewhere, and it has every option") {
-  const std::regex link(R"(\]\(([^)#]+))"), option("--[a-z-]+");
+  const std::regex link(R"([^&]\]\(([^)#]+))"), option("--[a-z-]+");
   for (const std::string& page : pages()) {
     const std::string text = contents_of(repository_root / page);
     for (auto found = std::sregex_iterator(text.begin(), text.end(), link); found != std::sregex_iterator(); ++found)
@@ -114,9 +117,11 @@ TEST_CASE("manual: its links lead somewhere, and it has every option") {
   }
   const std::string described = contents_of(repository_root / "docs/commands.md");
   for (const char* command : {"run", "explore", "report", "list", "daemon", "env", "inspect", "top", "doctor"}) {
-    const std::string help = run({warpdog_binary(), command, "--help"}).out, options = help.substr(0, help.find("Example: "));
+    const std::string help = run({warpdog_binary(), command, "--help"}).out,
+                      options = help.substr(0, help.find("Example: "));
     CHECK(options != help);
-    for (auto found = std::sregex_iterator(options.begin(), options.end(), option); found != std::sregex_iterator(); ++found)
+    for (auto found = std::sregex_iterator(options.begin(), options.end(), option); found != std::sregex_iterator();
+         ++found)
       CHECK_MESSAGE(has(described, found->str()), command, " ", found->str());
   }
 }

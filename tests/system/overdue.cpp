@@ -52,6 +52,11 @@ TEST_CASE("overdue: a kernel is named and ended however the driver was reached")
   }
 }
 
+TEST_CASE("overdue: a kernel is forgotten only when its context really ends") {
+  check_ended(on_fake_driver({"exported", "stuck:100000", "cuDevicePrimaryCtxRelease", "cuMemFree"}, timeout), "stuck");
+  check_left_alone(on_fake_driver({"exported", "stuck:900", "cuDevicePrimaryCtxReset", "cuMemFree"}, timeout));
+}
+
 TEST_CASE("overdue: the clock does not run while a kernel is queued or its stream waits") {
   const Outcome outcome =
       on_fake_driver({"looked_up", "a:300", "a:300", "a:300", "wait:1000", "a:300", "cuCtxSynchronize"}, timeout);

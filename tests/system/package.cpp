@@ -50,7 +50,8 @@ TEST_CASE("package: it works from wherever it is moved to, with CMake and withou
   CHECK(run({"grep", "-rIl", "-e", WARPDOG_SOURCE_DIR, "-e", files / "first", root}).out == "");
 
   const std::string build =
-      configure_outside(files, getting("find_package") + relax_program() + snippet("docs/ci.md", "cmake"), {"-DCMAKE_PREFIX_PATH=" + root, "-DCMAKE_DISABLE_FIND_PACKAGE_Boost=ON"});
+      configure_outside(files, getting("find_package") + relax_program() + snippet("docs/ci.md", "cmake"),
+                        {"-DCMAKE_PREFIX_PATH=" + root, "-DCMAKE_DISABLE_FIND_PACKAGE_Boost=ON"});
   must_run({"cmake", "--build", build});
   CHECK(has(run({"ctest", "--test-dir", build, "--output-on-failure"}).out, "block 5 returned without arriving"));
 
@@ -79,7 +80,8 @@ TEST_CASE("package: CPack gives a .deb and a .tar.gz") {
 TEST_CASE("package: FetchContent gives the runtime and the executor") {
   const Scratch files;
   const std::string build =
-      configure_outside(files, getting("FetchContent") + relax_program(), {repository(files), "-DCMAKE_UNITY_BUILD=ON", "-DCMAKE_UNITY_BUILD_BATCH_SIZE=0"});
+      configure_outside(files, getting("FetchContent") + relax_program(),
+                        {repository(files), "-DCMAKE_UNITY_BUILD=ON", "-DCMAKE_UNITY_BUILD_BATCH_SIZE=0"});
   must_run({"cmake", "--build", build});
   CHECK(text_of(only_finding(run(watched({build + "/cpu/relax"}))).culprits) == "block 5");
   CHECK(has(run({"ctest", "--test-dir", build, "-N"}).out, "Total Tests: 1\n"));
@@ -87,11 +89,21 @@ TEST_CASE("package: FetchContent gives the runtime and the executor") {
 
 TEST_CASE("package: the runtime alone needs no Boost, and brings only an include path") {
   const Scratch files;
-  const std::string build = configure_outside(files, getting("FetchContent") + "add_executable(solver solver.cpp)\n" + getting("warpdog::runtime"), {repository(files), "-DCMAKE_DISABLE_FIND_PACKAGE_Boost=ON"});
+  const std::string build = configure_outside(
+      files, getting("FetchContent") + "add_executable(solver solver.cpp)\n" + getting("warpdog::runtime"),
+      {repository(files), "-DCMAKE_DISABLE_FIND_PACKAGE_Boost=ON"});
   must_run({"cmake", "--build", build});
   const auto commands = nlohmann::json::parse(contents_of(build + "/compile_commands.json"));
   REQUIRE(commands.size() == 1);
   std::istringstream words(commands[0]["command"].get<std::string>());
   for (std::string word; words >> word;)
     CHECK_MESSAGE((!word.starts_with('-') || word == "-o" || word == "-c" || word.ends_with("/runtime/include")), word);
+}
+
+TEST_CASE("package: the headers compile for the oldest and the newest GPU") {
+  if (!is_installed("nvcc")) return;
+  const std::string listed = run({"nvcc", "--list-gpu-code"}).out;
+  for (const std::string architecture : {"sm_75", has(listed, "sm_120") ? "sm_120" : "sm_90"})
+    must_run({"nvcc", "-std=c++17", "-cubin", "-arch=" + architecture, "-I" WARPDOG_SOURCE_DIR "/runtime/include",
+              WARPDOG_SOURCE_DIR "/tests/programs/visibility.cu"});
 }

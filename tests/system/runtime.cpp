@@ -84,6 +84,8 @@ TEST_SUITE("device") {
     check_healthy({program("barriers"), "long_wait_then_work"});
   }
 
+  TEST_CASE("healthy: a block passes for two members of a row") { check_healthy({program("turns"), "two_of_a_row"}); }
+
   TEST_CASE("healthy: a ticket need not be the turn") { check_healthy({program("turns"), "tickets_backwards"}); }
 
   TEST_CASE("healthy: a grid that is queued behind another kernel gets only a warning") {
@@ -91,6 +93,14 @@ TEST_SUITE("device") {
     INFO(outcome);
     CHECK(outcome.code == 0);
     CHECK(has(outcome.err, "other kernels leave room for only"));
+  }
+
+  TEST_CASE("a warning does not hide a later deadlock at the same barrier") {
+    const Outcome outcome = run(watched({program("barriers"), "queued", "broken"}, impatient));
+    INFO(outcome);
+    CHECK(outcome.code == 124);
+    REQUIRE(outcome.report.findings.size() == 2);
+    CHECK(std::ranges::count_if(outcome.report.findings, &Finding::proven) == 1);
   }
 
   TEST_CASE("healthy: heavy but fair contention") { check_healthy({program("locks"), "contention"}); }

@@ -1,6 +1,9 @@
 // The rules of diagnosis, on plain values.
 #include "daemon/diagnosis/diagnose.hpp"
 
+#include "daemon/diagnosis/runaway.hpp"
+#include "instrumentation/states/waits.hpp"
+
 #include "tests/system/harness.hpp"
 
 using namespace warpdog;
@@ -160,4 +163,31 @@ TEST_CASE("diagnose: a block that may be an unlisted waiter is not called a runa
   CHECK(scene.verdict() == "runaway? [block 1]");
   scene.snapshot.job_silent = 0s;
   CHECK(scene.verdict().empty());
+}
+
+TEST_CASE("diagnose: a runaway gets a line only from its own kernel") {
+  Snapshot picture;
+  for (const char* name : {"other()", "away()"}) {
+    picture.waits.push_back(
+        {.kernel = picture.kernels.size(), .primitive = Primitive::loop, .site = {name, 1}, .waiters = {{.block = 1}}});
+    picture.kernels.push_back({.name = name, .grid = {2, 1, 1}, .block = {32, 1, 1}});
+  }
+  const auto file_for = [&](const char* kernel) {
+    Finding finding{.kind = Kind::runaway,
+                    .kernel = kernel,
+                    .grid = {2, 1, 1},
+                    .block = {32, 1, 1},
+                    .site = {"wait", 1},
+                    .culprits = {{{only(1), {2, 1, 1}}}}};
+    locate_runaway(finding, {picture});
+    return finding.site.file;
+  };
+  CHECK(file_for("away()") == "away()");
+  CHECK(file_for("unknown") == "wait");
+}
+
+TEST_CASE("diagnose: a site is the user's, wherever the user's files are") {
+  const Site in_cuda{"/usr/local/cuda/include/cccl/cuda/atomic", 9};
+  for (const char* file : {"/usr/src/app/k.cu", "/home/me/include/cuda_utils.cuh"})
+    CHECK(states::users_line({in_cuda, {file, 2}, {file, 4}}) == Site{file, 2});
 }

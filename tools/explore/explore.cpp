@@ -63,7 +63,8 @@ class Explorer {
     if (const auto sms = layout::parse_schedule("v1,sms=" + environment("WARPDOG_CPU_SMS")); sms && sms->sms != 0)
       space_.sms = sms->sms;
     if (const std::optional<Device>& gpu = options.run.policy.smallest_gpu) {
-      const word as_many_threads = gpu->threads_per_sm == 0 ? gpu->sms : word{gpu->sms} * gpu->threads_per_sm / 2048;
+      const word as_many_threads =
+          gpu->threads_per_sm == 0 ? gpu->sms : word{gpu->sms} * gpu->threads_per_sm / layout::threads_per_sm;
       space_.sms = std::clamp<word>(as_many_threads, 1, layout::most_sms);
       space_.may_be_smaller = false;
     }

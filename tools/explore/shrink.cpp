@@ -81,8 +81,7 @@ class Shrinker {
 
   std::string size_in_blocks() {
     word passes = space_.largest_room(), fails = now().room;
-    if (fails == 0 && space_.blocks <= now().sms * std::min<word>(32, 2048 / std::max<word>(space_.threads, 1)))
-      return "";
+    if (fails == 0 && space_.blocks <= space_.room_on(now().sms)) return "";
     if (fails >= passes || fails_with(changed(&Schedule::room, passes), tries_))
       return passes >= space_.blocks ? ""
                                      : fmt::format("that holds {} blocks or fewer; larger ones were not tried", passes);

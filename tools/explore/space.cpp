@@ -14,6 +14,10 @@ word luck(word seed, std::size_t number, word purpose) {
 
 }  // namespace
 
+word Space::room_on(word some_sms) const {
+  return some_sms * std::min<word>(layout::usual_blocks_per_sm, layout::threads_per_sm / std::max<word>(threads, 1));
+}
+
 word Space::largest_room() const {
   constexpr word most_threads = 1 << 17;
   return std::clamp<word>(most_threads / std::max<word>(threads, 1), 1, std::clamp<word>(blocks, 1, layout::most_room));
@@ -30,7 +34,7 @@ schedule Space::shaken(schedule schedule, std::size_t number) const {
 
 schedule Space::at(std::size_t number) const {
   // More room than the usual machine's costs time, and shows little that it does not.
-  const word usual_room = sms * std::min<word>(32, 2048 / std::max<word>(threads, 1));
+  const word usual_room = room_on(sms);
   const word crowded = adapts || !may_be_smaller ? 0 : std::min(std::max<word>(blocks, 1) - 1, usual_room);
   std::vector<schedule> plain;
   if (adapts && may_be_smaller) plain = {{.sms = 1}, {.sms = 3}};

@@ -9,7 +9,7 @@ struct Space {
   using word = layout::word;
 
   word seed = 0;
-  word sms = 4;  // of the usual machine
+  word sms = layout::usual_sms;  // of the usual machine
   bool may_be_smaller = true;
   // The program sizes its grids from the device, so it may rely on what every SM holds. Only whole SMs are taken away.
   bool adapts = false;
@@ -17,6 +17,7 @@ struct Space {
   word accesses = 0;
   bool in_order = false;
 
+  [[nodiscard]] word room_on(word some_sms) const;
   // As many as want to run, if the executor can hold their threads.
   [[nodiscard]] word largest_room() const;
   // The simplest come first.

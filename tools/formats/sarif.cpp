@@ -48,8 +48,11 @@ Sarif location_of(const Site& site) {
            {{"artifactLocation", {{"uri", uri_of(path_in_project(site))}}}, {"region", {{"startLine", site.line}}}}}};
 }
 
-Sarif result_of(const Finding& finding) {
-  Sarif location = is_in_a_file(finding.site) ? location_of(finding.site) : Sarif::object();
+Sarif result_of(const Report& report, const Finding& finding) {
+  // GitHub refuses a whole file if one result has no physical location.
+  const auto process = std::ranges::find(report.processes, finding.process, &Peer::process);
+  const Site program{process != report.processes.end() && !process->name.empty() ? process->name : "unknown", 1};
+  Sarif location = location_of(is_in_a_file(finding.site) ? finding.site : program);
   location["logicalLocations"] = {{{"name", printable(kernel_text(finding))}, {"kind", "function"}}};
   Sarif related = Sarif::array();
   const auto relate = [&](const Site& site, const std::string& text) {
@@ -75,8 +78,11 @@ Sarif result_of(const Finding& finding) {
 std::string to_sarif(const Report& report) {
   Sarif rules = Sarif::array(), results = Sarif::array();
   for (std::size_t kind = 0; kind < kind_names.size(); ++kind)
-    rules.push_back({{"id", kind_names[kind]}, {"shortDescription", message(meanings[kind])}});
-  for (const Finding& finding : report.findings) results.push_back(result_of(finding));
+    rules.push_back({{"id", kind_names[kind]},
+                     {"shortDescription", message(std::string(kind_names[kind]))},
+                     {"fullDescription", message(meanings[kind])},
+                     {"help", message("Each result says why it is one, and how to fix it.")}});
+  for (const Finding& finding : report.findings) results.push_back(result_of(report, finding));
   const Sarif run = {{"tool", {{"driver", {{"name", "warpdog"}, {"version", WARPDOG_VERSION}, {"rules", rules}}}}},
                      {"results", results}};
   const Sarif log = {

@@ -1,9 +1,10 @@
 #include "machine.hpp"
 
-#include <charconv>
 #include <cstdio>
 #include <cstdlib>
 #include <string_view>
+
+#include <warpdog/detail/parse.hpp>
 
 namespace warpdog::cpu {
 namespace {
@@ -11,10 +12,7 @@ namespace {
 unsigned setting(const char* name, unsigned usual, unsigned most) {
   const char* value = std::getenv(name);
   if (value == nullptr || *value == '\0') return usual;
-  const std::string_view text = value;
-  unsigned number = 0;
-  if (std::from_chars(text.begin(), text.end(), number).ptr == text.end() && number >= 1 && number <= most)
-    return number;
+  if (const auto number = detail::parse_number<unsigned>(value, 1, most)) return *number;
   std::fprintf(stderr, "warpdog: %s must be a number from 1 to %u\n", name, most);
   std::_Exit(125);
 }
@@ -27,8 +25,9 @@ Machine read_machine() {
     std::_Exit(125);
   }
   const auto sms = static_cast<unsigned>(schedule->room != 0 ? schedule->room : schedule->sms);
-  return {setting("WARPDOG_CPU_DEVICES", 1, 8), sms != 0 ? sms : setting("WARPDOG_CPU_SMS", 4, layout::most_sms),
-          schedule->room != 0 ? 1U : 32U, *schedule};
+  return {setting("WARPDOG_CPU_DEVICES", 1, 8),
+          sms != 0 ? sms : setting("WARPDOG_CPU_SMS", layout::usual_sms, layout::most_sms),
+          schedule->room != 0 ? 1U : layout::usual_blocks_per_sm, *schedule};
 }
 
 }  // namespace

@@ -7,7 +7,7 @@
 
 namespace warpdog::cpu {
 
-constexpr unsigned threads_per_sm = 2048;
+using layout::threads_per_sm;
 
 constexpr unsigned threads_per_block = 1024;
 constexpr std::size_t shared_per_sm = std::size_t{228} * 1024;

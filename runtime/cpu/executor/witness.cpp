@@ -33,7 +33,7 @@ Witness::Witness() {
 
 void Witness::look_for_the_watchdog(bool at_once) {
   const auto now = std::chrono::steady_clock::now();
-  if (!link_ || (!at_once && now - looked_ < std::chrono::milliseconds(20))) return;
+  if (!at_once && now - looked_ < std::chrono::milliseconds(20)) return;
   looked_ = now;
   has_watchdog_ = link_->keep();
   if (!has_watchdog_) layout::write(log_.taken, log_.drawn);

@@ -193,13 +193,15 @@ class grid_barrier {
       note_arrival(true);
       detail::store(core_.words() + state::has_had_drops, 1);
     }
-    tally().arrive(drops);
-    if (detail::watching && !drops) note_arrival(false);
+    // Before the arrival, which orders it against the next round's. Whoever sees it must see the rejoining too.
     if (how != arriving::to_wait) {
       namespace note = state::unattended_in;
+      if (nth_ == 1) detail::fence();
       detail::store(core_.words() + state::unattended,
                     note::round::put(round()) | note::is_set::one | note::launch::put(detail::grid_id()));
     }
+    tally().arrive(round(), drops);
+    if (detail::watching && !drops) note_arrival(false);
     core_.self().progress(nth_);
   }
 

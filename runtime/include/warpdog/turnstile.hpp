@@ -79,8 +79,8 @@ class turnstile {
   __device__ __forceinline__ bool admit(unsigned member, unsigned mapping, site where) {
     namespace state = layout::turnstile;
     core_.require(member < order_.members && order_.width != 0, layout::misuse::no_such_turn, where);
-    // A member that comes round again may find its row still at the turn that it has just had.
-    const bool again = order_.width > 1 && member == member_;
+    // A block that comes round again may find its row still at the turn that it has just had.
+    const bool again = order_.width > 1 && member_ != ~0U && member <= member_;
     member_ = member;
     bool passed = true;
     if (core_.enter(where)) {

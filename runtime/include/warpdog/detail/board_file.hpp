@@ -9,28 +9,10 @@
 #include <system_error>
 #include <utility>
 
+#include <warpdog/detail/descriptor.hpp>
 #include <warpdog/layout/board.hpp>
 
 namespace warpdog::detail {
-
-class descriptor {
- public:
-  explicit descriptor(int fd = -1) : fd_(fd) {}
-  descriptor(descriptor&& other) noexcept : fd_(std::exchange(other.fd_, -1)) {}
-  descriptor& operator=(descriptor&& other) noexcept {
-    std::swap(fd_, other.fd_);
-    return *this;
-  }
-  ~descriptor() {
-    if (fd_ >= 0) close(fd_);
-  }
-
-  [[nodiscard]] int get() const { return fd_; }
-  explicit operator bool() const { return fd_ >= 0; }
-
- private:
-  int fd_;
-};
 
 // A value that two processes map.
 template <class T>

@@ -10,8 +10,8 @@
 #include <cstdio>
 #include <thread>
 
-#include <warpdog/detail/duration.hpp>
 #include <warpdog/detail/link.hpp>
+#include <warpdog/detail/parse.hpp>
 #include <warpdog/detail/quiet_thread.hpp>
 #include <warpdog/error.hpp>
 #include <warpdog/layout/access.hpp>

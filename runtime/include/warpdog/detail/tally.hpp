@@ -35,6 +35,7 @@ class tally {
     const bool was_behind = renew(words_ + polled(), round);
     if (is_sharded_) {
       renew(shard(), round);
+      renew(words_, round);
       if ((load(words_) & layout::poison) != 0) set_bits(words_ + polled(), layout::poison);
     } else if (was_behind) {
 #pragma unroll 1
@@ -44,9 +45,9 @@ class tally {
   }
 
   // Has release order.
-  __device__ __forceinline__ void arrive(bool drops) const {
+  __device__ __forceinline__ void arrive(unsigned round, bool drops) const {
     fence();
-    if (is_sharded_) return arrive_at_shard(drops);
+    if (is_sharded_) return arrive_at_shard(round, drops);
     count_in(words_, rank_, members_, drops);
   }
 
@@ -114,14 +115,19 @@ class tally {
     return is_complete(after) ? state::gone::get(after) : incomplete;
   }
 
-  __device__ __forceinline__ void arrive_at_shard(bool drops) const {
+  __device__ __forceinline__ void arrive_at_shard(unsigned round, bool drops) const {
     namespace state = layout::barrier;
     const unsigned index = own_rank() % state::shards, size = (members_ - index + state::shards - 1) / state::shards;
     const unsigned gone = count_in(shard(), own_rank() / state::shards, size, drops);
     // The last of a shard has another fence and addition to go, which early polls would only delay.
     if (gone == incomplete) return linger(cycles() + 900);
     fence();
-    if (gone != state::full) add_to_mirrors(weight(index, state::shards));
+    if (gone != state::full) {
+      add_to_mirrors(weight(index, state::shards));
+    } else {
+      // The mirrors may have got ahead of word 0, where this weight would then count for the round before as well.
+      for (unsigned polls = 1; state::round::get(load(words_)) != round; ++polls) relax(polls);
+    }
     const unsigned shards_gone = count_in(words_, index, state::shards, gone == state::full);
     if (shards_gone == incomplete || shards_gone == 0) return;
     fence();

@@ -1,4 +1,4 @@
-// The one polling loop. A short wait only polls; one that has grown long also answers the watchdog's roll calls.
+// The watched polling loop. A short wait only polls; one that has grown long also answers the watchdog's roll calls.
 #pragma once
 
 #include <warpdog/detail/courier.hpp>

@@ -6,6 +6,8 @@
 //   written by long waiters    answers, runs, strings, wait_ended
 //   written by the courier     pulse, answers_begun, done, run_count
 //
+// With no watchdog, the program gives the commands. It also clears `verdict`, and names the locks of `nestings`.
+//
 // Over PCIe only aligned loads and stores are atomic, so nobody does a read-modify-write here. Zero means free.
 // The watchdog cannot read device memory. It gives one command at a time, and one long waiter at a time, the courier,
 // carries it out between two polls.
@@ -32,7 +34,7 @@ constexpr std::uint32_t beat_slots = 8192;
 
 struct machine {
   std::uint32_t is_cpu_executor;
-  std::uint32_t ordinal;
+  std::uint32_t reserved;
   std::uint32_t sms;
   std::uint32_t threads_per_sm;
   std::uint32_t blocks_per_sm;

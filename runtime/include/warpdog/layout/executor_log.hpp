@@ -2,7 +2,7 @@
 // warpdog's primitives. It is handed over like a board, with its own magic number in the hello.
 //
 //   written by the watchdog    asked, taken, trap
-//   written by the executor    all else; `picture` only while `drawn` equals `taken`
+//   written by the executor    all else; `picture` only while `drawn` equals `taken`; with no watchdog, `taken` too
 #pragma once
 
 #include <warpdog/layout/board.hpp>

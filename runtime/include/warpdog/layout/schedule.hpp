@@ -15,6 +15,8 @@ namespace warpdog::layout {
 constexpr const char* schedule_variable = "WARPDOG_CPU_SCHEDULE";
 constexpr const char* schedule_syntax = "a schedule that `warpdog explore` has printed, such as v1,room=3,seed=12";
 constexpr word most_sms = 256, most_room = 4096;
+// The executor's machine, unless a schedule says otherwise.
+constexpr unsigned usual_sms = 4, threads_per_sm = 2048, usual_blocks_per_sm = 32;
 
 // Zero is the usual way in each.
 struct schedule {

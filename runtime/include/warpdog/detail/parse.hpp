@@ -2,10 +2,21 @@
 
 #include <charconv>
 #include <chrono>
+#include <limits>
 #include <optional>
 #include <string_view>
 
 namespace warpdog::detail {
+
+// Nothing unless the whole text is such a number.
+template <class Number>
+std::optional<Number> parse_number(std::string_view text, Number least = 0,
+                                   Number most = std::numeric_limits<Number>::max(), int base = 10) {
+  Number number = 0;
+  const auto [end, status] = std::from_chars(text.data(), text.data() + text.size(), number, base);
+  if (status != std::errc() || end != text.data() + text.size() || number < least || number > most) return std::nullopt;
+  return number;
+}
 
 constexpr const char* duration_syntax = "a time from 1ms to 1000h, such as 500ms, 1.5s or 2m";
 
