@@ -1,8 +1,8 @@
 // One watched board: what is found on it, and what is done about that.
 #pragma once
 
-#include "daemon/diagnosis/diagnose.hpp"
 #include <warpdog/detail/board_file.hpp>
+#include "daemon/diagnosis/diagnose.hpp"
 
 #include "daemon/member.hpp"
 #include "instrumentation/board/inquiry.hpp"

@@ -91,7 +91,7 @@ bool Job::poll(Duration elapsed) {
   return has_waiters;
 }
 
-void Job::poll(Seat& seat, Duration elapsed) {
+void Job::poll(Seat& seat, Duration elapsed) const {
   seat.unpolled += elapsed;
   if (seat.is_held || seat.has_failed || (seat.credit && *seat.credit < 0s)) return;
   const auto began = std::chrono::steady_clock::now();

@@ -80,7 +80,7 @@ class Job {
   template <class Test>
   [[nodiscard]] bool any_of_process(pid_t process, Test test) const;
   std::unique_ptr<Member> make_member(layout::word magic, detail::descriptor file, Process process);
-  void poll(Seat& seat, Duration elapsed);
+  void poll(Seat& seat, Duration elapsed) const;
   void share_progress();
   void settle();
   [[nodiscard]] bool is_redundant(const Finding& finding) const;

@@ -215,7 +215,7 @@ void Watchdog::poll() {
   for (auto& [name, job] : jobs_)
     if (job.poll(elapsed)) saw_waiters_ = now;
   const Duration quiet = now - saw_waiters_;
-  timer_.expires_after(quiet < 2ms ? 200us : quiet < 100ms ? 1ms : serves_ == Serves::one_job ? 3ms : 20ms);
+  timer_.expires_after(quiet < 2ms ? 200us : quiet < 100ms ? 1ms : serves_ == Serves::one_job ? 3ms : 40ms);
   timer_.async_wait([this](error_code cancelled) {
     if (cancelled) return;
     if (polled_ - tidied_ >= 1s) tidy(polled_);

@@ -8,7 +8,7 @@
 
 namespace warpdog {
 
-std::string table_text(const std::vector<Row>& rows, std::size_t width) {
+std::string table_text(const std::vector<Row>& rows, std::size_t most_columns) {
   std::vector<std::size_t> widths(rows.front().size());
   for (const Row& row : rows)
     for (std::size_t column = 0; column < row.size(); ++column)
@@ -18,7 +18,7 @@ std::string table_text(const std::vector<Row>& rows, std::size_t width) {
     std::string line;
     for (std::size_t column = 0; column < row.size(); ++column)
       line += fmt::format("{:<{}}", printable(row[column]), widths[column] + 2);
-    text += fmt::format("{:.{}}\n", boost::trim_right_copy(line), width);
+    text += fmt::format("{:.{}}\n", boost::trim_right_copy(line), most_columns);
   }
   return text;
 }

@@ -32,8 +32,8 @@ Report hostile_report() {
 
 std::string as(const char* format, const Report& report) {
   const Scratch files;
-  const Outcome outcome = run({"GITHUB_WORKSPACE=" WARPDOG_SOURCE_DIR, warpdog_binary(), "report", "--format", format,
-                               files.write("r.json", to_json(report))});
+  const Outcome outcome = run({fmt::format("GITHUB_WORKSPACE={}", WARPDOG_SOURCE_DIR), warpdog_binary(), "report",
+                               "--format", format, files.write("r.json", to_json(report))});
   CHECK_MESSAGE(outcome.code == 0, outcome);
   CHECK(std::ranges::all_of(outcome.out, [](char c) { return c == '\n' || (c >= ' ' && c <= '~'); }));
   return outcome.out;

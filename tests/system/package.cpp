@@ -102,8 +102,8 @@ TEST_CASE("package: the runtime alone needs no Boost, and brings only an include
 
 TEST_CASE("package: the headers compile for the oldest and the newest GPU") {
   if (!is_installed("nvcc")) return;
-  const std::string listed = run({"nvcc", "--list-gpu-code"}).out;
+  const std::string source = WARPDOG_SOURCE_DIR, listed = run({"nvcc", "--list-gpu-code"}).out;
   for (const std::string architecture : {"sm_75", has(listed, "sm_120") ? "sm_120" : "sm_90"})
-    must_run({"nvcc", "-std=c++17", "-cubin", "-arch=" + architecture, "-I" WARPDOG_SOURCE_DIR "/runtime/include",
-              WARPDOG_SOURCE_DIR "/tests/programs/visibility.cu"});
+    must_run({"nvcc", "-std=c++17", "-cubin", "-arch=" + architecture, "-I" + source + "/runtime/include",
+              source + "/tests/programs/visibility.cu"});
 }

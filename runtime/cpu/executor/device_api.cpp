@@ -62,6 +62,7 @@ cudaError_t cudaDeviceGetAttribute(int* value, cudaDeviceAttr attribute, int dev
     case cudaDevAttrMaxBlocksPerMultiprocessor: *value = static_cast<int>(machine().blocks_per_sm); break;
     case cudaDevAttrMaxThreadsPerBlock: *value = threads_per_block; break;
     case cudaDevAttrCooperativeLaunch: *value = 1; break;
+    case cudaDevAttrClockRate: *value = 1'000'000; break;
     case cudaDevAttrWarpSize: *value = warpSize; break;
     case cudaDevAttrReservedSharedMemoryPerBlock: *value = shared_reserved_per_block; break;
     default: return returning(cudaErrorInvalidValue);

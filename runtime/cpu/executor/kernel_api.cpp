@@ -41,7 +41,7 @@ cudaError_t cudaFuncGetName(const char** name, const void* kernel) {
 }
 
 cudaError_t cudaFuncGetAttributes(cudaFuncAttributes* attributes, const void* /*kernel*/) {
-  *attributes = {0, shared_per_block};
+  *attributes = {0, shared_per_block, 0, 0};
   return cudaSuccess;
 }
 

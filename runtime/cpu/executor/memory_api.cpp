@@ -72,11 +72,11 @@ cudaError_t cudaGetSymbolAddress(void** address, const void* symbol) {
 // The caller may reuse pageable memory as soon as this returns.
 cudaError_t cudaMemcpyAsync(void* to, const void* from, size_t bytes, cudaMemcpyKind kind, cudaStream_t stream) {
   const bool is_captured = resolve(stream)->capture != nullptr;
-  std::shared_ptr<std::string> staged;
+  std::shared_ptr<std::string> copied;
   if (!is_captured && is_pageable(from, kind, cudaMemcpyHostToDevice))
-    staged = std::make_shared<std::string>(static_cast<const char*>(from), bytes);
+    copied = std::make_shared<std::string>(static_cast<const char*>(from), bytes);
   const cudaError_t status =
-      submit_write(stream, to, bytes, [=] { std::memmove(to, staged ? staged->data() : from, bytes); });
+      submit_write(stream, to, bytes, [=] { std::memmove(to, copied ? copied->data() : from, bytes); });
   return !is_captured && is_pageable(to, kind, cudaMemcpyDeviceToHost) ? then_wait("cudaMemcpyAsync", status, stream)
                                                                        : status;
 }
