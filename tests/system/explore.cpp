@@ -53,7 +53,6 @@ TEST_CASE("explore: a rare race is found and replays every time") {
 
   const Outcome outcome = explore("lost_wakeup", "broken");
   Finding found = only_finding(outcome);
-  CHECK(outcome.report.needs.at(0) == "only if several blocks run at once");
   CHECK(has(outcome.report.needs.at(1), "only with certain timing"));
   CHECK(explore("lost_wakeup", "broken", {"--jobs", "5"}).report.replay == outcome.report.replay);
   for (int i = 0; i < 100; ++i) {

@@ -15,7 +15,7 @@ Schedule with_plain_timing(Schedule schedule) {
 class Shrinker {
  public:
   Shrinker(Trials& trials, const Space& space, Trial failure, std::size_t rarity)
-      : trials_(trials), space_(space), best_(std::move(failure)), tries_(std::max<std::size_t>(32, 4 * rarity)) {}
+      : trials_(trials), space_(space), best_(std::move(failure)), tries_(std::max<std::size_t>(32, 12 * rarity)) {}
 
   Shrunk shrink() {
     drop_timing();
@@ -32,7 +32,9 @@ class Shrinker {
 
     std::vector<std::string> needs;
     const bool is_plain = now().starts == 0 && now().seed == 0;
-    if (!size.empty()) needs.push_back((is_plain ? "any GPU " : "a GPU ") + size);
+    if (!size.empty())
+      needs.push_back((is_plain ? "any GPU " : "a GPU ") + size +
+                      (now().seed != 0 ? fmt::format(", as far as {} tries on others show", tries_) : ""));
     if (needs_company) needs.emplace_back("only if several blocks run at once");
     if (now().starts != 0) needs.emplace_back("only if blocks start out of order");
     if (now().seed != 0)
