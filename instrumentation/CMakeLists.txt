@@ -27,7 +27,7 @@ target_include_directories(warpdog_instrumentation PUBLIC "${PROJECT_SOURCE_DIR}
 target_link_libraries(warpdog_instrumentation PUBLIC warpdog::runtime Boost::headers fmt::fmt PRIVATE "${LIBELF}")
 
 if(WARPDOG_SANITIZE)
-  target_compile_options(warpdog_instrumentation PUBLIC -fsanitize=${WARPDOG_SANITIZE} -fno-sanitize-recover=all)
+  target_compile_options(warpdog_instrumentation PUBLIC -fsanitize=${WARPDOG_SANITIZE} -fno-sanitize-recover=all -Wno-tsan)
   target_link_options(warpdog_instrumentation PUBLIC -fsanitize=${WARPDOG_SANITIZE})
 endif()
 

@@ -65,6 +65,7 @@ TEST_CASE("explore: a rare race is found and replays every time") {
 TEST_CASE("explore: it finds the deadlock that a lock-order warning foretells") {
   const Outcome outcome = explore("crossed_mutexes", "broken");
   CHECK(only_finding(outcome).kind == Kind::cycle);
+  CHECK(outcome.report.needs.at(0) == "only if several blocks run at once");
   CHECK(text_of(only_finding(replay(outcome.report)).culprits) == "thread 0 of blocks 0-1");
 }
 

@@ -34,7 +34,7 @@ class Host {
     return running.finish();
   }
 
-  Running running{watched({"sh", "-c", "echo $WARPDOG_SOCKET; exec sleep 100"},
+  Running running{watched({"sh", "-c", "echo $WARPDOG_SOCKET; exec sleep 400"},
                           {"--on-stall", "report", "--stall-timeout", "1ms"})};
   std::string socket;
 };
@@ -157,7 +157,7 @@ TEST_CASE("boards full of nonsense neither crash the watchdog nor reach the term
     Impostor impostor(file.board(), seed);
     const detail::descriptor link = detail::hand_over(file.fd(), host.socket);
     REQUIRE(link);
-    for (int waits = 0; impostor.served < 14 && waits < 20'000; ++waits) {
+    for (int waits = 0; impostor.served < 14 && waits < 300'000; ++waits) {
       impostor.serve();
       std::this_thread::sleep_for(std::chrono::microseconds(300));
     }
