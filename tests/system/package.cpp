@@ -47,7 +47,8 @@ TEST_CASE("package: it works from wherever it is moved to, with CMake and withou
   must_run({"cmake", "--install", build_directory(), "--prefix", files / "first"});
   const std::string root = files / "moved here";
   std::filesystem::rename(files / "first", root);
-  CHECK(run({"grep", "-rIl", "-e", WARPDOG_SOURCE_DIR, "-e", files / "first", root}).out == "");
+  const std::string headers = WARPDOG_SOURCE_DIR "/runtime", built = build_directory() / "runtime";
+  CHECK(run({"grep", "-rIlF", "-e", headers, "-e", built, "-e", files / "first", root}).out == "");
 
   const std::string build =
       configure_outside(files, getting("find_package") + relax_program() + snippet("docs/ci.md", "cmake"),
