@@ -109,8 +109,9 @@ class grid_barrier {
         core_.require(has_slots, layout::misuse::reduction_too_large, where);
         all_came =
             all_came || __all_sync(lanes, detail::load(core_.words() + layout::barrier::has_had_drops) == 0) != 0;
+        constexpr int batch = sizeof(T) <= 20 ? 4 : 2;
         const T total = all_came && lanes == detail::all_lanes
-                            ? detail::fold_all < sizeof(T) <= 20 ? 4 : 2 > (of_blocks, members_.count, op)
+                            ? detail::fold_all<batch>(of_blocks, members_.count, op)
                             : detail::fold_some(lanes, of_blocks, members_.count, op,
                                                 [&](unsigned rank) { return all_came || !has_dropped(rank); });
         if (leader) *slots<T>(2 * capacity_ + rank_) = total;

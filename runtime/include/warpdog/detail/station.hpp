@@ -158,7 +158,6 @@ class __attribute__((visibility("default"))) station {
 #endif
     cudaDeviceProp properties{};
     must(cudaGetDeviceProperties(&properties, device_), "query the device");
-
     machine.sms = static_cast<unsigned>(properties.multiProcessorCount);
     machine.threads_per_sm = static_cast<unsigned>(properties.maxThreadsPerMultiProcessor);
     machine.blocks_per_sm = static_cast<unsigned>(properties.maxBlocksPerMultiProcessor);

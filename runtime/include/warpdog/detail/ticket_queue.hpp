@@ -54,7 +54,6 @@ class ticket_queue : public primitive {
       number = static_cast<unsigned>(add_release(words(), count * layout::step) / layout::step);
     has_ticket_ = false;
     record(2 * number + 1, layout::history::event::released, number, actor(), where);
-
     return number;
   }
 
