@@ -3,6 +3,7 @@ add_library(warpdog_instrumentation STATIC
   board/copies.cpp
   board/evidence.cpp
   board/habits.cpp
+  board/history.cpp
   board/inquiry.cpp
   board/kernels.cpp
   board/pace.cpp
@@ -41,5 +42,5 @@ target_link_libraries(warpdog_stand_in PRIVATE warpdog::runtime warpdog-driver $
 # It is loaded into programs that may bring an older C++ library, and its thread outlives any dlclose.
 target_link_options(warpdog_stand_in PRIVATE -static-libstdc++ "LINKER:--no-as-needed,--exclude-libs,ALL,-z,nodelete"
                     "LINKER:--version-script,${CMAKE_CURRENT_SOURCE_DIR}/launches/exports.map")
-set_target_properties(warpdog_stand_in PROPERTIES OUTPUT_NAME cuda SOVERSION 1 SKIP_BUILD_RPATH ON
+set_target_properties(warpdog_stand_in PROPERTIES OUTPUT_NAME cuda SOVERSION 1 SKIP_BUILD_RPATH ON UNITY_BUILD ON CXX_VISIBILITY_PRESET hidden
                       LIBRARY_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/lib/warpdog")

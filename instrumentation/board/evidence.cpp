@@ -5,6 +5,7 @@
 #include <warpdog/layout/access.hpp>
 #include <warpdog/layout/objects.hpp>
 
+#include "instrumentation/board/history.hpp"
 #include "instrumentation/board/parties.hpp"
 
 namespace warpdog::board {
@@ -24,43 +25,13 @@ Primitive primitive_of(kind type) {
   }
 }
 
-std::string event_text(kind type, word who, word what) {
-  namespace history = layout::history;
-  const Index thread = layout::actor::thread::get(who), number = history::number::get(what);
-  const std::string actor = (thread == layout::actor::whole_block ? "" : fmt::format("thread {} of ", thread - 1)) +
-                            fmt::format("block {}", layout::actor::block::get(who));
-  const std::string turn = type == kind::turnstile ? fmt::format(" as member {}", number) : "";
-  switch (static_cast<history::event>(history::type::get(what))) {
-    case history::event::acquired: return fmt::format("{} acquired it{}", actor, turn);
-    case history::event::released: return fmt::format("{} released it{}", actor, turn);
-    default: return fmt::format("{} counted down, making {}", actor, number);
-  }
-}
-
-std::vector<Event> history_of(const Evidence& evidence, const layout::object& object, const Copy& copy) {
-  namespace history = layout::history;
-  // The clock is coarse. Within one tick, slots are in the order of their events.
-  std::map<std::array<word, 3>, Event> events;
-  for (Index entry = history::start; entry < layout::table; entry += history::entry_words) {
-    const word what = copy.at(entry + history::what);
-    if (what == 0) continue;
-    events[{copy.at(entry + history::when), history::number::get(what), entry}] = {
-        event_text(object.type, copy.at(entry + history::who), what),
-        read_site(evidence.board, copy.at(entry + history::where))};
-  }
-  std::vector<Event> ordered;
-  if (object.resets != 0 && events.size() < history::length) ordered.push_back({"the host reset it", {}});
-  for (const auto& [when, event] : events) ordered.push_back(event);
-  return ordered;
-}
-
 void read_primitive(const Evidence& evidence, const Answer& waiter, Element element, Kernels& kernels, Wait& wait) {
   const layout::object& object = evidence.objects.at(element.object);
   if (waiter.type != kind::predicate)
     wait.name = layout::read_text(object.name) + (object.count > 1 ? fmt::format("[{}]", element.index) : "");
   const auto copy = evidence.copies.find(element);
   if (copy == evidence.copies.end()) return;
-  wait.history = history_of(evidence, object, copy->second);
+  wait.history = history_of(evidence.board, object, waiter.peers, copy->second);
   wait.quiet = evidence.quiet.at(element);
   // Only a holder that held from before its ledger was read until after can be judged by that ledger.
   if (wait.quiet != Duration::zero() && (copy->second.at(0) & layout::poison) == 0)

@@ -66,6 +66,21 @@ TEST_SUITE("device") {
                             });
   }
 
+  TEST_CASE("matrix: a history is in order, and ends with the holder and not the next in line") {
+    const auto latest_first = [](const char* name, const char* scenario, std::size_t most) {
+      const auto history = only_finding(run(watched({program(name), scenario, "broken"}))).history;
+      std::string text;
+      for (std::size_t i = 1; i <= std::min(most, history.size()); ++i) text += history[history.size() - i].text + "; ";
+      return text;
+    };
+    CHECK(latest_first("turns", "keeps_turn", 4) ==
+          "block 5 acquired it as member 5; block 4 released it as member 4; block 4 acquired it as member 4; "
+          "block 3 released it as member 3; ");
+    CHECK(latest_first("turns", "skips_turn", 1) == "block 4 released it as member 4; ");
+    CHECK(latest_first("locks", "block_leaks", 1) == "block 3 acquired it; ");
+    CHECK(latest_first("locks", "thread_leaks", 1) == "thread 33 of block 3 acquired it; ");
+  }
+
   TEST_CASE("matrix: latches") {
     check_mistakes("signals", {
                                   {"latch_skipped", Kind::exited_early, proven, "block 3", "", "counted down 7 of 8"},

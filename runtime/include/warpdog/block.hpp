@@ -33,10 +33,11 @@ class block {
   __device__ __forceinline__ explicit block(const watch& in, on_stall policy = on_stall::abort)
       : watch_(in),
         recoverable_(detail::watching && policy == on_stall::recover),
-        last_beat_(detail::watching ? tick(detail::now()) : 0) {
+        last_beat_(detail::watching ? tick(detail::now()) : 0),
+        leads_((threadIdx.x | threadIdx.y | threadIdx.z) == 0) {
     if (!detail::watching) return;
     jitter();
-    if ((threadIdx.x | threadIdx.y | threadIdx.z) != 0) return;
+    if (!leads_) return;
     if (index() < in.capacity)
       detail::increase(counters(index()), static_cast<unsigned>(layout::ledger::starts::one) + detail::thread_count());
     if (index() % 1024 != 0) return;
@@ -116,6 +117,7 @@ class block {
   watch watch_;
   bool recoverable_;
   unsigned last_beat_;
+  bool leads_;  // it acts for the block: thread 0 or, once that has returned, the first that has not
   bool cancelled_ = false;
   bool signalled_ = false;
   layout::word* refused_by_ = nullptr;  // the lock or semaphore that this thread last tried in vain

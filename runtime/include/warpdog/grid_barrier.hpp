@@ -45,8 +45,10 @@ class grid_barrier {
 
   __device__ __forceinline__ bool arrive_and_wait(site where = site::here()) {
     finish_pending(where);
-    bool all_came = false;
-    return core_.leave(!begin_round(where) || signal_and_await(where, all_came), where);
+    count_round(where);
+    unsigned first_poll = 0;
+    const bool leader = core_.enter_and_signal(where, [&] { first_poll = signal_to_wait(where); });
+    return core_.leave(!leader || ends_soon(first_poll) || await(where), where);
   }
 
   // Arrives without waiting. To arrive again first waits for this round.
@@ -102,7 +104,12 @@ class grid_barrier {
         if (leader) of_blocks[rank_] = of_block;
       }
       bool all_came = false;
-      if (leader) passed = signal_and_await(where, all_came);
+      if (leader) {
+        const bool was_soon = ends_soon(signal_to_wait(where));
+        passed = was_soon || await(where);
+        // The mirrors of a sharded barrier do not show drops.
+        all_came = was_soon && quick_weight_ != 0;
+      }
       __syncwarp(lanes);
       all_came = __any_sync(lanes, all_came) != 0;
       if (all_came || __all_sync(lanes, passed) != 0) {
@@ -206,21 +213,25 @@ class grid_barrier {
     core_.self().progress(nth_);
   }
 
-  // `all_came` is set if it is certain that no member has dropped.
-  __device__ __forceinline__ bool signal_and_await(site where, bool& all_came) {
-    const auto has_ended = [&](layout::word seen) { return layout::barrier::round::get(seen) != round(); };
-    if (__builtin_expect(quick_weight_ != 0, 1)) {
-      const unsigned first_poll = tally().arrive_quickly(quick_weight_);
-      if (detail::watching) note_arrival(false);
-      core_.self().progress(nth_);
-      detail::linger(first_poll);
-      if (core_.comes_soon(has_ended, layout::barrier::gone::mask)) return all_came = true;
-    } else {
+  // Returns when to poll first, in cycles.
+  __device__ __forceinline__ unsigned signal_to_wait(site where) {
+    if (__builtin_expect(quick_weight_ == 0, 0)) {
       signal(arriving::to_wait, where);
       quick_weight_ = tally().quick_weight();
-      if (core_.comes_soon(has_ended, layout::barrier::gone::mask, tally().polled())) return true;
+      return detail::cycles();
     }
-    return await(where);
+    const unsigned first_poll = tally().arrive_quickly(quick_weight_);
+    if (detail::watching) note_arrival(false);
+    core_.self().progress(nth_);
+    return first_poll;
+  }
+
+  // False at once if the polled word shows a drop.
+  [[nodiscard]] __device__ __forceinline__ bool ends_soon(unsigned first_poll) const {
+    const auto has_ended = [&](layout::word seen) { return layout::barrier::round::get(seen) != round(); };
+    const unsigned polled = tally().polled();
+    detail::linger(first_poll);
+    return core_.comes_soon(has_ended, layout::barrier::gone::mask, polled);
   }
 
   __device__ __forceinline__ bool await(site where) {

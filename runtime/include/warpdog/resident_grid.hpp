@@ -59,7 +59,7 @@ class resident_grid {
     detail::primitive core(self, shared.words, scope::block);
     const unsigned most = block::count() < shared.parameter ? block::count() : shared.parameter;
     layout::word* state = shared.words + layout::tickets;
-    const bool leader = detail::sync_and_elect();
+    const bool leader = core.choose_leader();
     place mine{};
     if (leader) {
       mine.rank = list::seen::get(detail::add(state, list::seen::one));

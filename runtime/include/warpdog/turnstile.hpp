@@ -53,24 +53,38 @@ class turnstile {
     holding_ = false;
     // The lap cannot end before this block has released. Any thread may be the leader next time, so each keeps it.
     if (order_.width > 1) lap_ = state::lap::get(detail::load(core_.words()));
-    if (!core_.enter(where)) return;
+    core_.enter_and_signal(where, [&] { pass_on(where); });
+  }
+
+ private:
+  static constexpr unsigned unknown = ~0U;
+
+  __device__ __forceinline__ void pass_on(site where) {
+    namespace state = layout::turnstile;
     constexpr layout::word one = state::passed::one;
     const layout::word next_lap = state::lap::one - order_.members * one;
     // One at a time, the last member knows that it is the last.
     const bool is_last = order_.width == 1 && member_ + 1 == order_.members;
-    const layout::word before = detail::add_release(core_.words(), is_last ? one + next_lap : one);
-    if (!is_last && state::passed::get(before) + 1 == order_.members) detail::add(core_.words(), next_lap);
+    const layout::word amount = is_last ? one + next_lap : one;
+    layout::word before = state::lap::put(lap_) | state::passed::put(detail::anew(member_));
+    // A store is quicker, but could wipe out the poison of a recovery.
+    if (order_.width == 1 && lap_ != unknown && !core_.may_be_cancelled()) {
+      detail::store_release(core_.words(), before + amount);
+    } else {
+      before = detail::add_release(core_.words(), amount);
+      if (!is_last && state::passed::get(before) + 1 == order_.members) detail::add(core_.words(), next_lap);
+    }
     const layout::word who = core_.actor();
     sit(member_, who, state::stage::left, state::lap::get(before));
-    core_.record(2 * member_ + 1, layout::history::event::released, member_, who, where);
+    core_.record(2 * detail::anew(member_) + 1, layout::history::event::released, member_, who, where);
   }
-
- private:
   __device__ __forceinline__ void sit(unsigned member, layout::word who, layout::turnstile::stage stage,
                                       unsigned lap = 0) {
     if (!detail::watching) return;
     namespace seat = layout::turnstile::seat;
-    layout::word* entry = core_.words() + layout::table + layout::word{member % layout::turnstile::seats} * 2;
+    member = detail::anew(member);
+    layout::word* entry =
+        detail::anew(core_.words()) + layout::table + layout::word{member % layout::turnstile::seats} * 2;
     detail::store(entry, who,
                   seat::member::put(member) | seat::lap::put(lap) | seat::stage::put(static_cast<layout::word>(stage)));
     core_.signalled();
@@ -90,17 +104,25 @@ class turnstile {
       what.count = order_.members;
       what.stride = order_.width;
       const unsigned row = member - member % order_.width;
-      const layout::word who = core_.actor();
-      const auto is_due = [&](layout::word seen) {
+      const auto count_ahead = [&](layout::word seen) -> unsigned {
         const unsigned done = state::passed::get(seen);
-        if (done < row) detail::back_off((row - done) >> (31 - __clz(static_cast<int>(order_.width))));
-        return done - row < order_.width && done < order_.members && !(again && state::lap::get(seen) == lap_);
+        if (order_.width == 1) {
+          lap_ = state::lap::get(seen);
+          return done >= order_.members ? 2 : member - done + (done > member ? order_.members : 0);
+        }
+        if (done < row) return detail::turns_for(row - done, order_.width);
+        return done - row < order_.width && done < order_.members && !(again && state::lap::get(seen) == lap_) ? 0 : 1;
       };
-      passed = core_.comes_soon(is_due) || core_.wait_for_word(what, is_due);
-      if (passed) {
+      const auto is_due = [&](layout::word seen) {
+        lap_ = state::lap::get(seen);
+        return state::passed::get(seen) == member && (seen & layout::poison) == 0;
+      };
+      // With two members, the seat may not have been left yet.
+      passed = core_.queue_up(what, order_.width == 1 && order_.members > 2, count_ahead, is_due, [&] {
+        const layout::word who = core_.actor();
         sit(member, who, state::stage::holding);
-        core_.record(2 * member, layout::history::event::acquired, member, who, where);
-      }
+        core_.record(2 * detail::anew(member), layout::history::event::acquired, detail::anew(member), who, where);
+      });
     }
     holding_ = core_.leave(passed, where);
     return holding_;
@@ -109,7 +131,7 @@ class turnstile {
   detail::primitive core_;
   turns order_;
   unsigned member_ = ~0U, ticket_ = ~0U;
-  unsigned lap_ = 0;
+  unsigned lap_ = unknown;
   bool holding_ = false;
 };
 

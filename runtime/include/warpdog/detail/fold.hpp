@@ -52,8 +52,17 @@ __device__ __forceinline__ T fold_all(const T* values, unsigned count, Op op) {
   const int from_here = static_cast<int>(count - lane());
   const T* next = values + (from_here > 0 ? lane() : 0);
   T part = *next;
+  int left = from_here - row;
+  if constexpr (constexpr int many = 16; Batch > 1 && sizeof(T) <= 4) {
 #pragma unroll 1
-  for (int left = from_here - row; Batch > 1 && left > 0; left -= Batch * row, next += Batch * row) {
+    for (; left > (many - 1) * row; left -= many * row, next += many * row) {
+      T loaded[many];
+      for (int i = 0; i < many; ++i) loaded[i] = next[(i + 1) * row];
+      for (const T& value : loaded) part = op(part, value);
+    }
+  }
+#pragma unroll 1
+  for (; Batch > 1 && left > 0; left -= Batch * row, next += Batch * row) {
     T loaded[Batch];
     for (int i = 0; i < Batch; ++i)
       if (left > i * row) loaded[i] = next[(i + 1) * row];

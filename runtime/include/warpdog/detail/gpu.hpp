@@ -45,6 +45,10 @@ __device__ __forceinline__ void store(word* to, word value) {
   asm volatile("st.relaxed.gpu.global.u64 [%0], %1;" ::"l"(global(to)), "l"(value) : "memory");
 }
 
+__device__ __forceinline__ void store_release(word* to, word value) {
+  asm volatile("st.release.gpu.global.u64 [%0], %1;" ::"l"(global(to)), "l"(value) : "memory");
+}
+
 // Two words, each by itself, at a multiple of 16 bytes.
 __device__ __forceinline__ void store(word* to, word first, word second) {
   asm volatile("st.relaxed.gpu.global.v2.u64 [%0], {%1, %2};" ::"l"(global(to)), "l"(first), "l"(second) : "memory");

@@ -6,6 +6,16 @@
 
 namespace warpdog::detail {
 
+// About how many turns it takes to serve `waiters`, at least one, `at_once`.
+__device__ __forceinline__ unsigned turns_for(unsigned waiters, unsigned at_once) {
+  return ((waiters - 1) >> (31 - __clz(static_cast<int>(at_once | 1)))) + 1;
+}
+
+// Sleeps for less than it takes `ahead` hand-overs, so that a long queue leaves the polled word to its head.
+__device__ __forceinline__ void back_off(unsigned ahead) {
+  if (ahead > 8) __nanosleep(ahead < 256 ? ahead * 64 : 16'384);
+}
+
 class primitive {
  public:
   __device__ __forceinline__ primitive(block& self, word* words, scope who)
@@ -33,7 +43,26 @@ class primitive {
   [[nodiscard]] __device__ __forceinline__ bool enter(site where) const {
     if (!whole_block_) return true;
     check(where);
-    return sync_and_elect();
+    return choose_leader();
+  }
+
+  // The same as a block barrier, and quick as long as the last leader is there.
+  [[nodiscard]] __device__ __forceinline__ bool choose_leader() const {
+    if (__builtin_expect(!sync_any(self_.leads_), 0)) self_.leads_ = elect();
+    return self_.leads_;
+  }
+
+  // Like `if (enter()) signal()` for a block, where other blocks wait for the signal. A barrier with a vote takes three
+  // times as long as one without, so the leader signals first, and the block finds out afterwards if it has a leader.
+  template <class Signal>
+  __device__ __forceinline__ bool enter_and_signal(site where, Signal signal) const {
+    check(where);
+    sync();
+#pragma unroll 1
+    for (;; self_.leads_ = elect()) {
+      if (self_.leads_) signal();
+      if (__builtin_expect(sync_any(self_.leads_), 1)) return self_.leads_;
+    }
   }
 
   // Ends an operation that waited, and gives every thread the worker's outcome. The others pass true.
@@ -82,6 +111,29 @@ class primitive {
     return self_.recoverable_ ? passed : self_.settle(passed, what.where);
   }
 
+  // Waits until `count_ahead` gives zero for word 0, and calls `note` by then. If the turns come `one_by_one`, it does
+  // so as soon as only one is ahead, and then has nothing to do but see that the word `is_due`, poison and all. If the
+  // one ahead takes long, it calls `note` again.
+  template <class Count, class Due, class Note>
+  __device__ __forceinline__ bool queue_up(const need& what, bool one_by_one, Count count_ahead, Due is_due,
+                                           Note note) {
+    unsigned ahead = ~0U;
+    if (__builtin_expect(draws_near(one_by_one ? 1 : 0, count_ahead, ahead), 1)) {
+      note();
+      if (!one_by_one || ahead == 0) return true;
+#pragma unroll 1
+      for (unsigned polls = 0; polls < quick_polls; ++polls)
+        if (is_due(load_acquire(words_))) return true;
+    }
+    const bool passed = wait_for_word(what, [&](word seen) {
+      ahead = count_ahead(seen);
+      back_off(ahead);
+      return ahead == 0;
+    });
+    if (passed) note();
+    return passed;
+  }
+
   template <class Ready>
   __device__ __forceinline__ bool wait(const need& what, Ready&& ready) {
     const bool ended = poll(self_.watch_, what, self_.recoverable_, ready);
@@ -110,6 +162,7 @@ class primitive {
     if (__builtin_expect(!holds, 0)) fail(self_.watch_, otherwise, where);
   }
 
+  [[nodiscard]] __device__ bool may_be_cancelled() const { return self_.recoverable_; }
   [[nodiscard]] __device__ const watch& watched_by() const { return self_.watch_; }
   [[nodiscard]] __device__ word*& held() const { return self_.held_; }
 
@@ -121,14 +174,26 @@ class primitive {
   }
 
  private:
+  // Polls for as long as the queue moves, until at most `most` are ahead.
+  template <class Count>
+  __device__ __forceinline__ bool draws_near(unsigned most, Count count_ahead, unsigned& ahead) const {
+    if (watching && self_.watch_.jitter != 0) return false;
+#pragma unroll 1
+    for (unsigned polls = 0; polls < quick_polls;) {
+      const word seen = load_acquire(words_);
+      if ((seen & layout::poison) != 0) break;
+      const unsigned before = ahead;
+      ahead = count_ahead(seen);
+      if (ahead <= most) return true;
+      polls = ahead < before ? 0 : polls + 1;
+      back_off(ahead);
+    }
+    return false;
+  }
+
   block& self_;
   word* words_;
   bool whole_block_;
 };
-
-// Sleeps for less than it takes `ahead` hand-overs, so that a long queue leaves the polled word to its head.
-__device__ __forceinline__ void back_off(word ahead) {
-  if (ahead > 4) __nanosleep(ahead < 256 ? static_cast<unsigned>(ahead) * 64 : 16'384);
-}
 
 }  // namespace warpdog::detail

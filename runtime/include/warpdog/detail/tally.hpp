@@ -62,7 +62,7 @@ class tally {
   [[nodiscard]] __device__ __forceinline__ unsigned arrive_quickly(unsigned weight) const {
     // The address is word 0's, but does not look it; see `for_one_lane`.
     increase_release(words_ + (weight >> 31), weight * layout::barrier::arrived::one);
-    return cycles() + (members_ <= 200 ? 120 + members_ * 5 / 4 : 420 + members_ * 21 / 32);
+    return cycles() + (members_ <= 200 ? 100 + members_ : 420 + members_ * 19 / 32);
   }
 
   [[nodiscard]] __device__ __forceinline__ bool has_ended(unsigned round, word seen) const {
@@ -120,7 +120,7 @@ class tally {
     const unsigned index = own_rank() % state::shards, size = (members_ - index + state::shards - 1) / state::shards;
     const unsigned gone = count_in(shard(), own_rank() / state::shards, size, drops);
     // The last of a shard has another fence and addition to go, which early polls would only delay.
-    if (gone == incomplete) return linger(cycles() + 900);
+    if (gone == incomplete) return linger(cycles() + 850);
     fence();
     if (gone != state::full) {
       add_to_mirrors(weight(index, state::shards));

@@ -61,11 +61,6 @@ __device__ __forceinline__ bool elect() {
   return candidates == 0;
 }
 
-// The same as a block barrier, and quick as long as thread 0 is there.
-__device__ __forceinline__ bool sync_and_elect() {
-  return __builtin_expect(sync_any(thread_index() == 0), 1) ? thread_index() == 0 : elect();
-}
-
 // Gives every thread of the block the leader's value, which is at most `most`.
 __device__ __forceinline__ unsigned broadcast(bool leader, unsigned value, unsigned most) {
   unsigned result = 0;

@@ -13,17 +13,18 @@ class ticket_queue : public primitive {
   // These three are for the thread that `enter` chose.
   __device__ __forceinline__ bool take(layout::kind type, site where) {
     const word ticket = add(words() + layout::tickets, layout::step);
-    word who = actor();
-    const auto is_due = [&](word released) {
+    const auto count_ahead = [&](word released) {
       const long long missing = shortfall(ticket, released);
-      if (missing > 0) back_off(static_cast<word>(missing) >> (32 - __clz(static_cast<int>(permits_))));
-      return missing <= 0;
+      return missing <= 0 ? 0 : turns_for(static_cast<unsigned>(missing), permits_);
     };
-    if (!comes_soon(is_due)) {
-      if (!wait_for_word(needing(type, where), is_due)) return false;
-      who = actor();  // rather than hold registers through the long wait
-    }
-    note_taken(ticket, who, where);
+    // This load is under way together with the addition.
+    const word first = load_acquire(words());
+    const auto note = [&] { note_taken(ticket, actor(), where); };
+    if ((first & layout::poison) != 0 || shortfall(ticket, first) > 0)
+      return queue_up(
+          needing(type, where), type == layout::kind::mutex, count_ahead,
+          [&](word released) { return released == ticket; }, note);
+    note();
     return true;
   }
 

@@ -13,7 +13,8 @@ constexpr std::uint32_t tickets = 16;
 // Where the part that differs between primitives starts.
 constexpr std::uint32_t table = 64;
 
-// Every primitive but a barrier keeps its last events in a ring.
+// Every primitive but a barrier keeps its last events in a ring. At a mutex, or a turnstile that admits one at a time,
+// whoever is next may have noted `acquired` already.
 namespace history {
 enum class event : std::uint32_t { none, acquired, released, counted };
 constexpr std::uint32_t start = 32, length = 8, entry_words = 4;

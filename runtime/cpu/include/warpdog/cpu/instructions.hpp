@@ -19,6 +19,7 @@ inline word load_acquire(const word* from) { return __atomic_load_n(from, __ATOM
 inline word load_in_block(const word* from) { return load(from); }
 inline word load_from_board(const word* from) { return load_acquire(from); }
 inline void store(word* to, word value) { __atomic_store_n(to, value, __ATOMIC_RELAXED); }
+inline void store_release(word* to, word value) { __atomic_store_n(to, value, __ATOMIC_RELEASE); }
 inline void store(word* to, word first, word second) {
   store(to, first);
   store(to + 1, second);
