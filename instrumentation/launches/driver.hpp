@@ -52,6 +52,7 @@ class DriverCall {
 };
 
 struct Driver {
+  DriverCall<int*> version{"cuDriverGetVersion"};
   DriverCall<Handle*> current_context{"cuCtxGetCurrent"};
   DriverCall<int, unsigned*, int*> primary_state{"cuDevicePrimaryCtxGetState"};
   DriverCall<Handle*, int> retain_primary{"cuDevicePrimaryCtxRetain"};

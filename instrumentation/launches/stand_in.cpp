@@ -19,6 +19,7 @@ enum class Role {
   launch_ex,
   launch_graph,
   stream_wait,
+  begin_capture,
   unload,
   end_context,
   reset_primary,
@@ -47,8 +48,8 @@ struct Binding {
   X(cuDevicePrimaryCtxReset, reset_primary) X(cuDevicePrimaryCtxRelease, release_primary) \
   X(cuGetProcAddress, look_up) X(cuCtxSynchronize, other) \
   X(cuStreamSynchronize, other) X(cuEventSynchronize, other) \
-  X(cuStreamDestroy, other) X(cuStreamBeginCapture, other) \
-  X(cuStreamBeginCaptureToGraph, other) X(cuMemFree, other) \
+  X(cuStreamDestroy, other) X(cuStreamBeginCapture, begin_capture) \
+  X(cuStreamBeginCaptureToGraph, begin_capture) X(cuMemFree, other) \
   X(cuMemFreeHost, other) X(cuMemHostAlloc, other) \
   X(cuMemAlloc, other) X(cuMemcpy, other) \
   X(cuMemcpyDtoH, other) X(cuMemcpyHtoD, other) \
@@ -131,43 +132,67 @@ Result end_context(Tracker& tracker, const Binding& binding, const Arguments& ar
   return result;
 }
 
-Result dispatch(const Binding& binding, const Arguments& arguments) {
-  if (binding.real == nullptr) return not_found;
-  if (binding.role == Role::look_up) {
-    const Result result = std::apply(binding.real, arguments);
-    if (result == success) hook_result_of_look_up(arguments);
-    return result;
-  }
-  const std::optional<Launch> launch = launch_in(binding, arguments);
-  Tracker* tracker = launch ? Tracker::started() : Tracker::if_started();
-  if (tracker == nullptr) return std::apply(binding.real, arguments);
-
-  const bool is_followed = launch && tracker->before(*launch);
-  if (!launch) tracker->flush();
-  if (binding.role == Role::stream_wait) tracker->note_stream_wait();
-  if (binding.role == Role::unload) tracker->forget_names();
-  if (binding.role == Role::end_context || binding.role == Role::reset_primary || binding.role == Role::release_primary)
-    return end_context(*tracker, binding, arguments);
-
-  Tracker::CallSlot& slot = tracker->call_slot();
+// The publisher can see which call this thread is in.
+Result call_in_view(Tracker& tracker, Tracker::CallSlot& slot, const Binding& binding, const Arguments& arguments) {
   slot.serial.store(slot.serial.load(std::memory_order_relaxed) + 1, std::memory_order_relaxed);
   slot.name.store(binding.name, std::memory_order_relaxed);
   const Result result = std::apply(binding.real, arguments);
   slot.name.store(nullptr, std::memory_order_relaxed);
-
-  if (is_followed && result == success) tracker->after(*launch);
-  if (binding.role == Role::other && result == success) tracker->note_end_of_a_wait();
-  if (result != success) tracker->obey_hold();
+  if (result != success) [[unlikely]]
+    tracker.obey_hold();
   return result;
+}
+
+// The driver's own code fills the caches, so each line of ours is fetched anew, and they had better be few and
+// together.
+[[gnu::flatten]] Result pass_launch(const Binding& binding, const Arguments& arguments) {
+  const std::optional<Launch> launch = launch_in(binding, arguments);
+  Tracker* tracker = Tracker::if_started();
+  if (tracker == nullptr) [[unlikely]]
+    tracker = Tracker::started();
+  if (tracker == nullptr || !launch) return std::apply(binding.real, arguments);
+  Tracker::Caller& me = tracker->caller();
+  const bool is_followed = tracker->before(me, *launch);
+  const Result result = call_in_view(*tracker, *me.slot, binding, arguments);
+  if (is_followed && result == success) tracker->after(me, *launch);
+  return result;
+}
+
+Result pass_other(const Binding& binding, const Arguments& arguments) {
+  if (binding.role == Role::begin_capture) Tracker::note_capture();
+  Tracker* tracker = Tracker::if_started();
+  if (tracker == nullptr) return std::apply(binding.real, arguments);
+  Tracker::Caller& me = tracker->caller();
+  tracker->flush(me);
+  if (binding.role == Role::stream_wait) tracker->note_stream_wait();
+  if (binding.role == Role::unload) tracker->forget_names();
+  if (binding.role == Role::end_context || binding.role == Role::reset_primary || binding.role == Role::release_primary)
+    return end_context(*tracker, binding, arguments);
+  const Result result = call_in_view(*tracker, *me.slot, binding, arguments);
+  if (binding.role == Role::other && result == success) tracker->note_end_of_a_wait();
+  return result;
+}
+
+Result pass_look_up(const Binding& binding, const Arguments& arguments) {
+  const Result result = std::apply(binding.real, arguments);
+  if (result == success) hook_result_of_look_up(arguments);
+  return result;
+}
+
+Result dispatch(const Binding& binding, const Arguments& arguments) {
+  if (binding.real == nullptr) return not_found;
+  if (binding.role <= Role::launch_graph) return pass_launch(binding, arguments);
+  return binding.role == Role::look_up ? pass_look_up(binding, arguments) : pass_other(binding, arguments);
 }
 
 }  // namespace
 
-#define WARPDOG_EXPORT(symbol, name, role, is_per_thread)                                                            \
-  extern "C" Result symbol(Word a, Word b, Word c, Word d, Word e, Word f, Word g, Word h, Word i, Word j, Word k) { \
-    static const Binding binding{#name, Role::role, reinterpret_cast<Function>(real_function(#symbol)),              \
-                                 is_per_thread};                                                                     \
-    return dispatch(binding, {a, b, c, d, e, f, g, h, i, j, k});                                                     \
+#define WARPDOG_EXPORT(symbol, name, role, is_per_thread)                                                         \
+  extern "C" [[gnu::visibility("default")]] Result symbol(Word a, Word b, Word c, Word d, Word e, Word f, Word g, \
+                                                          Word h, Word i, Word j, Word k) {                       \
+    static const Binding binding{#name, Role::role, reinterpret_cast<Function>(real_function(#symbol)),           \
+                                 is_per_thread};                                                                  \
+    return dispatch(binding, {a, b, c, d, e, f, g, h, i, j, k});                                                  \
   }
 // A call has some of these forms. One that the driver lacks answers CUDA_ERROR_NOT_FOUND.
 #define WARPDOG_EXPORT_FORMS(name, role)       \

@@ -12,9 +12,6 @@ namespace warpdog::launches {
 
 using namespace std::chrono_literals;
 
-thread_local Tracker::Queue Tracker::current;
-thread_local std::optional<Tracker::Unfinished> Tracker::unfinished;
-
 Tracker* Tracker::started() {
   // Never destroyed: launches may come until the process ends.
   [[maybe_unused]] static const bool tried = [] {
@@ -45,68 +42,95 @@ Tracker* Tracker::started() {
   return if_started();
 }
 
-bool Tracker::before(const Launch& launch) {
+// Asking costs a quarter as much as an event. A newer driver may have ways to begin a capture that are not hooked.
+bool Tracker::is_plain(Handle stream) const {
+  constexpr int newest_known_driver = 13'000;
   int capturing = 0;
+  if (!has_captured && driver_version_ <= newest_known_driver) return true;
+  return driver_.is_capturing(stream, &capturing) == success && capturing == 0;
+}
+
+bool Tracker::before(Caller& me, const Launch& launch) {
   Handle context = nullptr;
-  if (driver_.is_capturing(launch.stream, &capturing) != success || capturing != 0) return false;
-  if (driver_.current_context(&context) != success || context == nullptr) return false;
-  current = {context, launch.stream, launch.stream == per_thread_stream ? &current : nullptr};
+  if (!is_plain(launch.stream) || driver_.current_context(&context) != success || context == nullptr) return false;
+  const Queue queue = {context, launch.stream, launch.stream == per_thread_stream ? &me : nullptr};
   if (launch.is_dependent) {
     has_dependent_launches_ = true;
     // The two are timed as one.
-    if (unfinished && unfinished->queue == current) unfinished.reset();
+    if (me.unfinished && me.unfinished->queue == queue) me.unfinished.reset();
   }
-  flush();
-  std::unique_lock guard(lock_);
+  if (me.unfinished) flush(me);
   // Right behind the last launch, it can run once that has ended. Otherwise it may have more to wait for.
-  if (std::exchange(last_queue_, current) != current) mark(guard, current, launch, nullptr);
+  if (last_launcher_ == &me && std::ranges::equal(me.queue, queue)) [[likely]]
+    return true;
+  last_launcher_ = &me;
+  me.queue = queue;
+  const Event start = record(me, context, launch.stream);
+  mark(Guard(lock_), me, start, queue, launch, nullptr);
   return true;
 }
 
-void Tracker::after(const Launch& launch) {
-  std::unique_lock guard(lock_);
-  if (has_dependent_launches_)
-    unfinished = {current, launch, name_of(launch.function)};
-  else
-    mark(guard, current, launch, name_of(launch.function));
+void Tracker::after(Caller& me, const Launch& launch) {
+  if (has_dependent_launches_) [[unlikely]] {
+    const std::lock_guard guard(lock_);
+    me.unfinished = {me.queue, launch, name_of(launch.function)};
+    return;
+  }
+  const Event end = record(me, me.queue[0], launch.stream);
+  Guard guard(lock_);
+  const std::string* name = name_of(launch.function);
+  mark(std::move(guard), me, end, me.queue, launch, name);
 }
 
-void Tracker::flush() {
-  if (!unfinished) return;
-  const Unfinished last = *std::exchange(unfinished, std::nullopt);
-  int capturing = 0;
+void Tracker::flush(Caller& me) {
+  if (!me.unfinished) return;
+  const Unfinished last = *std::exchange(me.unfinished, std::nullopt);
   Handle context = nullptr;
-  if (driver_.current_context(&context) != success || context != last.queue[0]) return;
-  if (driver_.is_capturing(last.launch.stream, &capturing) != success || capturing != 0) return;
-  std::unique_lock guard(lock_);
-  mark(guard, last.queue, last.launch, last.name);
+  if (driver_.current_context(&context) != success || context != last.queue[0] || !is_plain(last.launch.stream)) return;
+  const Event end = record(me, context, last.launch.stream);
+  mark(Guard(lock_), me, end, last.queue, last.launch, last.name);
 }
 
-void Tracker::note_stream_wait() {
+void Tracker::put_back(Event& event) {
   const std::lock_guard guard(lock_);
-  last_queue_.reset();
+  if (event.handle != nullptr && event.era == era_) spare_events_[event.context].push_back(event.handle);
+  event = {};
 }
 
-// The driver is called without the lock: when a hung stream has filled its queue, recording an event blocks.
-void Tracker::mark(Guard& guard, const Queue& queue, const Launch& launch, const std::string* name) {
+// Without the lock: when a hung stream has filled its queue, recording an event blocks. No handle if it fails.
+Tracker::Event Tracker::record(Caller& me, const void* context, Handle stream) {
   constexpr unsigned without_timing = 2;
-  const word era = era_;
-  Handle event = nullptr;
-  if (std::vector<Handle>& spare = spare_events_[queue[0]]; !spare.empty()) {
-    event = spare.back();
+  if (me.spare.handle == nullptr || me.spare.context != context || me.spare.era != era_) [[unlikely]] {
+    put_back(me.spare);
+    Guard guard(lock_);
+    me.spare = take_spare(context);
+    guard.unlock();
+    if (me.spare.handle == nullptr && driver_.create_event(&me.spare.handle, without_timing) != success)
+      return me.spare = {};
+  }
+  return driver_.record_event(me.spare.handle, stream) == success ? std::exchange(me.spare, {}) : Event{};
+}
+
+Tracker::Event Tracker::take_spare(const void* context) {
+  Event event{nullptr, context, era_};
+  if (std::vector<Handle>& spare = spare_events_[context]; !spare.empty()) {
+    event.handle = spare.back();
     spare.pop_back();
   }
-  guard.unlock();
-  if (event == nullptr && driver_.create_event(&event, without_timing) != success) return;
-  if (driver_.record_event(event, launch.stream) != success) return;
-  guard.lock();
-  if (era != era_) return;
+  return event;
+}
+
+void Tracker::mark(Guard guard, Caller& me, const Event& event, const Queue& queue, const Launch& launch,
+                   const std::string* name) {
+  if (event.handle == nullptr || event.era != era_) return;
+  me.spare = take_spare(event.context);
   std::deque<Mark>& marks = queues_[queue];
-  marks.push_back({event, ++serial_, name, launch});
+  marks.push_back({event.handle, ++serial_, name, launch});
 
   // A few events that stay in the cache cost less than the thousands that pile up between two pictures.
   constexpr std::size_t batch = 64;
-  if (marks.size() % batch != 0) return;
+  if (marks.size() % batch != 0) [[likely]]
+    return;
   const Mark recent = marks[marks.size() - batch / 4];
   guard.unlock();
   int mode = relaxed_capture;
@@ -155,20 +179,25 @@ void Tracker::forget(std::optional<Handle> context) {
   std::erase_if(queues_, [&](const auto& entry) { return !context || entry.first[0] == *context; });
   std::erase_if(spare_events_, [&](const auto& entry) { return !context || entry.first == *context; });
   name_of_function_.clear();
-  last_queue_.reset();
+  last_launcher_ = nullptr;
 }
 
-Tracker::CallSlot& Tracker::call_slot() {
-  // A plain pointer, since calls still come while the thread's other variables are being destroyed. Those may share
-  // the slot with its next thread.
-  thread_local CallSlot* mine = nullptr;
-  if (mine != nullptr) return *mine;
+Tracker::Caller& Tracker::caller() {
+  thread_local Caller me;
+  if (me.slot == nullptr) [[unlikely]]
+    enrol(me);
+  return me;
+}
+
+// Calls that come after the lease has ended may share the slot with its next thread.
+void Tracker::enrol(Caller& me) {
   const std::lock_guard guard(lock_);
   const auto free = std::ranges::find_if(call_slots_, [](const auto& slot) { return slot->is_free.exchange(false); });
-  mine = free != call_slots_.end() ? free->get() : call_slots_.emplace_back(std::make_unique<CallSlot>()).get();
-  thread_local const std::unique_ptr<CallSlot, void (*)(CallSlot*)> lease(mine,
-                                                                          [](CallSlot* slot) { slot->is_free = true; });
-  return *mine;
+  me.slot = free != call_slots_.end() ? free->get() : call_slots_.emplace_back(std::make_unique<CallSlot>()).get();
+  thread_local const std::unique_ptr<Caller, void (*)(Caller*)> lease(&me, [](Caller* leaving) {
+    if (Tracker* tracker = if_started()) tracker->put_back(leaving->spare);
+    leaving->slot->is_free = true;
+  });
 }
 
 void Tracker::obey_hold() const {

@@ -26,17 +26,47 @@ struct Launch {
 class Tracker {
  public:
   // Null in a forked child. It starts at the first launch, so a process that never launches has no thread of ours.
-  static Tracker* started();
+  [[gnu::cold, gnu::noinline]] static Tracker* started();
   static Tracker* if_started() { return only.load(); }
 
+  // Where a thread notes the call that it is in.
+  struct CallSlot {
+    std::atomic<const char*> name;
+    std::atomic<word> serial;
+    word published = 0;
+    std::atomic<bool> is_free;
+  };
+  // The context, the stream and, for a per-thread stream, the thread.
+  using Queue = std::array<const void*, 3>;
+  struct Unfinished {
+    Queue queue;
+    Launch launch;
+    const std::string* name;
+  };
+  struct Event {
+    Handle handle = nullptr;
+    const void* context = nullptr;
+    word era = 0;
+  };
+  // What is a thread's own. It has no destructor, since calls still come while the thread's variables are destroyed.
+  struct Caller {
+    CallSlot* slot = nullptr;
+    Queue queue{};  // of its last launch
+    Event spare;    // so that a launch takes the lock once
+    std::optional<Unfinished> unfinished;
+  };
+  [[gnu::noinline]] Caller& caller();
+
   // Around a launch. False if it is not to be followed.
-  bool before(const Launch& launch);
-  void after(const Launch& launch);
+  bool before(Caller& me, const Launch& launch);
+  void after(Caller& me, const Launch& launch);
 
   // Something that can hold a stream up for any time has been put into one.
-  void note_stream_wait();
+  void note_stream_wait() { last_launcher_ = nullptr; }
+  // Before a capture begins, which may be before the first launch.
+  static void note_capture() { has_captured = true; }
   // Records the end that this thread's last launch lacks.
-  void flush();
+  [[gnu::noinline]] void flush(Caller& me);
   void forget_names();
   // Null if it is not active.
   [[nodiscard]] Handle primary_context(int device) const;
@@ -45,16 +75,8 @@ class Tracker {
   // The events of a context that has ended or, without one, of all.
   void forget(std::optional<Handle> context);
 
-  // Where this thread notes the call that it is in.
-  struct CallSlot {
-    std::atomic<const char*> name;
-    std::atomic<word> serial;
-    word published = 0;
-    std::atomic<bool> is_free;
-  };
-  CallSlot& call_slot();
   // Does not return while a dump is being written.
-  void obey_hold() const;
+  [[gnu::cold, gnu::noinline]] void obey_hold() const;
   void note_end_of_a_wait() { layout::write(log_.waits_ended, layout::read(log_.waits_ended) + 1); }
 
  private:
@@ -65,27 +87,29 @@ class Tracker {
     const std::string* name;
     Launch launch;
   };
-  // The context, the stream and, for a per-thread stream, the thread.
-  using Queue = std::array<const void*, 3>;
   using Guard = std::unique_lock<std::mutex>;
-  struct Unfinished {
-    Queue queue;
-    Launch launch;
-    const std::string* name;
-  };
 
-  explicit Tracker(const detail::shared_file<Log>& file) : link_(file.fd(), log_magic), log_(file.get()) {}
-  void mark(Guard& guard, const Queue& queue, const Launch& launch, const std::string* name);
+  explicit Tracker(const detail::shared_file<Log>& file) : link_(file.fd(), log_magic), log_(file.get()) {
+    driver_.version(&driver_version_);
+  }
+  // Whether work in this stream runs, and is not captured.
+  [[nodiscard]] bool is_plain(Handle stream) const;
+  [[gnu::cold, gnu::noinline]] void enrol(Caller& me);
+  [[gnu::cold, gnu::noinline]] void put_back(Event& event);
+  Event take_spare(const void* context);
+  Event record(Caller& me, const void* context, Handle stream);
+  void mark(Guard guard, Caller& me, const Event& event, const Queue& queue, const Launch& launch,
+            const std::string* name);
   void drop_marks(const Queue& queue, word last_serial);
   const std::string* name_of(Handle function);
   void publish();
   std::optional<Mark> retire(const Queue& queue);
 
   static inline std::atomic<Tracker*> only;
-  static thread_local Queue current;
-  static thread_local std::optional<Unfinished> unfinished;
+  static inline std::atomic<bool> has_captured;
 
   Driver driver_;
+  int driver_version_ = 0;
   detail::watchdog_link link_;
   Log& log_;
 
@@ -93,9 +117,9 @@ class Tracker {
   std::mutex lock_;
   std::map<Queue, std::deque<Mark>> queues_;
   std::map<const void*, std::vector<Handle>> spare_events_;  // by context
-  std::optional<Queue> last_queue_;
+  std::atomic<const Caller*> last_launcher_ = nullptr;
   word serial_ = 0;
-  word era_ = 0;  // counts the ends of contexts
+  std::atomic<word> era_ = 0;  // counts the ends of contexts
   std::atomic<bool> has_dependent_launches_ = false;
   std::set<std::string> names_;
   std::unordered_map<Handle, const std::string*> name_of_function_;

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <atomic>
 #include <chrono>
+#include <cstdlib>
 #include <map>
 #include <thread>
 
@@ -18,7 +19,10 @@ Clock::time_point& end_of(void* stream) {
   return ends[stream == nullptr ? reinterpret_cast<void*>(1) : stream];
 }
 
+bool is_capturing = false;
+
 int occupy(void* stream, unsigned ms) {
+  if (is_capturing) return 0;
   end_of(stream) = std::max(end_of(stream), Clock::now()) + std::chrono::milliseconds(ms);
   return 0;
 }
@@ -64,7 +68,20 @@ int cuDevicePrimaryCtxRetain(void** context) { return cuCtxGetCurrent(context); 
 int cuDevicePrimaryCtxRelease() { return 0; }
 int cuDevicePrimaryCtxReset() { return 0; }
 
-int cuStreamIsCapturing(void* /*stream*/, int* status) { return *status = 0; }
+int cuStreamBeginCapture() {
+  is_capturing = true;
+  return 0;
+}
+
+int cuStreamEndCapture() {
+  is_capturing = false;
+  return 0;
+}
+
+int cuStreamIsCapturing(void* /*stream*/, int* status) {
+  *status = is_capturing ? 1 : 0;
+  return 0;
+}
 
 int cuFuncGetName(const char** name, const char* kernel) {
   *name = kernel;
@@ -77,6 +94,7 @@ int cuEventCreate(Event** event) {
 }
 
 int cuEventRecord(Event* event, void* stream) {
+  if (is_capturing) std::abort();
   // A stream's queue is finite.
   if (static int recorded = 0; ++recorded % 1000 == 0) drain();
   *event = end_of(stream);

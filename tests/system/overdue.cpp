@@ -64,6 +64,15 @@ TEST_CASE("overdue: the clock does not run while a kernel is queued or its strea
   CHECK(outcome.out == "version 42\n");
 }
 
+TEST_CASE("overdue: nothing is added to a capture, and launches after it are followed") {
+  for (const char* route : {"exported", "looked_up"})
+    for (const char* first : {"quick:5", "cuMemFree"})
+      check_ended(on_fake_driver({route, first, "cuStreamBeginCapture", "captured:100000", "cuStreamEndCapture",
+                                  "stuck:100000", "cuMemFree"},
+                                 timeout),
+                  "stuck");
+}
+
 TEST_CASE("overdue: a kernel is found behind many short ones and before a full queue") {
   Words steps(3000, "short:0");
   steps[0] = "exported";
