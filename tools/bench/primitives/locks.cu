@@ -54,20 +54,40 @@ __global__ void hold_permit(warpdog::watch watch, warpdog::ref<warpdog::counting
   guarded.contend([&] { pool.acquire(); }, [&] { pool.release(); });
 }
 
+// How far a word's part of the cache is from an SM makes a fifth of a hand-over, so a run tries several places.
+constexpr unsigned places = 12, spread = 9, apart = 1088;
+
+template <class At>
+contender everywhere(At at) {
+  contender all = at(0);
+  all.run = [at] {
+    for (unsigned place = 0; place < places; ++place) at(place).run();
+  };
+  return all;
+}
+
 template <class Semaphore>
 void compare_lock(const char* name, const char* peer, unsigned most,
                   void (*kernel)(warpdog::watch, warpdog::ref<Semaphore>, section),
                   const warpdog::owner<Semaphore>& shared) {
   using theirs = std::conditional_t<std::is_same_v<Semaphore, warpdog::mutex>, binary, counting>;
   const warpdog::owner<warpdog::watch> watch;
-  const support::device_array<unsigned> inside(1), finished(1), memory(64);
-  auto* lock = reinterpret_cast<theirs*>(memory.data());
-  make<<<1, 1>>>(lock, most);
+  const support::device_array<unsigned> inside(places * apart), finished(1), memory(places * apart);
+  const auto lock = [&](unsigned place) { return reinterpret_cast<theirs*>(memory.data() + place * apart); };
+  for (unsigned place = 0; place < places; ++place) make<<<1, 1>>>(lock(place), most);
   for (const unsigned blocks : {1U, sm_count(), 8 * sm_count()}) {
-    const section guarded{inside.data(), finished.data(), most, hand_overs / blocks};
-    compare({name, blocks, guarded.turns * blocks, [&] { return take(finished, blocks); }},
-            resident("warpdog", kernel, blocks, 1, watch.get(), shared.get(), guarded),
-            {resident(peer, hold_libcu<theirs>, blocks, 1, lock, guarded)});
+    const unsigned turns = hand_overs / blocks;
+    const auto guarded = [&](unsigned place) {
+      return section{inside.data() + place * apart, finished.data(), most, turns};
+    };
+    const auto ours = [&](unsigned place) {
+      return resident("warpdog", kernel, blocks, 1, watch.get(), shared.get()[place * spread], guarded(place));
+    };
+    const auto peers = [&](unsigned place) {
+      return resident(peer, hold_libcu<theirs>, blocks, 1, lock(place), guarded(place));
+    };
+    compare({name, blocks, places * turns * blocks, [&] { return take(finished, places * blocks); }}, everywhere(ours),
+            {everywhere(peers)});
   }
 }
 
@@ -101,9 +121,10 @@ __global__ void pass_turnstile(warpdog::watch watch, warpdog::ref<warpdog::turns
 }  // namespace
 
 void locks() {
-  compare_lock("mutex", "binary_semaphore", 1, hold_mutex, warpdog::owner<warpdog::mutex>("bench"));
-  compare_lock("semaphore", "counting_semaphore", permits, hold_permit,
-               warpdog::owner<warpdog::counting_semaphore>("bench", permits));
+  compare_lock("mutex", "binary_semaphore", 1, hold_mutex, warpdog::owner<warpdog::mutex>("bench", {places * spread}));
+  compare_lock(
+      "semaphore", "counting_semaphore", permits, hold_permit,
+      warpdog::owner<warpdog::counting_semaphore>("bench", permits, warpdog::released_by::anyone, {places * spread}));
 }
 
 void turnstiles() {

@@ -1,4 +1,5 @@
-// warpdog's primitives beside NVIDIA's. Start it with `warpdog run`, so that a watchdog is attached.
+// primitives [PART...]: warpdog's primitives beside NVIDIA's. Start it with `warpdog run`, so that a watchdog is
+// attached.
 #include <algorithm>
 
 #include "compare.hpp"
@@ -75,13 +76,21 @@ bool take(const support::device_array<unsigned>& counter, unsigned expected) {
 
 }  // namespace bench
 
-int main() {
+int main(int argc, char** argv) {
   using namespace bench;
+  const std::pair<const char*, void (*)()> parts[] = {{"barriers", barriers},
+                                                      {"reductions", reductions},
+                                                      {"locks", locks},
+                                                      {"turnstiles", turnstiles},
+                                                      {"solvers", solvers},
+                                                      {"marks", marks},
+                                                      {"block_barriers", block_barriers}};
   try {
     std::printf("%s: medians of %zu runs. A * marks a kernel that has local memory.\n\n", device().name, repeats);
     std::puts("| work | blocks | ns | spread | registers | peer | ns | spread | registers | ratio |");
     std::puts("|---|--:|--:|--:|--:|---|--:|--:|--:|--:|");
-    for (const auto part : {barriers, reductions, locks, turnstiles, solvers, marks, block_barriers}) part();
+    for (const auto& [name, part] : parts)
+      if (argc == 1 || std::count(argv + 1, argv + argc, std::string_view(name)) != 0) part();
   } catch (const std::exception& failure) {
     std::fprintf(stderr, "%s\n", failure.what());
     return 1;
