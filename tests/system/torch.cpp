@@ -1,15 +1,38 @@
-// A PyTorch extension that uses the primitives, alone and under torchrun.
+// PyTorch: an extension that uses the primitives, and a training loop that knows nothing of them.
+#include <sstream>
+
 #include "tests/system/harness.hpp"
 
 using namespace harness;
 using namespace warpdog;
 
+namespace {
+
+bool has_torch() {
+  const bool can_run = on_gpu && run({"python3", "-c", "import torch"}).code == 0;
+  if (!can_run) MESSAGE("skipped: this needs a GPU and PyTorch");
+  return can_run;
+}
+
+}  // namespace
+
 TEST_SUITE("device") {
+  TEST_CASE("torch: training gives the same weights and the same profile under the launch log") {
+    if (!has_torch()) return;
+    const auto weights_and_kernels = [](const Outcome& outcome) {
+      std::pair<std::string, unsigned> result;
+      std::istringstream(outcome.out) >> result.first >> result.second;
+      REQUIRE_MESSAGE(result.second > 0, outcome);
+      return result;
+    };
+    const Words train = {"python3", WARPDOG_SOURCE_DIR "/tests/torch/train.py", "3"};
+    const Outcome outcome = run(watched(train, {"--kernel-timeout", "2s"}));
+    check_left_alone(outcome);
+    CHECK(weights_and_kernels(outcome) == weights_and_kernels(run(train)));
+  }
+
   TEST_CASE("torch: a hang in an extension is diagnosed, and so is the rank that has it") {
-    if (!on_gpu || run({"python3", "-c", "import torch"}).code != 0) {
-      MESSAGE("skipped: this needs a GPU and PyTorch");
-      return;
-    }
+    if (!has_torch()) return;
     const Scratch files;
     const std::string job = WARPDOG_SOURCE_DIR "/tests/torch/job.py", cache = "TORCH_EXTENSIONS_DIR=" + (files / ".");
     const Outcome alone = run(watched({cache, "python3", job, "9"}));
