@@ -20,10 +20,14 @@ TEST_SUITE("device") {
   TEST_CASE("torch: training gives the same weights and the same profile under the launch log") {
     if (!has_torch()) return;
     const auto weights_and_kernels = [](const Outcome& outcome) {
-      std::pair<std::string, unsigned> result;
-      std::istringstream(outcome.out) >> result.first >> result.second;
-      REQUIRE_MESSAGE(result.second > 0, outcome);
-      return result;
+      std::vector<std::pair<std::string, unsigned>> models(2);
+      std::istringstream lines(outcome.out);
+      for (auto& [weights, kernels] : models) {
+        std::string name, ms;
+        lines >> name >> weights >> kernels >> ms;
+        REQUIRE_MESSAGE(kernels > 0, outcome);
+      }
+      return models;
     };
     const Words train = {"python3", WARPDOG_SOURCE_DIR "/tests/torch/train.py", "3"};
     const Outcome outcome = run(watched(train, {"--kernel-timeout", "2s"}));

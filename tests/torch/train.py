@@ -1,7 +1,8 @@
-"""train.py EPOCHS [WAIT PASS]: trains with loader workers, torch.compile and a CUDA graph, and then under the profiler.
+"""train.py ROUNDS [WAIT PASS]: trains two models with loader workers, torch.compile and a CUDA graph.
 
-It prints a digest of the weights, the kernels that the profiler saw, and the median milliseconds of an epoch. With
-two pipes, it reads a line before each epoch and writes one after it, so that two copies can take turns.
+The small one keeps the host busy, and the large one the GPU. For each it prints its name, a digest of the weights,
+the kernels that the profiler saw in a last round, and the median milliseconds of a step. With two pipes, it reads a
+line before each round and writes one after it, so that copies can take turns.
 """
 import hashlib
 import os
@@ -14,48 +15,61 @@ import torch
 
 torch.manual_seed(0)
 torch.use_deterministic_algorithms(True)
-BATCH, WIDTH = 256, 512
-
-
-def network():
-    layers = [layer for _ in range(4) for layer in (torch.nn.Linear(WIDTH, WIDTH), torch.nn.GELU())]
-    return torch.nn.Sequential(*layers).cuda()
-
-
-teacher, student = network().requires_grad_(False), network()
-compiled = torch.compile(student)
-optimiser = torch.optim.Adam(student.parameters())
-loader = torch.utils.data.DataLoader(torch.randn(64, BATCH, WIDTH), batch_size=None, num_workers=2,
-                                     persistent_workers=True, pin_memory=True)
-inputs, graph = torch.zeros(BATCH, WIDTH, device="cuda"), torch.cuda.CUDAGraph()
-teacher(inputs)
-with torch.cuda.graph(graph):
-    targets = teacher(inputs)
-
-
-def epoch():
-    start = time.perf_counter()
-    for batch in loader:
-        inputs.copy_(batch, non_blocking=True)
-        graph.replay()
-        optimiser.zero_grad()
-        torch.nn.functional.mse_loss(compiled(inputs), targets).backward()
-        optimiser.step()
-    torch.cuda.synchronize()
-    return 1000 * (time.perf_counter() - start)
-
-
-epoch()
+torch.set_float32_matmul_precision("high")
+ROUNDS, STEPS, TOKENS = int(sys.argv[1]), 16, 1000
 turns = [open(pipe, "r+b", buffering=0) for pipe in sys.argv[2:]]
-times = []
-for _ in range(int(sys.argv[1])):
+
+
+def network(width):
+    layers = [layer for _ in range(4) for layer in (torch.nn.Linear(width, width, device="cuda"), torch.nn.GELU())]
+    return torch.nn.Sequential(*layers)
+
+
+def rounds_of(student, batch, width):
+    teacher = network(width).requires_grad_(False)
+    compiled = torch.compile(student, dynamic=False)
+    optimiser = torch.optim.Adam(student.parameters())
+    embedding = torch.randn(TOKENS, width, device="cuda")
+    tokens, graph = torch.zeros(batch, dtype=torch.long, device="cuda"), torch.cuda.CUDAGraph()
+    teacher(embedding[tokens])
+    # A loader's thread may be pinning memory meanwhile.
+    with torch.cuda.graph(graph, capture_error_mode="thread_local"):
+        inputs = embedding[tokens]
+        targets = teacher(inputs)
+    data = torch.randint(TOKENS, (ROUNDS + 2, STEPS, batch))
+    loader = iter(torch.utils.data.DataLoader(data, batch_size=None, num_workers=2, pin_memory=True))
+
+    while True:
+        start = time.perf_counter()
+        for row in next(loader):
+            tokens.copy_(row, non_blocking=True)
+            graph.replay()
+            optimiser.zero_grad()
+            torch.nn.functional.mse_loss(compiled(inputs), targets).backward()
+            optimiser.step()
+        torch.cuda.synchronize()
+        yield 1000 * (time.perf_counter() - start) / STEPS
+
+
+def in_turn(rounds):
     if turns:
         turns[0].readline()
-    times.append(epoch())
+    ms = next(rounds)
     if turns:
         turns[1].write(b"\n")
-with torch.profiler.profile(activities=[torch.profiler.ProfilerActivity.CUDA]) as profile:
-    epoch()
-kernels = sum(event.device_type == torch.autograd.DeviceType.CUDA for event in profile.events())
-weights = torch.nn.utils.parameters_to_vector(student.parameters()).detach().cpu().numpy()
-print(hashlib.sha256(weights.tobytes()).hexdigest()[:16], kernels, f"{statistics.median(times):.2f}")
+    return ms
+
+
+models = []
+for name, batch, width in ("small", 256, 512), ("large", 4096, 4096):
+    student = network(width)
+    rounds = rounds_of(student, batch, width)
+    next(rounds)
+    models.append((name, student, rounds))
+times = [statistics.median(in_turn(rounds) for _ in range(ROUNDS)) for _, _, rounds in models]
+for (name, student, rounds), ms in zip(models, times):
+    with torch.profiler.profile(activities=[torch.profiler.ProfilerActivity.CUDA], acc_events=True) as profile:
+        next(rounds)
+    kernels = sum(event.device_type == torch.autograd.DeviceType.CUDA for event in profile.events())
+    weights = torch.nn.utils.parameters_to_vector(student.parameters()).detach().cpu().numpy()
+    print(name, hashlib.sha256(weights.tobytes()).hexdigest()[:16], kernels, f"{ms:.3f}")
