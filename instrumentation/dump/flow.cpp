@@ -37,8 +37,24 @@ Flow::Flow(Listing listing) : listing_(std::move(listing)), next_(listing_.size(
     if (const auto target = instruction.target ? step_at(*instruction.target) : std::nullopt) connect(step, *target);
     if (goes_on(instruction) && step_at(instruction.address + instruction_size)) connect(step, step + 1);
   }
+  connect_cases();
   spread_lines();
   connect_returns();
+}
+
+// The listing does not show a jump table. Its cases are the code after the jump that nothing earlier leads to.
+void Flow::connect_cases() {
+  std::optional<std::size_t> jump;
+  for (std::size_t step = 0; step < listing_.size(); ++step) {
+    const Instruction& instruction = listing_[step];
+    // A function ends with a branch to itself.
+    if (instruction.target == instruction.address && !instruction.guard) jump.reset();
+    if (jump && !goes_on(listing_[step - 1]) && !listing_[step - 1].is({"CALL"})) {
+      const Steps before = reach(previous_, step, [&](std::size_t other) { return other >= step; });
+      if (before.empty() || *before.begin() >= step) connect(*jump, step);
+    }
+    if (instruction.is({"BRX", "JMX"})) jump = step;
+  }
 }
 
 // An instruction is of the line of the one that leads to it. That is not always the one above it: the assembler moves

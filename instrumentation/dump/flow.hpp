@@ -30,6 +30,7 @@ class Flow {
   using Edges = std::vector<std::vector<std::size_t>>;
 
   void connect(std::size_t from, std::size_t to);
+  void connect_cases();
   void connect_returns();
   void spread_lines();
   [[nodiscard]] bool is_invariant(const Steps& loop, std::size_t step, const Operand& operand,

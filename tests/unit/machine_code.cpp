@@ -47,3 +47,15 @@ TEST_CASE("machine code: a compare-and-swap that retries with what it found is n
   CHECK(place_of(flow, 3).loop_test != nullptr);
   CHECK_FALSE(place_of(flow, 3).poll.has_value());
 }
+
+TEST_CASE("machine code: a poll goes on through a jump table, which ends with its function") {
+  const Flow flow = flow_of({"again:", "LDC R4, c[0x2][R6]", "BRX R4 -0x20", "NANOSLEEP 0xa", "BRA `(test)",
+                             "spin:", "IADD3 R7, R7, 0x1, RZ", "@P1 BRA `(spin)",
+                             "test:", "LDG.E.STRONG.GPU R0, [R2.64]", "ISETP.NE.AND P0, PT, R0, RZ, PT",
+                             "@P0 BRA `(again)", "EXIT", "end:", "BRA `(end)", "NOP", "BRA `(test)"});
+  for (std::size_t step = 0; step <= 8; ++step) {
+    INFO(step);
+    CHECK(place_of(flow, step).poll.has_value());
+  }
+  CHECK(flow.loops_around(11).empty());
+}
