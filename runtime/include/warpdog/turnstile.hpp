@@ -53,7 +53,7 @@ class turnstile {
     holding_ = false;
     // The lap cannot end before this block has released. Any thread may be the leader next time, so each keeps it.
     if (order_.width > 1) lap_ = state::lap::get(detail::load(core_.words()));
-    core_.enter_and_signal(where, [&] { pass_on(where); });
+    static_cast<void>(core_.enter_and_signal(where, [&] { pass_on(where); }));
   }
 
  private:

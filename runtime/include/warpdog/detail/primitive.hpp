@@ -55,7 +55,7 @@ class primitive {
   // Like `if (enter()) signal()` for a block, where other blocks wait for the signal. A barrier with a vote takes three
   // times as long as one without, so the leader signals first, and the block finds out afterwards if it has a leader.
   template <class Signal>
-  __device__ __forceinline__ bool enter_and_signal(site where, Signal signal) const {
+  [[nodiscard]] __device__ __forceinline__ bool enter_and_signal(site where, Signal signal) const {
     check(where);
     sync();
 #pragma unroll 1
