@@ -44,16 +44,20 @@ Flow::Flow(Listing listing) : listing_(std::move(listing)), next_(listing_.size(
 
 // The listing does not show a jump table. Its cases are the code after the jump that nothing earlier leads to.
 void Flow::connect_cases() {
-  std::optional<std::size_t> jump;
-  for (std::size_t step = 0; step < listing_.size(); ++step) {
-    const Instruction& instruction = listing_[step];
-    // A function ends with a branch to itself.
-    if (instruction.target == instruction.address && !instruction.guard) jump.reset();
-    if (jump && !goes_on(listing_[step - 1]) && !listing_[step - 1].is({"CALL"})) {
-      const Steps before = reach(previous_, step, [&](std::size_t other) { return other >= step; });
-      if (before.empty() || *before.begin() >= step) connect(*jump, step);
+  const auto is_jump = [&](std::size_t step) { return listing_[step].is({"BRX", "JMX"}); };
+  // A function ends with a branch to itself.
+  const auto is_end = [&](std::size_t step) {
+    return step == listing_.size() || (listing_[step].target == listing_[step].address && !listing_[step].guard);
+  };
+  for (std::size_t jump = 0; jump < listing_.size(); ++jump) {
+    if (!is_jump(jump)) continue;
+    for (std::size_t step = jump + 1; !is_end(step); ++step) {
+      if (!goes_on(listing_[step - 1]) && !listing_[step - 1].is({"CALL"})) {
+        const Steps before = reach(previous_, step, [&](std::size_t other) { return other >= step; });
+        if (before.empty() || *before.begin() >= step) connect(jump, step);
+      }
+      if (is_jump(step)) break;
     }
-    if (instruction.is({"BRX", "JMX"})) jump = step;
   }
 }
 
