@@ -84,7 +84,7 @@ class primitive {
 
   // The first polls of a word, with nothing else on the way out. It gives up at any bit of `unusual`.
   template <class Ready>
-  [[nodiscard]] __device__ __forceinline__ bool comes_soon(Ready&& ready, word unusual = 0, unsigned offset = 0) const {
+  [[nodiscard]] __device__ __forceinline__ bool comes_soon(Ready&& ready, word unusual, unsigned offset) const {
     if (watching && self_.watch_.jitter != 0) return false;
 #pragma unroll 1
     for (unsigned polls = 0; polls < quick_polls; ++polls) {
