@@ -86,6 +86,9 @@ int main(int argc, char** argv) {
                                                       {"marks", marks},
                                                       {"block_barriers", block_barriers}};
   try {
+    for (const std::string& asked : std::vector<std::string>(argv + 1, argv + argc))
+      if (std::none_of(std::begin(parts), std::end(parts), [&](const auto& part) { return asked == part.first; }))
+        throw std::invalid_argument("there is no part " + asked);
     std::printf("%s: medians of %zu runs. A * marks a kernel that has local memory.\n\n", device().name, repeats);
     std::puts("| work | blocks | ns | spread | registers | peer | ns | spread | registers | ratio |");
     std::puts("|---|--:|--:|--:|--:|---|--:|--:|--:|--:|");
