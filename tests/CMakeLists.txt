@@ -60,6 +60,8 @@ target_compile_definitions(warpdog-tests PRIVATE DOCTEST_CONFIG_SUPER_FAST_ASSER
 # A driver with no GPU behind it, and a program that uses it, for the tests of the launch log.
 add_library(fake_driver SHARED fake_driver/driver.cpp)
 set_target_properties(fake_driver PROPERTIES OUTPUT_NAME cuda SOVERSION 1 LIBRARY_OUTPUT_DIRECTORY fake_driver)
+target_include_directories(fake_driver PRIVATE "${PROJECT_SOURCE_DIR}")
+target_link_libraries(fake_driver PRIVATE warpdog::runtime)
 target_link_options(fake_driver PRIVATE LINKER:-Bsymbolic)
 add_executable(fake_launches fake_driver/launches.cpp)
 target_link_libraries(fake_launches PRIVATE ${CMAKE_DL_LIBS})

@@ -20,10 +20,18 @@ inline Handle const per_thread_stream = reinterpret_cast<Handle>(2);
 
 // CUlaunchAttribute and CUlaunchConfig.
 struct LaunchAttribute {
-  static constexpr int programmatic_serialization = 6;
+  static constexpr int programmatic_serialization = 6, programmatic_event = 7;
+
+  struct Event {
+    Handle handle;
+    int flags, triggers_at_block_start;
+  };
 
   int id;
-  alignas(8) std::array<int, 16> value;
+  union {
+    std::array<int, 16> value;
+    Event event;
+  };
 };
 
 struct LaunchConfig {
@@ -53,6 +61,8 @@ class DriverCall {
 
 struct Driver {
   DriverCall<int*> version{"cuDriverGetVersion"};
+  DriverCall<int*> device_count{"cuDeviceGetCount"};
+  DriverCall<int*, int, int> device_attribute{"cuDeviceGetAttribute"};
   DriverCall<Handle*> current_context{"cuCtxGetCurrent"};
   DriverCall<int, unsigned*, int*> primary_state{"cuDevicePrimaryCtxGetState"};
   DriverCall<Handle*, int> retain_primary{"cuDevicePrimaryCtxRetain"};
@@ -63,6 +73,9 @@ struct Driver {
   DriverCall<Handle, Handle> record_event{"cuEventRecord"};
   DriverCall<Handle> query_event{"cuEventQuery"};
   DriverCall<const char**, Handle> function_name{"cuFuncGetName"}, kernel_name{"cuKernelGetName"};
+  DriverCall<const LaunchConfig*, Handle, void*, void*> launch{"cuLaunchKernelEx"};
+  DriverCall<Handle> load_function{"cuFuncLoad"};
+  DriverCall<Handle*, Handle> load_kernel{"cuKernelGetFunction"};
 };
 
 }  // namespace warpdog::launches

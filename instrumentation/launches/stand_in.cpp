@@ -16,10 +16,12 @@ using Arguments = std::array<Word, 11>;
 
 enum class Role {
   launch,
+  launch_cooperative,
   launch_ex,
   launch_graph,
   stream_wait,
   begin_capture,
+  end_capture,
   unload,
   end_context,
   reset_primary,
@@ -27,6 +29,11 @@ enum class Role {
   look_up,
   other
 };
+
+constexpr bool is_launch(Role role) {
+  return role == Role::launch || role == Role::launch_cooperative || role == Role::launch_ex ||
+         role == Role::launch_graph;
+}
 
 struct Binding {
   const char* name;
@@ -38,7 +45,7 @@ struct Binding {
 // X(name, role), for the names that cuGetProcAddress knows.
 // clang-format off
 #define WARPDOG_HOOKS(X) \
-  X(cuLaunchKernel, launch) X(cuLaunchCooperativeKernel, launch) \
+  X(cuLaunchKernel, launch) X(cuLaunchCooperativeKernel, launch_cooperative) \
   X(cuLaunchKernelEx, launch_ex) X(cuGraphLaunch, launch_graph) \
   X(cuStreamWaitEvent, stream_wait) X(cuStreamWaitValue32, stream_wait) \
   X(cuStreamWaitValue64, stream_wait) X(cuStreamBatchMemOp, stream_wait) \
@@ -54,7 +61,7 @@ struct Binding {
   X(cuMemAlloc, other) X(cuMemcpy, other) \
   X(cuMemcpyDtoH, other) X(cuMemcpyHtoD, other) \
   X(cuMemcpyDtoHAsync, other) X(cuModuleLoadData, other) \
-  X(cuLibraryLoadData, other)
+  X(cuLibraryLoadData, other) X(cuStreamEndCapture, end_capture)
 // clang-format on
 
 Result dispatch(const Binding& binding, const Arguments& arguments);
@@ -104,7 +111,7 @@ std::optional<Launch> launch_in(const Binding& binding, const Arguments& argumen
                       static_cast<std::uint32_t>(arguments[first + 2])};
   };
   Launch launch;
-  if (binding.role == Role::launch) {
+  if (binding.role == Role::launch || binding.role == Role::launch_cooperative) {
     launch = {pointer<void>(arguments[0]), pointer<void>(arguments[8]), sizes(1), sizes(4)};
   } else if (const auto* config = pointer<const LaunchConfig>(arguments[0]);
              binding.role == Role::launch_ex && config != nullptr) {
@@ -133,14 +140,23 @@ Result end_context(Tracker& tracker, const Binding& binding, const Arguments& ar
 }
 
 // The publisher can see which call this thread is in.
-Result call_in_view(Tracker& tracker, Tracker::CallSlot& slot, const Binding& binding, const Arguments& arguments) {
+template <class Call>
+Result in_view(Tracker& tracker, Tracker::CallSlot& slot, const char* name, const Call& call) {
   slot.serial.store(slot.serial.load(std::memory_order_relaxed) + 1, std::memory_order_relaxed);
-  slot.name.store(binding.name, std::memory_order_relaxed);
-  const Result result = std::apply(binding.real, arguments);
+  slot.name.store(name, std::memory_order_relaxed);
+  const Result result = call();
   slot.name.store(nullptr, std::memory_order_relaxed);
   if (result != success) [[unlikely]]
     tracker.obey_hold();
   return result;
+}
+
+// cuLaunchKernel with an event as an attribute, which costs less than recording one after it.
+Result launch_carrying(Handle event, const Driver& driver, const Launch& launch, const Arguments& arguments) {
+  const LaunchAttribute attribute{LaunchAttribute::programmatic_event, {.event = {event, 0, 0}}};
+  const LaunchConfig config{launch.grid,   launch.block, static_cast<std::uint32_t>(arguments[7]),
+                            launch.stream, &attribute,   1};
+  return driver.launch(&config, launch.function, pointer<void>(arguments[9]), pointer<void>(arguments[10]));
 }
 
 // The driver's own code fills the caches, so each line of ours is fetched anew, and they had better be few and
@@ -153,13 +169,21 @@ Result call_in_view(Tracker& tracker, Tracker::CallSlot& slot, const Binding& bi
   if (tracker == nullptr || !launch) return std::apply(binding.real, arguments);
   Tracker::Caller& me = tracker->caller();
   const bool is_followed = tracker->before(me, *launch);
-  const Result result = call_in_view(*tracker, *me.slot, binding, arguments);
-  if (is_followed && result == success) tracker->after(me, *launch);
+  Handle event = is_followed && binding.role == Role::launch ? tracker->event_to_carry(me) : nullptr;
+  bool is_carried = false;
+  const Result result = in_view(*tracker, *me.slot, binding.name, [&] {
+    is_carried = event != nullptr && launch_carrying(event, tracker->driver(), *launch, arguments) == success;
+    // Any error has to be the one that the program's own call gives.
+    return is_carried ? success : std::apply(binding.real, arguments);
+  });
+  if (is_followed) tracker->note_return(me);
+  if (!is_followed || result != success) return result;
+  if (event != nullptr && !is_carried) tracker->stop_carrying();
+  tracker->after(me, *launch, is_carried);
   return result;
 }
 
 Result pass_other(const Binding& binding, const Arguments& arguments) {
-  if (binding.role == Role::begin_capture) Tracker::note_capture();
   Tracker* tracker = Tracker::if_started();
   if (tracker == nullptr) return std::apply(binding.real, arguments);
   Tracker::Caller& me = tracker->caller();
@@ -168,21 +192,21 @@ Result pass_other(const Binding& binding, const Arguments& arguments) {
   if (binding.role == Role::unload) tracker->forget_names();
   if (binding.role == Role::end_context || binding.role == Role::reset_primary || binding.role == Role::release_primary)
     return end_context(*tracker, binding, arguments);
-  const Result result = call_in_view(*tracker, *me.slot, binding, arguments);
+  const Result result = in_view(*tracker, *me.slot, binding.name, [&] { return std::apply(binding.real, arguments); });
   if (binding.role == Role::other && result == success) tracker->note_end_of_a_wait();
-  return result;
-}
-
-Result pass_look_up(const Binding& binding, const Arguments& arguments) {
-  const Result result = std::apply(binding.real, arguments);
-  if (result == success) hook_result_of_look_up(arguments);
   return result;
 }
 
 Result dispatch(const Binding& binding, const Arguments& arguments) {
   if (binding.real == nullptr) return not_found;
-  if (binding.role <= Role::launch_graph) return pass_launch(binding, arguments);
-  return binding.role == Role::look_up ? pass_look_up(binding, arguments) : pass_other(binding, arguments);
+  if (is_launch(binding.role)) [[likely]]
+    return pass_launch(binding, arguments);
+  if (binding.role == Role::begin_capture) Tracker::note_capture();
+  const Result result =
+      binding.role == Role::look_up ? std::apply(binding.real, arguments) : pass_other(binding, arguments);
+  if (result == success && binding.role == Role::look_up) hook_result_of_look_up(arguments);
+  if (result == success && binding.role == Role::end_capture) Tracker::note_end_of_capture();
+  return result;
 }
 
 }  // namespace

@@ -42,11 +42,10 @@ Tracker* Tracker::started() {
   return if_started();
 }
 
-// Asking costs a quarter as much as an event. A newer driver may have ways to begin a capture that are not hooked.
+// Asking costs a quarter as much as an event.
 bool Tracker::is_plain(Handle stream) const {
-  constexpr int newest_known_driver = 13'000;
   int capturing = 0;
-  if (!has_captured && driver_version_ <= newest_known_driver) return true;
+  if (open_captures == 0 && manners_.has_only_known_captures) return true;
   return driver_.is_capturing(stream, &capturing) == success && capturing == 0;
 }
 
@@ -60,23 +59,54 @@ bool Tracker::before(Caller& me, const Launch& launch) {
     if (me.unfinished && me.unfinished->queue == queue) me.unfinished.reset();
   }
   if (me.unfinished) flush(me);
-  // Right behind the last launch, it can run once that has ended. Otherwise it may have more to wait for.
-  if (last_launcher_ == &me && std::ranges::equal(me.queue, queue)) [[likely]]
-    return true;
-  last_launcher_ = &me;
-  me.queue = queue;
-  const Event start = record(me, context, launch.stream);
-  mark(Guard(lock_), me, start, queue, launch, nullptr);
+  if (last_launcher_ != &me || me.queue != queue) [[unlikely]]
+    take_over(me, queue, launch);
+  if (manners_.has_blocking_launches) [[unlikely]]
+    note_blocking(me, launch);
   return true;
 }
 
-void Tracker::after(Caller& me, const Launch& launch) {
-  if (has_dependent_launches_) [[unlikely]] {
+// If the kernel hangs, `after` never comes. Loading it, which may mean compiling it, is not part of its time.
+void Tracker::note_blocking(Caller& me, const Launch& launch) {
+  if (Handle loaded = nullptr; launch.function != nullptr && driver_.load_function(launch.function) != success)
+    driver_.load_kernel(&loaded, launch.function);
+  me.spare = record(me, me.queue.context, launch.stream);
+  const std::lock_guard guard(lock_);
+  if (me.spare.handle != nullptr && me.spare.era == era_)
+    me.slot->blocking_launch = {me.spare.handle, ++serial_, name_of(launch.function), launch.grid, launch.block};
+}
+
+void Tracker::note_return(Caller& me) {
+  if (!manners_.has_blocking_launches) [[likely]]
+    return;
+  const std::lock_guard guard(lock_);
+  me.slot->blocking_launch.reset();
+  note_end_of_a_wait();
+}
+
+// Right behind the last launch, a launch can run once that has ended. Otherwise it may have more to wait for.
+void Tracker::take_over(Caller& me, const Queue& queue, const Launch& launch) {
+  me.queue = queue;
+  {
+    const std::lock_guard guard(lock_);
+    const bool follows_a_launch = last_launcher_.exchange(&me) != nullptr;
+    if (std::exchange(last_queue_, queue) == queue && follows_a_launch && !has_dependent_launches_) return;
+  }
+  const Event start = record(me, queue.context, launch.stream);
+  mark(Guard(lock_), me, start, queue, launch, nullptr);
+}
+
+Handle Tracker::event_to_carry(Caller& me) {
+  return may_carry_ && !has_dependent_launches_ ? spare_event(me, me.queue.context) : nullptr;
+}
+
+void Tracker::after(Caller& me, const Launch& launch, bool has_carried_event) {
+  if (has_dependent_launches_ && !has_carried_event) [[unlikely]] {
     const std::lock_guard guard(lock_);
     me.unfinished = {me.queue, launch, name_of(launch.function)};
     return;
   }
-  const Event end = record(me, me.queue[0], launch.stream);
+  const Event end = has_carried_event ? std::exchange(me.spare, {}) : record(me, me.queue.context, launch.stream);
   Guard guard(lock_);
   const std::string* name = name_of(launch.function);
   mark(std::move(guard), me, end, me.queue, launch, name);
@@ -86,76 +116,73 @@ void Tracker::flush(Caller& me) {
   if (!me.unfinished) return;
   const Unfinished last = *std::exchange(me.unfinished, std::nullopt);
   Handle context = nullptr;
-  if (driver_.current_context(&context) != success || context != last.queue[0] || !is_plain(last.launch.stream)) return;
+  if (driver_.current_context(&context) != success || context != last.queue.context || !is_plain(last.launch.stream))
+    return;
   const Event end = record(me, context, last.launch.stream);
   mark(Guard(lock_), me, end, last.queue, last.launch, last.name);
 }
 
 void Tracker::put_back(Event& event) {
   const std::lock_guard guard(lock_);
-  if (event.handle != nullptr && event.era == era_) spare_events_[event.context].push_back(event.handle);
+  if (event.handle != nullptr && event.era == era_) trails_.put_back(event.context, event.handle);
   event = {};
+}
+
+void Tracker::find_spare(Caller& me, const void* context) {
+  constexpr unsigned without_timing = 2;
+  put_back(me.spare);
+  Guard guard(lock_);
+  me.spare = {trails_.take_spare(context), context, era_};
+  guard.unlock();
+  if (me.spare.handle == nullptr && driver_.create_event(&me.spare.handle, without_timing) != success) me.spare = {};
+}
+
+// Null if none can be made.
+Handle Tracker::spare_event(Caller& me, const void* context) {
+  if (me.spare.handle == nullptr || me.spare.context != context || me.spare.era != era_) [[unlikely]]
+    find_spare(me, context);
+  return me.spare.handle;
 }
 
 // Without the lock: when a hung stream has filled its queue, recording an event blocks. No handle if it fails.
 Tracker::Event Tracker::record(Caller& me, const void* context, Handle stream) {
-  constexpr unsigned without_timing = 2;
-  if (me.spare.handle == nullptr || me.spare.context != context || me.spare.era != era_) [[unlikely]] {
-    put_back(me.spare);
-    Guard guard(lock_);
-    me.spare = take_spare(context);
-    guard.unlock();
-    if (me.spare.handle == nullptr && driver_.create_event(&me.spare.handle, without_timing) != success)
-      return me.spare = {};
-  }
-  return driver_.record_event(me.spare.handle, stream) == success ? std::exchange(me.spare, {}) : Event{};
-}
-
-Tracker::Event Tracker::take_spare(const void* context) {
-  Event event{nullptr, context, era_};
-  if (std::vector<Handle>& spare = spare_events_[context]; !spare.empty()) {
-    event.handle = spare.back();
-    spare.pop_back();
-  }
-  return event;
+  if (spare_event(me, context) == nullptr || driver_.record_event(me.spare.handle, stream) != success) return {};
+  return std::exchange(me.spare, {});
 }
 
 void Tracker::mark(Guard guard, Caller& me, const Event& event, const Queue& queue, const Launch& launch,
                    const std::string* name) {
   if (event.handle == nullptr || event.era != era_) return;
-  me.spare = take_spare(event.context);
-  std::deque<Mark>& marks = queues_[queue];
-  marks.push_back({event.handle, ++serial_, name, launch});
+  const std::span marks = trails_.add(queue, {event.handle, ++serial_, name, launch.grid, launch.block});
+  me.spare = {trails_.take_spare(event.context), event.context, event.era};
 
-  // A few events that stay in the cache cost less than the thousands that pile up between two pictures.
-  constexpr std::size_t batch = 64;
-  if (marks.size() % batch != 0) [[likely]]
-    return;
-  const Mark recent = marks[marks.size() - batch / 4];
+  // Thousands of events can pile up between two pictures, and fall out of the cache. But a query costs ten records.
+  constexpr std::size_t batch = 512, in_flight = 16;
+  if (marks.size() % batch == 0) [[unlikely]]
+    drop_if_passed(std::move(guard), queue, marks[marks.size() - in_flight]);
+}
+
+void Tracker::drop_if_passed(Guard guard, const Queue& queue, Mark mark) {
   guard.unlock();
   int mode = relaxed_capture;
   driver_.exchange_capture_mode(&mode);
-  const bool is_passed = driver_.query_event(recent.event) == success;
+  const bool is_passed = driver_.query_event(mark.event) == success;
   driver_.exchange_capture_mode(&mode);
   guard.lock();
-  if (is_passed) drop_marks(queue, recent.serial);
-}
-
-void Tracker::drop_marks(const Queue& queue, word last_serial) {
-  std::deque<Mark>& marks = queues_[queue];
-  std::vector<Handle>& spare = spare_events_[queue[0]];
-  for (; !marks.empty() && marks.front().serial <= last_serial; marks.pop_front()) spare.push_back(marks.front().event);
-  if (marks.empty()) queues_.erase(queue);
+  if (is_passed) trails_.drop(queue, mark.serial);
 }
 
 const std::string* Tracker::name_of(Handle function) {
-  const std::string*& known = name_of_function_[function];
-  if (known != nullptr) return known;
+  const auto known = name_of_function_.find(function);
+  return known != name_of_function_.end() ? known->second : learn_name(function);
+}
+
+const std::string* Tracker::learn_name(Handle function) {
   const char* name = function == nullptr ? "a CUDA graph" : "";
   if (function != nullptr && driver_.function_name(&name, function) != success &&
       driver_.kernel_name(&name, function) != success)
     name = "";
-  return known = &*names_.emplace(name).first;
+  return name_of_function_[function] = &*names_.emplace(name).first;
 }
 
 void Tracker::forget_names() {
@@ -176,8 +203,8 @@ Handle Tracker::primary_context(int device) const {
 void Tracker::forget(std::optional<Handle> context) {
   const std::lock_guard guard(lock_);
   ++era_;
-  std::erase_if(queues_, [&](const auto& entry) { return !context || entry.first[0] == *context; });
-  std::erase_if(spare_events_, [&](const auto& entry) { return !context || entry.first == *context; });
+  trails_.forget(context);
+  for (const auto& slot : call_slots_) slot->blocking_launch.reset();
   name_of_function_.clear();
   last_launcher_ = nullptr;
 }
@@ -206,33 +233,35 @@ void Tracker::obey_hold() const {
 
 // Drops the marks that the stream has passed, and returns the first that it has not. An event that is reused meanwhile
 // makes a launch that has ended look alive, for one picture.
-std::optional<Tracker::Mark> Tracker::retire(const Queue& queue) {
-  std::unique_lock guard(lock_);
-  const std::vector<Mark> known(queues_[queue].begin(), queues_[queue].end());
-  guard.unlock();
+std::optional<Mark> Tracker::retire(const Queue& queue, std::span<const Mark> marks) {
   const auto first = std::ranges::partition_point(
-      known, [&](const Mark& mark) { return driver_.query_event(mark.event) != not_ready; });
-  guard.lock();
-  drop_marks(queue, first == known.begin() ? 0 : std::prev(first)->serial);
-  return first != known.end() ? std::optional(*first) : std::nullopt;
+      marks, [&](const Mark& mark) { return driver_.query_event(mark.event) != not_ready; });
+  const std::lock_guard guard(lock_);
+  trails_.drop(queue, first == marks.begin() ? 0 : std::prev(first)->serial);
+  return first != marks.end() ? std::optional(*first) : std::nullopt;
 }
 
 void Tracker::publish() {
   if (!link_.keep()) layout::write(log_.hold, 0);
   const std::lock_guard querying(querying_);
-  std::vector<Queue> queues;
+  std::map<Queue, std::vector<Mark>> queues;
+  std::vector<Mark> blocking;
   std::vector<const char*> calls;
   {
     const std::lock_guard guard(lock_);
-    for (const auto& [queue, marks] : queues_) queues.push_back(queue);
+    queues = trails_.all();
+    for (const auto& slot : call_slots_)
+      if (slot->blocking_launch) blocking.push_back(*slot->blocking_launch);
     for (const auto& slot : call_slots_)
       if (const char* name = slot->name;
           std::exchange(slot->published, slot->serial) == slot->serial && name != nullptr)
         calls.push_back(name);
   }
   std::map<word, Mark> running;
-  for (const Queue& queue : queues)
-    if (const auto mark = retire(queue); mark && mark->name != nullptr) running.emplace(mark->serial, *mark);
+  for (const auto& [queue, marks] : queues)
+    if (const auto mark = retire(queue, marks); mark && mark->name != nullptr) running.emplace(mark->serial, *mark);
+  for (const Mark& mark : blocking)
+    if (driver_.query_event(mark.event) == success) running.emplace(mark.serial, mark);
 
   layout::write(log_.sequence, log_.sequence + 1);
   std::atomic_thread_fence(std::memory_order_release);
@@ -240,7 +269,7 @@ void Tracker::publish() {
   picture.running_count = picture.call_count = 0;
   for (const auto& [serial, mark] : running) {
     if (picture.running_count == max_running) break;
-    Running& entry = picture.running[picture.running_count++] = {serial, mark.launch.grid, mark.launch.block, {}};
+    Running& entry = picture.running[picture.running_count++] = {serial, mark.grid, mark.block, {}};
     layout::write_text(entry.name, *mark.name);
   }
   for (const char* call : calls)

@@ -2,8 +2,6 @@
 #pragma once
 
 #include <atomic>
-#include <deque>
-#include <map>
 #include <memory>
 #include <mutex>
 #include <set>
@@ -12,7 +10,8 @@
 
 #include <warpdog/detail/link.hpp>
 
-#include "instrumentation/launches/driver.hpp"
+#include "instrumentation/launches/manners.hpp"
+#include "instrumentation/launches/trails.hpp"
 
 namespace warpdog::launches {
 
@@ -35,9 +34,8 @@ class Tracker {
     std::atomic<word> serial;
     word published = 0;
     std::atomic<bool> is_free;
+    std::optional<Mark> blocking_launch;  // under `lock_`; its event comes before the kernel
   };
-  // The context, the stream and, for a per-thread stream, the thread.
-  using Queue = std::array<const void*, 3>;
   struct Unfinished {
     Queue queue;
     Launch launch;
@@ -51,22 +49,30 @@ class Tracker {
   // What is a thread's own. It has no destructor, since calls still come while the thread's variables are destroyed.
   struct Caller {
     CallSlot* slot = nullptr;
-    Queue queue{};  // of its last launch
-    Event spare;    // so that a launch takes the lock once
+    Queue queue;  // of its last launch
+    Event spare;  // so that a launch takes the lock once
     std::optional<Unfinished> unfinished;
   };
   [[gnu::noinline]] Caller& caller();
 
   // Around a launch. False if it is not to be followed.
   bool before(Caller& me, const Launch& launch);
-  void after(Caller& me, const Launch& launch);
+  void after(Caller& me, const Launch& launch, bool has_carried_event);
+  // For a followed launch to take as an attribute. Null if its end is to be recorded after it.
+  Handle event_to_carry(Caller& me);
+  void stop_carrying() { may_carry_ = false; }
+  // As soon as the call of a followed launch has returned, with any result.
+  void note_return(Caller& me);
 
   // Something that can hold a stream up for any time has been put into one.
   void note_stream_wait() { last_launcher_ = nullptr; }
   // Before a capture begins, which may be before the first launch.
-  static void note_capture() { has_captured = true; }
+  static void note_capture() { ++open_captures; }
+  // After one has ended well. One that failed stays counted, which only costs time.
+  static void note_end_of_capture() { --open_captures; }
   // Records the end that this thread's last launch lacks.
   [[gnu::noinline]] void flush(Caller& me);
+  [[nodiscard]] const Driver& driver() const { return driver_; }
   void forget_names();
   // Null if it is not active.
   [[nodiscard]] Handle primary_context(int device) const;
@@ -80,49 +86,46 @@ class Tracker {
   void note_end_of_a_wait() { layout::write(log_.waits_ended, layout::read(log_.waits_ended) + 1); }
 
  private:
-  // A point in a stream: the end of a launch, or, without a name, the point from which the next one can run.
-  struct Mark {
-    Handle event;
-    word serial;
-    const std::string* name;
-    Launch launch;
-  };
   using Guard = std::unique_lock<std::mutex>;
 
-  explicit Tracker(const detail::shared_file<Log>& file) : link_(file.fd(), log_magic), log_(file.get()) {
-    driver_.version(&driver_version_);
-  }
+  explicit Tracker(const detail::shared_file<Log>& file) : link_(file.fd(), log_magic), log_(file.get()) {}
   // Whether work in this stream runs, and is not captured.
   [[nodiscard]] bool is_plain(Handle stream) const;
   [[gnu::cold, gnu::noinline]] void enrol(Caller& me);
   [[gnu::cold, gnu::noinline]] void put_back(Event& event);
-  Event take_spare(const void* context);
+  [[gnu::cold, gnu::noinline]] void find_spare(Caller& me, const void* context);
+  [[gnu::noinline]] void take_over(Caller& me, const Queue& queue, const Launch& launch);
+  [[gnu::cold, gnu::noinline]] void note_blocking(Caller& me, const Launch& launch);
+  Handle spare_event(Caller& me, const void* context);
   Event record(Caller& me, const void* context, Handle stream);
   void mark(Guard guard, Caller& me, const Event& event, const Queue& queue, const Launch& launch,
             const std::string* name);
-  void drop_marks(const Queue& queue, word last_serial);
+  [[gnu::cold, gnu::noinline]] void drop_if_passed(Guard guard, const Queue& queue, Mark mark);
   const std::string* name_of(Handle function);
+  [[gnu::cold, gnu::noinline]] const std::string* learn_name(Handle function);
   void publish();
-  std::optional<Mark> retire(const Queue& queue);
+  std::optional<Mark> retire(const Queue& queue, std::span<const Mark> marks);
 
   static inline std::atomic<Tracker*> only;
-  static inline std::atomic<bool> has_captured;
+  static inline std::atomic<int> open_captures;
 
   Driver driver_;
-  int driver_version_ = 0;
+  const Manners manners_ = manners_of(driver_);
   detail::watchdog_link link_;
   Log& log_;
 
   std::mutex querying_;  // taken before `lock_`
   std::mutex lock_;
-  std::map<Queue, std::deque<Mark>> queues_;
-  std::map<const void*, std::vector<Handle>> spare_events_;  // by context
   std::atomic<const Caller*> last_launcher_ = nullptr;
   word serial_ = 0;
   std::atomic<word> era_ = 0;  // counts the ends of contexts
   std::atomic<bool> has_dependent_launches_ = false;
-  std::set<std::string> names_;
+  // A launch that blocks needs the spare event to mark its start.
+  std::atomic<bool> may_carry_ = manners_.shows_carried_events_at_the_end && !manners_.has_blocking_launches;
   std::unordered_map<Handle, const std::string*> name_of_function_;
+  Trails trails_;
+  Queue last_queue_;
+  std::set<std::string> names_;
   std::vector<std::unique_ptr<CallSlot>> call_slots_;
 };
 

@@ -1,5 +1,5 @@
 // Just enough of the CUDA driver. A stream is the time at which its work ends, and a kernel is its name and takes as
-// many milliseconds as it has blocks.
+// many milliseconds as it has blocks. Variables named FAKE_* make it one driver or another.
 #include <dlfcn.h>
 
 #include <algorithm>
@@ -8,6 +8,8 @@
 #include <cstdlib>
 #include <map>
 #include <thread>
+
+#include "instrumentation/launches/driver.hpp"
 
 namespace {
 
@@ -21,6 +23,11 @@ Clock::time_point& end_of(void* stream) {
 
 bool is_capturing = false;
 
+int setting(const char* variable, int otherwise) {
+  const char* text = std::getenv(variable);
+  return text != nullptr ? std::stoi(text) : otherwise;
+}
+
 int occupy(void* stream, unsigned ms) {
   if (is_capturing) return 0;
   end_of(stream) = std::max(end_of(stream), Clock::now()) + std::chrono::milliseconds(ms);
@@ -31,6 +38,8 @@ int drain() {
   std::this_thread::sleep_until(end_of(nullptr));
   return 0;
 }
+
+int end_of_launch() { return setting("CUDA_LAUNCH_BLOCKING", 0) != 0 && !is_capturing ? drain() : 0; }
 
 }  // namespace
 
@@ -45,13 +54,39 @@ int cuGetProcAddress_v2(const char* name, void** function, int /*version*/, unsi
 
 int cuLaunchKernel(void* /*kernel*/, unsigned blocks, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned,
                    void* stream, void*, void*) {
-  return occupy(stream, blocks);
+  occupy(stream, blocks);
+  return end_of_launch();
+}
+
+// Only the stand-in calls it, with an event.
+int cuLaunchKernelEx(const warpdog::launches::LaunchConfig* config, void* /*kernel*/, void*, void*) {
+  if (is_capturing) std::abort();
+  if (const int refusal = setting("FAKE_REFUSAL", 0); refusal != 0) return refusal;
+  const Clock::time_point start = end_of(config->stream);
+  occupy(config->stream, config->grid[0]);
+  *static_cast<Event*>(config->attributes[0].event.handle) =
+      setting("FAKE_EARLY_EVENTS", 0) != 0 ? start : end_of(config->stream);
+  return end_of_launch();
 }
 
 int cuStreamWaitValue32(void* stream, unsigned ms) { return occupy(stream, ms); }
 int cuCtxSynchronize() { return drain(); }
 int cuMemFree() { return drain(); }
-int cuDriverGetVersion() { return 42; }
+
+int cuDriverGetVersion(int* version) {
+  *version = setting("FAKE_VERSION", 42);
+  return 0;
+}
+
+int cuDeviceGetCount(int* count) {
+  *count = 2;
+  return 0;
+}
+
+int cuDeviceGetAttribute(int* major, int /*attribute*/, int device) {
+  *major = device == 0 ? 9 : setting("FAKE_MAJOR", 9);
+  return 0;
+}
 
 int cuCtxGetCurrent(void** context) {
   static int only = 0;
@@ -73,7 +108,14 @@ int cuStreamBeginCapture() {
   return 0;
 }
 
+int cuStreamBeginCaptureInANewWay() {
+  is_capturing = true;
+  return 0;
+}
+
 int cuStreamEndCapture() {
+  constexpr int illegal_state = 401;
+  if (!is_capturing) return illegal_state;
   is_capturing = false;
   return 0;
 }
@@ -95,8 +137,11 @@ int cuEventCreate(Event** event) {
 
 int cuEventRecord(Event* event, void* stream) {
   if (is_capturing) std::abort();
+  static int recorded = 0;
+  ++recorded;
+  if (recorded > setting("FAKE_MOST_RECORDS", recorded)) std::abort();
   // A stream's queue is finite.
-  if (static int recorded = 0; ++recorded % 1000 == 0) drain();
+  if (recorded % 1000 == 0) drain();
   *event = end_of(stream);
   return 0;
 }

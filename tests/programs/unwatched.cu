@@ -1,11 +1,12 @@
-// Plain CUDA for sm_90a, on each launch route: `unwatched ROUTE [broken]`. Repaired, a route keeps the GPU busy, or
-// holds a stream up, for 1.5 s, but no kernel takes over 0.1 s. Broken, its last kernel hangs.
+// Plain CUDA for sm_90a, on each launch route: `unwatched ROUTE [broken]`. Repaired, most routes keep the GPU busy,
+// or hold a stream up, for 1.5 s, but no kernel takes over 0.1 s. Broken, one kernel hangs.
 #include <cuda.h>
 #include <dlfcn.h>
 #include <unistd.h>
 
 #include <functional>
 #include <map>
+#include <thread>
 
 #include "../../examples/support.hpp"
 
@@ -24,6 +25,15 @@ __global__ void overlapping(volatile unsigned* flag, unsigned round, bool is_sec
   cudaTriggerProgrammaticLaunchCompletion();
   if (is_second) *flag = round;
   while (*flag < round) continue;
+}
+
+// It lets its dependents start, but none of the kernels after it is one.
+__global__ void trigger_then_count(volatile unsigned* count, unsigned round, bool hangs) {
+  if (*count != round) __trap();
+  cudaTriggerProgrammaticLaunchCompletion();
+  __nanosleep(500'000);
+  while (hangs && *count == round) continue;
+  *count = round + 1;
 }
 
 __global__ void fault(unsigned* nowhere) { *nowhere = 1; }
@@ -106,6 +116,7 @@ int main(int argc, char** argv) {
        }},
       {"dependent",
        [&] {
+         queue(one, 1);
          // The stand-in learns of dependent launches from the first.
          launch_with(dependent, one, 1, busy, 0U);
          for (unsigned round = 1; round < 50; ++round) {
@@ -113,6 +124,38 @@ int main(int argc, char** argv) {
            launch_with(dependent, one, 1, overlapping, never + 1, round, true);
          }
          on(one, 1);
+       }},
+      {"early_trigger",
+       [&] {
+         for (unsigned round = 0; round < 50; ++round) trigger_then_count<<<1, 1, 0, one>>>(never + 1, round, false);
+         trigger_then_count<<<1, 1, 0, one>>>(never + 1, 50, broken);
+         queue(one, 1);
+       }},
+      {"idle",
+       [&] {
+         queue(nullptr, 1);
+         on(one, 1);
+         sleep(broken ? 30 : 2);
+       }},
+      {"oversubscribed",
+       [&] {
+         busy<<<100'000, 1, 0, one>>>(0);
+         if (broken) endless<<<100'000, 1, 0, one>>>(never);
+         queue(one, 1);
+       }},
+      {"threads",
+       [&] {
+         for (unsigned i = 0; i < 30; ++i) std::thread(queue, one, 1).join();
+         std::thread(on, one, 0).join();
+         queue(one, 1);
+       }},
+      {"refused",
+       [&] {
+         busy<<<1, 2048>>>(0);
+         std::puts(cudaGetErrorName(cudaGetLastError()));
+         busy<<<1, 1, 1 << 20>>>(0);
+         std::puts(cudaGetErrorName(cudaGetLastError()));
+         queue(one, 1);
        }},
       {"reset",
        [&] {

@@ -10,6 +10,7 @@ using namespace warpdog;
 namespace {
 
 const Words timeout = {"--kernel-timeout", "500ms"};
+constexpr const char *blocking = "CUDA_LAUNCH_BLOCKING=1", *not_blocking = "CUDA_LAUNCH_BLOCKING=0";
 
 std::filesystem::path fake_driver() { return build_directory() / "tests/fake_driver"; }
 
@@ -26,6 +27,12 @@ Outcome on_fake_driver(Words steps, const Words& options, const Scratch& tempora
   return with_fake_driver(steps, options, temporary);
 }
 
+Outcome on_driver_with(Words settings, const Words& steps) {
+  settings.insert(settings.end(), {fake_driver() / "fake_launches", "exported"});
+  settings.insert(settings.end(), steps.begin(), steps.end());
+  return with_fake_driver(settings, timeout, {});
+}
+
 Finding check_ended(const Outcome& outcome, const std::string& kernel) {
   INFO(outcome);
   CHECK(outcome.code == 124);
@@ -33,6 +40,14 @@ Finding check_ended(const Outcome& outcome, const std::string& kernel) {
   CHECK(short_name(outcome.report.findings[0].kernel) == kernel);
   CHECK(outcome.report.findings[0].action == "killed");
   return outcome.report.findings[0];
+}
+
+void check_route(const std::string& route, const std::string& kernel, const std::string& mode = not_blocking) {
+  INFO(route);
+  const Outcome healthy = run(watched({mode, program("unwatched"), route}, timeout));
+  check_left_alone(healthy);
+  CHECK(healthy.out == "cudaSuccess\n");
+  check_ended(run(watched({mode, program("unwatched"), route, "broken"}, timeout)), kernel);
 }
 
 bool has_real_driver() {
@@ -71,6 +86,36 @@ TEST_CASE("overdue: nothing is added to a capture, and launches after it are fol
                                   "stuck:100000", "cuMemFree"},
                                  timeout),
                   "stuck");
+}
+
+TEST_CASE(
+    "overdue: nothing is added to a capture after a stray end, or to one that a newer driver began in a new way") {
+  check_left_alone(on_driver_with({}, {"quick:5", "cuStreamEndCapture", "cuStreamBeginCapture", "captured:100000"}));
+  check_ended(on_driver_with({"FAKE_VERSION=13010"}, {"quick:5", "cuStreamBeginCaptureInANewWay", "captured:100000",
+                                                      "cuStreamEndCapture", "stuck:100000", "cuMemFree"}),
+              "stuck");
+}
+
+TEST_CASE("overdue: a launch carries its event only where that shows its end") {
+  const Words steps = {"quick:5", "quick:5", "stuck:100000", "later:5", "cuMemFree"};
+  for (const Words& driver :
+       {Words{"FAKE_VERSION=13000", "FAKE_MOST_RECORDS=1"}, Words{"FAKE_VERSION=13000", "FAKE_REFUSAL=801"},
+        Words{"FAKE_VERSION=13000", "FAKE_MAJOR=10", "FAKE_EARLY_EVENTS=1"},
+        Words{"FAKE_VERSION=13010", "FAKE_EARLY_EVENTS=1"}, Words{"FAKE_VERSION=12080", "FAKE_EARLY_EVENTS=1"}})
+    check_ended(on_driver_with(driver, steps), "stuck");
+}
+
+TEST_CASE("overdue: threads that take turns in a stream need no more events than one, and its waits still count") {
+  check_ended(on_driver_with({"FAKE_MOST_RECORDS=5"}, {"a:5", "&b:5", "stuck:100000", "&c:5", "cuMemFree"}), "stuck");
+  check_left_alone(on_driver_with({}, {"a:5", "wait:1000", "&b:5", "&wait:1000", "c:5", "cuMemFree"}));
+}
+
+TEST_CASE("overdue: a kernel is found inside a launch that blocks, and only once it can run") {
+  for (const char* driver : {"FAKE_VERSION=12080", "FAKE_VERSION=13000"}) {
+    const Finding finding = check_ended(on_driver_with({driver, blocking}, {"quick:5", "stuck:100000"}), "stuck");
+    CHECK(has(finding.summary, "the host is blocked in cuLaunchKernel"));
+    check_left_alone(on_driver_with({driver, blocking}, {"a:300", "a:300", "wait:700", "a:100"}));
+  }
 }
 
 TEST_CASE("overdue: a kernel is found behind many short ones and before a full queue") {
@@ -133,16 +178,29 @@ TEST_CASE("overdue: if no dump comes it is still reported and nothing is left be
 TEST_SUITE("device") {
   TEST_CASE("overdue: every launch route") {
     if (!has_real_driver()) return;
-    for (const std::string route : {"legacy", "per_thread", "cooperative", "cluster", "event_wait", "host_function",
-                                    "graph", "dependent", "reset", "driver", "driver_cooperative", "full_queue"}) {
-      INFO(route);
-      const Outcome healthy = run(watched({program("unwatched"), route}, timeout));
-      check_left_alone(healthy);
-      CHECK(healthy.out == "cudaSuccess\n");
-      check_ended(run(watched({program("unwatched"), route, "broken"}, timeout)),
-                  route == "graph" ? "a CUDA graph" : "endless");
-    }
-    CHECK(run(watched({program("unwatched"), "fault"}, timeout)).out == "cudaErrorIllegalAddress\n");
+    for (const char* route :
+         {"legacy", "per_thread", "cooperative", "cluster", "event_wait", "host_function", "dependent", "reset",
+          "driver", "driver_cooperative", "full_queue", "idle", "oversubscribed", "threads"})
+      check_route(route, "endless");
+    check_route("graph", "a CUDA graph");
+    check_route("early_trigger", "trigger_then_count");
+  }
+
+  TEST_CASE("overdue: launches that block") {
+    if (!has_real_driver()) return;
+    for (const char* route : {"legacy", "cluster", "host_function", "driver"}) check_route(route, "endless", blocking);
+    check_route("graph", "a CUDA graph", blocking);
+  }
+
+  TEST_CASE("overdue: errors reach the program as they would bare") {
+    if (!has_real_driver()) return;
+    for (const char* route : {"fault", "refused"})
+      for (const char* mode : {not_blocking, blocking}) {
+        const Words command = {"env", mode, program("unwatched"), route};
+        const Outcome bare = run(command);
+        CHECK(bare.out.starts_with("cudaError"));
+        CHECK(run(watched(command, timeout)).out == bare.out);
+      }
   }
 
   TEST_CASE("overdue: a dump gives the line") {

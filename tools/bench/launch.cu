@@ -1,24 +1,69 @@
-// launch [default]: the time of an empty launch, in a stream of its own or the default one. Run it bare and under
-// `warpdog run`, and compare.
+// Microseconds per empty launch: in a created stream, in the default one, through cudaLaunchKernelEx in the default
+// one, and on the GPU when the launches are already queued. Run it bare and under `warpdog run`, and compare.
 #include <algorithm>
+#include <array>
 #include <chrono>
 #include <cstdio>
-#include <vector>
+
+#include "../../examples/support.hpp"
+
+using support::check;
 
 __global__ void nothing() {}
 
-int main(int argc, char** /*argv*/) {
-  cudaStream_t stream = nullptr;
-  if (argc == 1 && cudaStreamCreate(&stream) != cudaSuccess) return 1;
-  constexpr int launches = 10'000, repeats = 7;
-  std::vector<double> times;
-  while (times.size() < repeats) {
+__global__ void hold(const volatile int* go) {
+  while (*go == 0) continue;
+}
+
+template <class Prepare, class Work>
+void print_median(int launches, Prepare prepare, Work work) {
+  std::array<double, 7> times{};
+  for (double& time : times) {
+    prepare();
     const auto start = std::chrono::steady_clock::now();
-    for (int i = 0; i < launches; ++i) nothing<<<1, 1, 0, stream>>>();
-    if (cudaDeviceSynchronize() != cudaSuccess) return 1;
-    times.push_back(std::chrono::duration<double, std::micro>(std::chrono::steady_clock::now() - start).count() /
-                    launches);
+    work();
+    check(cudaDeviceSynchronize());
+    time = std::chrono::duration<double, std::micro>(std::chrono::steady_clock::now() - start).count() / launches;
   }
+  check(cudaGetLastError());
   std::sort(times.begin(), times.end());
-  std::printf("%.2f\n", times[repeats / 2]);
+  std::printf("%.3f ", times[times.size() / 2]);
+}
+
+template <class Launch>
+void time_on_host(Launch launch) {
+  constexpr int launches = 5000;
+  print_median(
+      launches, [] {},
+      [&] {
+        for (int i = 0; i < launches; ++i) launch();
+      });
+}
+
+void time_on_gpu() {
+  // So few that they fit into the stream's queue.
+  constexpr int launches = 200;
+  volatile int* go = nullptr;
+  check(cudaMallocHost(const_cast<int**>(&go), sizeof(int)));
+  print_median(
+      launches,
+      [&] {
+        *go = 0;
+        hold<<<1, 1>>>(go);
+        for (int i = 0; i < launches; ++i) nothing<<<1, 1>>>();
+      },
+      [&] { *go = 1; });
+}
+
+int main() {
+  cudaStream_t stream = nullptr;
+  check(cudaStreamCreate(&stream));
+  cudaLaunchAttribute priority{};
+  priority.id = cudaLaunchAttributePriority;
+  const cudaLaunchConfig_t config{1, 1, 0, nullptr, &priority, 1};
+  time_on_host([&] { nothing<<<1, 1, 0, stream>>>(); });
+  time_on_host([] { nothing<<<1, 1>>>(); });
+  time_on_host([&] { check(cudaLaunchKernelEx(&config, nothing)); });
+  time_on_gpu();
+  std::puts("");
 }
