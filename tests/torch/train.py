@@ -1,8 +1,9 @@
 """train.py ROUNDS [WAIT PASS]: trains two models with loader workers, torch.compile and a CUDA graph.
 
 The small one keeps the host busy, and the large one the GPU. For each it prints its name, a digest of the weights,
-the kernels that the profiler saw in a last round, and the median milliseconds of a step. With two pipes, it reads a
-line before each round and writes one after it, so that copies can take turns.
+the kernels that the profiler saw in a last round, and the median milliseconds of a step. The large one is steadier, and
+gets a tenth of the rounds. With two pipes, it reads a line before each round and writes one after it, so that copies
+can take turns, all on one core.
 """
 import hashlib
 import os
@@ -66,7 +67,11 @@ for name, batch, width in ("small", 256, 512), ("large", 4096, 4096):
     rounds = rounds_of(student, batch, width)
     next(rounds)
     models.append((name, student, rounds))
-times = [statistics.median(in_turn(rounds) for _ in range(ROUNDS)) for _, _, rounds in models]
+if turns:
+    # Only this thread moves: cores differ by more than what is measured.
+    os.sched_setaffinity(0, {max(os.sched_getaffinity(0))})
+counts = ROUNDS, (ROUNDS + 9) // 10
+times = [statistics.median(in_turn(rounds) for _ in range(count)) for (_, _, rounds), count in zip(models, counts)]
 for (name, student, rounds), ms in zip(models, times):
     with torch.profiler.profile(activities=[torch.profiler.ProfilerActivity.CUDA], acc_events=True) as profile:
         next(rounds)
