@@ -4,6 +4,7 @@
 #include <span>
 #include <string_view>
 
+#include "instrumentation/launches/carrying.hpp"
 #include "instrumentation/launches/tracker.hpp"
 
 namespace warpdog::launches {
@@ -129,6 +130,21 @@ std::optional<Launch> launch_in(const Binding& binding, const Arguments& argumen
   return launch;
 }
 
+// None if it cannot carry an event.
+std::optional<KernelCall> carrier_in(const Binding& binding, const Launch& launch, const Arguments& arguments) {
+  const auto shared_bytes = static_cast<std::uint32_t>(arguments[7]);
+  if (binding.role == Role::launch)
+    return KernelCall{{launch.grid, launch.block, shared_bytes, launch.stream, nullptr, 0},
+                      launch.function,
+                      pointer<void>(arguments[9]),
+                      pointer<void>(arguments[10])};
+  if (binding.role != Role::launch_ex) return std::nullopt;
+  LaunchConfig config = *pointer<const LaunchConfig>(arguments[0]);
+  if (!can_carry_event(config)) return std::nullopt;
+  config.stream = launch.stream;
+  return KernelCall{config, launch.function, pointer<void>(arguments[2]), pointer<void>(arguments[3])};
+}
+
 // Releasing a primary context may only lower its count of users.
 Result end_context(Tracker& tracker, const Binding& binding, const Arguments& arguments) {
   const auto device = static_cast<int>(arguments[0]);
@@ -151,14 +167,6 @@ Result in_view(Tracker& tracker, Tracker::CallSlot& slot, const char* name, cons
   return result;
 }
 
-// cuLaunchKernel with an event as an attribute, which costs less than recording one after it.
-Result launch_carrying(Handle event, const Driver& driver, const Launch& launch, const Arguments& arguments) {
-  const LaunchAttribute attribute{LaunchAttribute::programmatic_event, {.event = {event, 0, 0}}};
-  const LaunchConfig config{launch.grid,   launch.block, static_cast<std::uint32_t>(arguments[7]),
-                            launch.stream, &attribute,   1};
-  return driver.launch(&config, launch.function, pointer<void>(arguments[9]), pointer<void>(arguments[10]));
-}
-
 // The driver's own code fills the caches, so each line of ours is fetched anew, and they had better be few and
 // together.
 [[gnu::flatten]] Result pass_launch(const Binding& binding, const Arguments& arguments) {
@@ -169,10 +177,11 @@ Result launch_carrying(Handle event, const Driver& driver, const Launch& launch,
   if (tracker == nullptr || !launch) return std::apply(binding.real, arguments);
   Tracker::Caller& me = tracker->caller();
   const bool is_followed = tracker->before(me, *launch);
-  Handle event = is_followed && binding.role == Role::launch ? tracker->event_to_carry(me) : nullptr;
+  const std::optional<KernelCall> carrier = is_followed ? carrier_in(binding, *launch, arguments) : std::nullopt;
+  Handle event = carrier ? tracker->event_to_carry(me) : nullptr;
   bool is_carried = false;
   const Result result = in_view(*tracker, *me.slot, binding.name, [&] {
-    is_carried = event != nullptr && launch_carrying(event, tracker->driver(), *launch, arguments) == success;
+    is_carried = carrier && event != nullptr && launch_carrying(event, *carrier, tracker->driver()) == success;
     // Any error has to be the one that the program's own call gives.
     return is_carried ? success : std::apply(binding.real, arguments);
   });

@@ -50,6 +50,9 @@ bool Tracker::is_plain(Handle stream) const {
 }
 
 bool Tracker::before(Caller& me, const Launch& launch) {
+  // The event has not been used for hundreds of launches, and the driver is about to write to it.
+  for (const word offset : {0, 64, 128, 192})
+    __builtin_prefetch(reinterpret_cast<const void*>(reinterpret_cast<word>(me.spare.handle) + offset), 1);
   Handle context = nullptr;
   if (!is_plain(launch.stream) || driver_.current_context(&context) != success || context == nullptr) return false;
   const Queue queue = {context, launch.stream, launch.stream == per_thread_stream ? &me : nullptr};
@@ -73,7 +76,8 @@ void Tracker::note_blocking(Caller& me, const Launch& launch) {
   me.spare = record(me, me.queue.context, launch.stream);
   const std::lock_guard guard(lock_);
   if (me.spare.handle != nullptr && me.spare.era == era_)
-    me.slot->blocking_launch = {me.spare.handle, ++serial_, name_of(launch.function), launch.grid, launch.block};
+    me.slot->blocking_launch = {me.spare.handle, ++serial_, names_.of(launch.function, driver_), launch.grid,
+                                launch.block};
 }
 
 void Tracker::note_return(Caller& me) {
@@ -103,12 +107,12 @@ Handle Tracker::event_to_carry(Caller& me) {
 void Tracker::after(Caller& me, const Launch& launch, bool has_carried_event) {
   if (has_dependent_launches_ && !has_carried_event) [[unlikely]] {
     const std::lock_guard guard(lock_);
-    me.unfinished = {me.queue, launch, name_of(launch.function)};
+    me.unfinished = {me.queue, launch, names_.of(launch.function, driver_)};
     return;
   }
   const Event end = has_carried_event ? std::exchange(me.spare, {}) : record(me, me.queue.context, launch.stream);
   Guard guard(lock_);
-  const std::string* name = name_of(launch.function);
+  const std::string* name = names_.of(launch.function, driver_);
   mark(std::move(guard), me, end, me.queue, launch, name);
 }
 
@@ -172,22 +176,9 @@ void Tracker::drop_if_passed(Guard guard, const Queue& queue, Mark mark) {
   if (is_passed) trails_.drop(queue, mark.serial);
 }
 
-const std::string* Tracker::name_of(Handle function) {
-  const auto known = name_of_function_.find(function);
-  return known != name_of_function_.end() ? known->second : learn_name(function);
-}
-
-const std::string* Tracker::learn_name(Handle function) {
-  const char* name = function == nullptr ? "a CUDA graph" : "";
-  if (function != nullptr && driver_.function_name(&name, function) != success &&
-      driver_.kernel_name(&name, function) != success)
-    name = "";
-  return name_of_function_[function] = &*names_.emplace(name).first;
-}
-
 void Tracker::forget_names() {
   const std::lock_guard guard(lock_);
-  name_of_function_.clear();
+  names_.forget_handles();
 }
 
 Handle Tracker::primary_context(int device) const {
@@ -205,7 +196,7 @@ void Tracker::forget(std::optional<Handle> context) {
   ++era_;
   trails_.forget(context);
   for (const auto& slot : call_slots_) slot->blocking_launch.reset();
-  name_of_function_.clear();
+  names_.forget_handles();
   last_launcher_ = nullptr;
 }
 
@@ -234,8 +225,10 @@ void Tracker::obey_hold() const {
 // Drops the marks that the stream has passed, and returns the first that it has not. An event that is reused meanwhile
 // makes a launch that has ended look alive, for one picture.
 std::optional<Mark> Tracker::retire(const Queue& queue, std::span<const Mark> marks) {
-  const auto first = std::ranges::partition_point(
-      marks, [&](const Mark& mark) { return driver_.query_event(mark.event) != not_ready; });
+  const auto is_passed = [&](const Mark& mark) { return driver_.query_event(mark.event) != not_ready; };
+  // Queries get in the way of launches. Where that matters, the GPU is waiting for the host, and one is enough.
+  const auto first =
+      marks.empty() || is_passed(marks.back()) ? marks.end() : std::ranges::partition_point(marks, is_passed);
   const std::lock_guard guard(lock_);
   trails_.drop(queue, first == marks.begin() ? 0 : std::prev(first)->serial);
   return first != marks.end() ? std::optional(*first) : std::nullopt;

@@ -4,12 +4,11 @@
 #include <atomic>
 #include <memory>
 #include <mutex>
-#include <set>
-#include <unordered_map>
 #include <vector>
 
 #include <warpdog/detail/link.hpp>
 
+#include "instrumentation/launches/kernel_names.hpp"
 #include "instrumentation/launches/manners.hpp"
 #include "instrumentation/launches/trails.hpp"
 
@@ -101,8 +100,6 @@ class Tracker {
   void mark(Guard guard, Caller& me, const Event& event, const Queue& queue, const Launch& launch,
             const std::string* name);
   [[gnu::cold, gnu::noinline]] void drop_if_passed(Guard guard, const Queue& queue, Mark mark);
-  const std::string* name_of(Handle function);
-  [[gnu::cold, gnu::noinline]] const std::string* learn_name(Handle function);
   void publish();
   std::optional<Mark> retire(const Queue& queue, std::span<const Mark> marks);
 
@@ -122,11 +119,10 @@ class Tracker {
   std::atomic<bool> has_dependent_launches_ = false;
   // A launch that blocks needs the spare event to mark its start.
   std::atomic<bool> may_carry_ = manners_.shows_carried_events_at_the_end && !manners_.has_blocking_launches;
-  std::unordered_map<Handle, const std::string*> name_of_function_;
   Trails trails_;
   Queue last_queue_;
-  std::set<std::string> names_;
   std::vector<std::unique_ptr<CallSlot>> call_slots_;
+  KernelNames names_;
 };
 
 }  // namespace warpdog::launches

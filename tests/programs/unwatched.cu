@@ -149,11 +149,22 @@ int main(int argc, char** argv) {
          std::thread(on, one, 0).join();
          queue(one, 1);
        }},
+      {"own_event",
+       [&] {
+         cudaLaunchAttribute own{cudaLaunchAttributeProgrammaticEvent};
+         check(cudaEventCreateWithFlags(&own.val.programmaticEvent.event, cudaEventDisableTiming));
+         launch_with(own, one, 1, busy, 100U);
+         if (cudaEventQuery(own.val.programmaticEvent.event) != cudaErrorNotReady) std::puts("the event is lost");
+         with(own);
+       }},
       {"refused",
        [&] {
          busy<<<1, 2048>>>(0);
          std::puts(cudaGetErrorName(cudaGetLastError()));
          busy<<<1, 1, 1 << 20>>>(0);
+         std::puts(cudaGetErrorName(cudaGetLastError()));
+         const cudaLaunchConfig_t too_large{100'000, 1, 0, one, &cooperative, 1};
+         cudaLaunchKernelEx(&too_large, busy, 0U);
          std::puts(cudaGetErrorName(cudaGetLastError()));
          queue(one, 1);
        }},

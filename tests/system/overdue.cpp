@@ -180,7 +180,7 @@ TEST_SUITE("device") {
     if (!has_real_driver()) return;
     for (const char* route :
          {"legacy", "per_thread", "cooperative", "cluster", "event_wait", "host_function", "dependent", "reset",
-          "driver", "driver_cooperative", "full_queue", "idle", "oversubscribed", "threads"})
+          "driver", "driver_cooperative", "full_queue", "idle", "oversubscribed", "threads", "own_event"})
       check_route(route, "endless");
     check_route("graph", "a CUDA graph");
     check_route("early_trigger", "trigger_then_count");

@@ -1,0 +1,42 @@
+// A launch can carry an event as an attribute, which costs less than recording one after it.
+#pragma once
+
+#include <algorithm>
+#include <span>
+
+#include "instrumentation/launches/driver.hpp"
+
+namespace warpdog::launches {
+
+// The arguments of cuLaunchKernelEx.
+struct KernelCall {
+  LaunchConfig config;
+  Handle function;
+  void* parameters;
+  void* extra;
+};
+
+constexpr std::size_t most_attributes = 8;
+
+// Any other attribute may be an event of the program's own, or have a meaning that is not known here.
+inline bool is_harmless(const LaunchAttribute& attribute) {
+  // Ignore, access policy window, cooperative, cluster size and policy, serialization, priority, memory domains.
+  constexpr std::array ids = {0, 1, 2, 4, 5, LaunchAttribute::programmatic_serialization, 8, 9, 10};
+  return std::ranges::count(ids, attribute.id) != 0;
+}
+
+inline bool can_carry_event(const LaunchConfig& config) {
+  return config.attribute_count == 0 ||
+         (config.attributes != nullptr && config.attribute_count <= most_attributes &&
+          std::ranges::all_of(std::span(config.attributes, config.attribute_count), is_harmless));
+}
+
+inline Result launch_carrying(Handle event, KernelCall call, const Driver& driver) {
+  std::array<LaunchAttribute, most_attributes + 1> attributes;
+  std::copy_n(call.config.attributes, call.config.attribute_count, attributes.begin());
+  attributes[call.config.attribute_count++] = {LaunchAttribute::programmatic_event, {.event = {event, 0, 0}}};
+  call.config.attributes = attributes.data();
+  return driver.launch(&call.config, call.function, call.parameters, call.extra);
+}
+
+}  // namespace warpdog::launches
