@@ -91,13 +91,15 @@ void Tracker::note_return(Caller& me) {
 // Right behind the last launch, a launch can run once that has ended. Otherwise it may have more to wait for.
 void Tracker::take_over(Caller& me, const Queue& queue, const Launch& launch) {
   me.queue = queue;
-  {
-    const std::lock_guard guard(lock_);
-    const bool follows_a_launch = last_launcher_.exchange(&me) != nullptr;
-    if (std::exchange(last_queue_, queue) == queue && follows_a_launch && !has_dependent_launches_) return;
-  }
+  Guard guard(lock_);
+  const bool follows_a_launch = last_launcher_.exchange(&me) != nullptr;
+  if (follows_a_launch && marked_queue_ == queue && !has_dependent_launches_) return;
+  marked_queue_ = {};
+  guard.unlock();
   const Event start = record(me, queue.context, launch.stream);
-  mark(Guard(lock_), me, start, queue, launch, nullptr);
+  guard.lock();
+  if (last_launcher_ == &me) marked_queue_ = queue;
+  mark(std::move(guard), me, start, queue, launch, nullptr);
 }
 
 Handle Tracker::event_to_carry(Caller& me) {

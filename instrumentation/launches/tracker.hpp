@@ -120,7 +120,7 @@ class Tracker {
   // A launch that blocks needs the spare event to mark its start.
   std::atomic<bool> may_carry_ = manners_.shows_carried_events_at_the_end && !manners_.has_blocking_launches;
   Trails trails_;
-  Queue last_queue_;
+  Queue marked_queue_;  // the last launcher's, once its start has been marked
   std::vector<std::unique_ptr<CallSlot>> call_slots_;
   KernelNames names_;
 };

@@ -1,5 +1,5 @@
-// Microseconds per empty launch: in a created stream, in the default one, through cudaLaunchKernelEx in the default
-// one, and on the GPU when the launches are already queued. Run it bare and under `warpdog run`, and compare.
+// Microseconds per empty launch: in a created stream, in the default one, cooperative in the default one, and on the
+// GPU when the launches are already queued. Run it bare and under `warpdog run`, and compare.
 #include <algorithm>
 #include <array>
 #include <chrono>
@@ -56,14 +56,16 @@ void time_on_gpu() {
 }
 
 int main() {
-  cudaStream_t stream = nullptr;
-  check(cudaStreamCreate(&stream));
-  cudaLaunchAttribute priority{};
-  priority.id = cudaLaunchAttributePriority;
-  const cudaLaunchConfig_t config{1, 1, 0, nullptr, &priority, 1};
-  time_on_host([&] { nothing<<<1, 1, 0, stream>>>(); });
-  time_on_host([] { nothing<<<1, 1>>>(); });
-  time_on_host([&] { check(cudaLaunchKernelEx(&config, nothing)); });
-  time_on_gpu();
-  std::puts("");
+  try {
+    cudaStream_t stream = nullptr;
+    check(cudaStreamCreate(&stream));
+    time_on_host([&] { nothing<<<1, 1, 0, stream>>>(); });
+    time_on_host([] { nothing<<<1, 1>>>(); });
+    time_on_host([] { check(cudaLaunchCooperativeKernel(nothing, 1, 1, nullptr)); });
+    time_on_gpu();
+    std::puts("");
+  } catch (const std::exception& failure) {
+    std::fprintf(stderr, "%s\n", failure.what());
+    return 1;
+  }
 }
