@@ -206,14 +206,19 @@ Result pass_other(const Binding& binding, const Arguments& arguments) {
   return result;
 }
 
+Result pass_look_up(const Binding& binding, const Arguments& arguments) {
+  const Result result = std::apply(binding.real, arguments);
+  if (result == success) hook_result_of_look_up(arguments);
+  return result;
+}
+
 Result dispatch(const Binding& binding, const Arguments& arguments) {
   if (binding.real == nullptr) return not_found;
   if (is_launch(binding.role)) [[likely]]
     return pass_launch(binding, arguments);
+  if (binding.role == Role::look_up) return pass_look_up(binding, arguments);
   if (binding.role == Role::begin_capture) Tracker::note_capture();
-  const Result result =
-      binding.role == Role::look_up ? std::apply(binding.real, arguments) : pass_other(binding, arguments);
-  if (result == success && binding.role == Role::look_up) hook_result_of_look_up(arguments);
+  const Result result = pass_other(binding, arguments);
   if (result == success && binding.role == Role::end_capture) Tracker::note_end_of_capture();
   return result;
 }

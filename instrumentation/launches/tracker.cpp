@@ -245,12 +245,12 @@ void Tracker::publish() {
   {
     const std::lock_guard guard(lock_);
     queues = trails_.all();
-    for (const auto& slot : call_slots_)
+    for (const auto& slot : call_slots_) {
       if (slot->blocking_launch) blocking.push_back(*slot->blocking_launch);
-    for (const auto& slot : call_slots_)
       if (const char* name = slot->name;
           std::exchange(slot->published, slot->serial) == slot->serial && name != nullptr)
         calls.push_back(name);
+    }
   }
   std::map<word, Mark> running;
   for (const auto& [queue, marks] : queues)

@@ -9,6 +9,7 @@
 #include <map>
 #include <thread>
 
+#include "instrumentation/environment.hpp"
 #include "instrumentation/launches/driver.hpp"
 
 namespace {
@@ -24,8 +25,8 @@ Clock::time_point& end_of(void* stream) {
 bool is_capturing = false;
 
 int setting(const char* variable, int otherwise) {
-  const char* text = std::getenv(variable);
-  return text != nullptr ? std::stoi(text) : otherwise;
+  const std::string text = warpdog::environment(variable);
+  return text.empty() ? otherwise : std::stoi(text);
 }
 
 int occupy(void* stream, unsigned ms) {
@@ -108,10 +109,7 @@ int cuStreamBeginCapture() {
   return 0;
 }
 
-int cuStreamBeginCaptureInANewWay() {
-  is_capturing = true;
-  return 0;
-}
+int cuStreamBeginCaptureInANewWay() { return cuStreamBeginCapture(); }
 
 int cuStreamEndCapture() {
   constexpr int illegal_state = 401;

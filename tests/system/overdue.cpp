@@ -184,6 +184,7 @@ TEST_SUITE("device") {
       check_route(route, "endless");
     check_route("graph", "a CUDA graph");
     check_route("early_trigger", "trigger_then_count");
+    CHECK(run(watched({program("unwatched"), "fault"}, timeout)).out == "cudaErrorIllegalAddress\n");
   }
 
   TEST_CASE("overdue: launches that block") {
