@@ -58,7 +58,7 @@ struct Kernel {
     logical,  // the blocks of a for_each_block
   };
 
-  std::string name;  // empty if unknown
+  std::string name, stream;  // empty if unknown
   Extent grid, block;
   Index shared_bytes = 0, registers = 0;  // of a block and of a thread, as far as they are known
   std::optional<Occupancy> occupancy;

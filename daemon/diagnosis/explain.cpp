@@ -305,7 +305,14 @@ class Explainer {
     finding_.waiters.clear();
     finding_.culprits.clear();
     finding_.summary = format("it has run for {}{}", duration_text(root_.waited), blocked_host());
-    finding_.basis = "nothing in its stream holds it back, and the launch log cannot see inside it";
+    finding_.basis = format("nothing in {} holds it back, and the launch log cannot see inside it",
+                            kernel_.stream.empty() ? "its stream" : kernel_.stream);
+    if (kernel_.occupancy) {
+      const Index sms = snapshot_.device.sms, per_sm = kernel_.occupancy->blocks_per_sm;
+      const std::size_t room = std::size_t{sms} * per_sm;
+      finding_.basis += format("; this GPU holds at most {} of its blocks at once ({} SMs x {}){}", room, sms, per_sm,
+                               kernel_.grid.size() > room ? ", so a wait for all of them cannot end" : "");
+    }
     finding_.advice = "to learn who never arrived, and on which line, run it with --dump and --kernel-timeout";
   }
 

@@ -15,8 +15,6 @@ using Handle = void*;
 constexpr Result success = 0, not_found = 500, not_ready = 600;
 // In any other mode, a query would spoil another thread's stream capture.
 constexpr int relaxed_capture = 2;
-inline Handle const legacy_stream = reinterpret_cast<Handle>(1);
-inline Handle const per_thread_stream = reinterpret_cast<Handle>(2);
 
 // CUlaunchAttribute and CUlaunchConfig.
 struct LaunchAttribute {
@@ -64,6 +62,7 @@ struct Driver {
   DriverCall<int*> device_count{"cuDeviceGetCount"};
   DriverCall<int*, int, int> device_attribute{"cuDeviceGetAttribute"};
   DriverCall<Handle*> current_context{"cuCtxGetCurrent"};
+  DriverCall<int*> current_device{"cuCtxGetDevice"};
   DriverCall<int, unsigned*, int*> primary_state{"cuDevicePrimaryCtxGetState"};
   DriverCall<Handle*, int> retain_primary{"cuDevicePrimaryCtxRetain"};
   DriverCall<int> release_primary{"cuDevicePrimaryCtxRelease_v2"};
@@ -73,6 +72,7 @@ struct Driver {
   DriverCall<Handle, Handle> record_event{"cuEventRecord"};
   DriverCall<Handle> query_event{"cuEventQuery"};
   DriverCall<const char**, Handle> function_name{"cuFuncGetName"}, kernel_name{"cuKernelGetName"};
+  DriverCall<int*, Handle, int, std::size_t> occupancy{"cuOccupancyMaxActiveBlocksPerMultiprocessor"};
   DriverCall<const LaunchConfig*, Handle, void*, void*> launch{"cuLaunchKernelEx"};
   DriverCall<Handle> load_function{"cuFuncLoad"};
   DriverCall<Handle*, Handle> load_kernel{"cuKernelGetFunction"};

@@ -11,7 +11,7 @@ namespace warpdog::launches {
 using layout::word;
 
 constexpr word log_magic = 0x6568636E75616CULL;  // "launche"
-constexpr word log_version = 1;
+constexpr word log_version = 2;
 constexpr std::uint32_t max_running = 64, max_calls = 16;
 
 // Names the directory in which the driver has been told to make `pipe.PID` and `core.PID`.
@@ -20,10 +20,16 @@ constexpr const char* dumps_variable = "WARPDOG_DUMPS";
 // What the stand-in links against. `warpdog run` makes it a link to the real driver.
 constexpr const char* driver_alias = "libwarpdog-driver.so";
 
+// CU_STREAM_LEGACY and CU_STREAM_PER_THREAD. The log has one of them for the null stream.
+inline void* const legacy_stream = reinterpret_cast<void*>(1);
+inline void* const per_thread_stream = reinterpret_cast<void*>(2);
+
 // A kernel or graph that nothing in its stream holds back, and that has not finished.
 struct Running {
   word serial;
+  const void* stream;
   std::array<std::uint32_t, 3> grid, block;  // zero for a graph
+  std::uint32_t sms, blocks_per_sm;          // zero while unknown
   char name[992];                            // mangled
 };
 
@@ -47,6 +53,6 @@ struct Log {
   Picture picture;
 };
 
-static_assert(sizeof(Log) == 67'632, "a new layout needs a new log_version");
+static_assert(sizeof(Log) == 68'656, "a new layout needs a new log_version");
 
 }  // namespace warpdog::launches

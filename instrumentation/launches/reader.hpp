@@ -9,6 +9,7 @@ namespace warpdog::launches {
 struct Timed {
   word serial = 0;
   Kernel kernel;
+  Index sms = 0;  // of its GPU, if its occupancy is known
   Duration running{};
 };
 

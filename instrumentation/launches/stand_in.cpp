@@ -113,11 +113,16 @@ std::optional<Launch> launch_in(const Binding& binding, const Arguments& argumen
   };
   Launch launch;
   if (binding.role == Role::launch || binding.role == Role::launch_cooperative) {
-    launch = {pointer<void>(arguments[0]), pointer<void>(arguments[8]), sizes(1), sizes(4)};
+    launch = {pointer<void>(arguments[0]), pointer<void>(arguments[8]), sizes(1), sizes(4),
+              static_cast<std::uint32_t>(arguments[7])};
   } else if (const auto* config = pointer<const LaunchConfig>(arguments[0]);
              binding.role == Role::launch_ex && config != nullptr) {
     const std::span attributes(config->attributes, config->attributes != nullptr ? config->attribute_count : 0);
-    launch = {pointer<void>(arguments[1]), config->stream, config->grid, config->block,
+    launch = {pointer<void>(arguments[1]),
+              config->stream,
+              config->grid,
+              config->block,
+              config->shared_bytes,
               std::ranges::any_of(attributes, [](const LaunchAttribute& attribute) {
                 return attribute.id == LaunchAttribute::programmatic_serialization && attribute.value[0] != 0;
               })};
@@ -132,9 +137,8 @@ std::optional<Launch> launch_in(const Binding& binding, const Arguments& argumen
 
 // None if it cannot carry an event.
 std::optional<KernelCall> carrier_in(const Binding& binding, const Launch& launch, const Arguments& arguments) {
-  const auto shared_bytes = static_cast<std::uint32_t>(arguments[7]);
   if (binding.role == Role::launch)
-    return KernelCall{{launch.grid, launch.block, shared_bytes, launch.stream, nullptr, 0},
+    return KernelCall{{launch.grid, launch.block, launch.shared_bytes, launch.stream, nullptr, 0},
                       launch.function,
                       pointer<void>(arguments[9]),
                       pointer<void>(arguments[10])};
@@ -198,7 +202,7 @@ Result pass_other(const Binding& binding, const Arguments& arguments) {
   Tracker::Caller& me = tracker->caller();
   tracker->flush(me);
   if (binding.role == Role::stream_wait) tracker->note_stream_wait();
-  if (binding.role == Role::unload) tracker->forget_names();
+  if (binding.role == Role::unload) tracker->forget_handles();
   if (binding.role == Role::end_context || binding.role == Role::reset_primary || binding.role == Role::release_primary)
     return end_context(*tracker, binding, arguments);
   const Result result = in_view(*tracker, *me.slot, binding.name, [&] { return std::apply(binding.real, arguments); });

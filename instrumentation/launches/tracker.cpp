@@ -74,10 +74,19 @@ void Tracker::note_blocking(Caller& me, const Launch& launch) {
   if (Handle loaded = nullptr; launch.function != nullptr && driver_.load_function(launch.function) != success)
     driver_.load_kernel(&loaded, launch.function);
   me.spare = record(me, me.queue.context, launch.stream);
-  const std::lock_guard guard(lock_);
+  Guard guard(lock_);
+  const auto [kernel, is_new] = kernel_of(me, launch);
+  guard.unlock();
+  // It cannot run yet, so it is not timed yet.
+  if (is_new) ask_for_occupancy(*kernel, driver_);
+  guard.lock();
   if (me.spare.handle != nullptr && me.spare.era == era_)
-    me.slot->blocking_launch = {me.spare.handle, ++serial_, names_.of(launch.function, driver_), launch.grid,
-                                launch.block};
+    me.slot->blocking_launch = {{me.spare.handle, ++serial_, kernel, launch.grid, launch.block}, launch.stream};
+}
+
+KnownKernels::Found Tracker::kernel_of(const Caller& me, const Launch& launch) {
+  const auto [x, y, z] = launch.block;
+  return kernels_.of({launch.function, me.queue.context, x * y * z, launch.shared_bytes}, driver_);
 }
 
 void Tracker::note_return(Caller& me) {
@@ -107,15 +116,16 @@ Handle Tracker::event_to_carry(Caller& me) {
 }
 
 void Tracker::after(Caller& me, const Launch& launch, bool has_carried_event) {
-  if (has_dependent_launches_ && !has_carried_event) [[unlikely]] {
-    const std::lock_guard guard(lock_);
-    me.unfinished = {me.queue, launch, names_.of(launch.function, driver_)};
-    return;
-  }
-  const Event end = has_carried_event ? std::exchange(me.spare, {}) : record(me, me.queue.context, launch.stream);
+  const bool must_wait = has_dependent_launches_ && !has_carried_event;
+  const Event end = has_carried_event ? std::exchange(me.spare, {})
+                    : must_wait       ? Event{}
+                                      : record(me, me.queue.context, launch.stream);
   Guard guard(lock_);
-  const std::string* name = names_.of(launch.function, driver_);
-  mark(std::move(guard), me, end, me.queue, launch, name);
+  const auto [kernel, is_new] = kernel_of(me, launch);
+  if (must_wait) [[unlikely]]
+    me.unfinished = {me.queue, launch, kernel};
+  mark(std::move(guard), me, end, me.queue, launch, kernel);
+  if (is_new) ask_for_occupancy(*kernel, driver_);
 }
 
 void Tracker::flush(Caller& me) {
@@ -125,7 +135,7 @@ void Tracker::flush(Caller& me) {
   if (driver_.current_context(&context) != success || context != last.queue.context || !is_plain(last.launch.stream))
     return;
   const Event end = record(me, context, last.launch.stream);
-  mark(Guard(lock_), me, end, last.queue, last.launch, last.name);
+  mark(Guard(lock_), me, end, last.queue, last.launch, last.kernel);
 }
 
 void Tracker::put_back(Event& event) {
@@ -157,9 +167,9 @@ Tracker::Event Tracker::record(Caller& me, const void* context, Handle stream) {
 }
 
 void Tracker::mark(Guard guard, Caller& me, const Event& event, const Queue& queue, const Launch& launch,
-                   const std::string* name) {
+                   const KnownKernel* kernel) {
   if (event.handle == nullptr || event.era != era_) return;
-  const std::span marks = trails_.add(queue, {event.handle, ++serial_, name, launch.grid, launch.block});
+  const std::span marks = trails_.add(queue, {event.handle, ++serial_, kernel, launch.grid, launch.block});
   me.spare = {trails_.take_spare(event.context), event.context, event.era};
 
   // Thousands of events can pile up between two pictures, and fall out of the cache. But a query costs ten records.
@@ -178,9 +188,9 @@ void Tracker::drop_if_passed(Guard guard, const Queue& queue, Mark mark) {
   if (is_passed) trails_.drop(queue, mark.serial);
 }
 
-void Tracker::forget_names() {
+void Tracker::forget_handles() {
   const std::lock_guard guard(lock_);
-  names_.forget_handles();
+  kernels_.forget_handles();
 }
 
 Handle Tracker::primary_context(int device) const {
@@ -198,7 +208,7 @@ void Tracker::forget(std::optional<Handle> context) {
   ++era_;
   trails_.forget(context);
   for (const auto& slot : call_slots_) slot->blocking_launch.reset();
-  names_.forget_handles();
+  kernels_.forget_handles();
   last_launcher_ = nullptr;
 }
 
@@ -240,7 +250,7 @@ void Tracker::publish() {
   if (!link_.keep()) layout::write(log_.hold, 0);
   const std::lock_guard querying(querying_);
   std::map<Queue, std::vector<Mark>> queues;
-  std::vector<Mark> blocking;
+  std::vector<MarkInStream> blocking;
   std::vector<const char*> calls;
   {
     const std::lock_guard guard(lock_);
@@ -252,20 +262,23 @@ void Tracker::publish() {
         calls.push_back(name);
     }
   }
-  std::map<word, Mark> running;
+  std::map<word, MarkInStream> running;
   for (const auto& [queue, marks] : queues)
-    if (const auto mark = retire(queue, marks); mark && mark->name != nullptr) running.emplace(mark->serial, *mark);
-  for (const Mark& mark : blocking)
-    if (driver_.query_event(mark.event) == success) running.emplace(mark.serial, mark);
+    if (const auto mark = retire(queue, marks); mark && mark->kernel != nullptr)
+      running[mark->serial] = {*mark, queue.stream};
+  for (const MarkInStream& launch : blocking)
+    if (driver_.query_event(launch.mark.event) == success) running[launch.mark.serial] = launch;
 
   layout::write(log_.sequence, log_.sequence + 1);
   std::atomic_thread_fence(std::memory_order_release);
   Picture& picture = log_.picture;
   picture.running_count = picture.call_count = 0;
-  for (const auto& [serial, mark] : running) {
+  for (const auto& [serial, launch] : running) {
     if (picture.running_count == max_running) break;
-    Running& entry = picture.running[picture.running_count++] = {serial, mark.grid, mark.block, {}};
-    layout::write_text(entry.name, *mark.name);
+    const auto& [mark, stream] = launch;
+    Running& entry = picture.running[picture.running_count++] = {
+        serial, stream, mark.grid, mark.block, mark.kernel->sms, mark.kernel->blocks_per_sm, {}};
+    layout::write_text(entry.name, mark.kernel->name);
   }
   for (const char* call : calls)
     if (picture.call_count < max_calls) layout::write_text(picture.calls[picture.call_count++].name, call);

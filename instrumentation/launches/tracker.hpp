@@ -8,7 +8,7 @@
 
 #include <warpdog/detail/link.hpp>
 
-#include "instrumentation/launches/kernel_names.hpp"
+#include "instrumentation/launches/known_kernels.hpp"
 #include "instrumentation/launches/manners.hpp"
 #include "instrumentation/launches/trails.hpp"
 
@@ -18,6 +18,7 @@ struct Launch {
   Handle function = nullptr;  // null for a graph
   Handle stream = nullptr;
   std::array<std::uint32_t, 3> grid{}, block{};
+  std::uint32_t shared_bytes = 0;
   bool is_dependent = false;  // it may overlap the kernel before it, so nothing may stand between the two
 };
 
@@ -27,18 +28,22 @@ class Tracker {
   [[gnu::cold, gnu::noinline]] static Tracker* started();
   static Tracker* if_started() { return only.load(); }
 
+  struct MarkInStream {
+    Mark mark;
+    const void* stream;
+  };
   // Where a thread notes the call that it is in.
   struct CallSlot {
     std::atomic<const char*> name;
     std::atomic<word> serial;
     word published = 0;
     std::atomic<bool> is_free;
-    std::optional<Mark> blocking_launch;  // under `lock_`; its event comes before the kernel
+    std::optional<MarkInStream> blocking_launch;  // under `lock_`; its event comes before the kernel
   };
   struct Unfinished {
     Queue queue;
     Launch launch;
-    const std::string* name;
+    const KnownKernel* kernel;
   };
   struct Event {
     Handle handle = nullptr;
@@ -72,7 +77,7 @@ class Tracker {
   // Records the end that this thread's last launch lacks.
   [[gnu::noinline]] void flush(Caller& me);
   [[nodiscard]] const Driver& driver() const { return driver_; }
-  void forget_names();
+  void forget_handles();
   // Null if it is not active.
   [[nodiscard]] Handle primary_context(int device) const;
   // The publisher touches no event while the result lives.
@@ -95,10 +100,12 @@ class Tracker {
   [[gnu::cold, gnu::noinline]] void find_spare(Caller& me, const void* context);
   [[gnu::noinline]] void take_over(Caller& me, const Queue& queue, const Launch& launch);
   [[gnu::cold, gnu::noinline]] void note_blocking(Caller& me, const Launch& launch);
+  // Under `lock_`.
+  KnownKernels::Found kernel_of(const Caller& me, const Launch& launch);
   Handle spare_event(Caller& me, const void* context);
   Event record(Caller& me, const void* context, Handle stream);
   void mark(Guard guard, Caller& me, const Event& event, const Queue& queue, const Launch& launch,
-            const std::string* name);
+            const KnownKernel* kernel);
   [[gnu::cold, gnu::noinline]] void drop_if_passed(Guard guard, const Queue& queue, Mark mark);
   void publish();
   std::optional<Mark> retire(const Queue& queue, std::span<const Mark> marks);
@@ -122,7 +129,7 @@ class Tracker {
   Trails trails_;
   Queue marked_queue_;  // the last launcher's, once its start has been marked
   std::vector<std::unique_ptr<CallSlot>> call_slots_;
-  KernelNames names_;
+  KnownKernels kernels_;
 };
 
 }  // namespace warpdog::launches

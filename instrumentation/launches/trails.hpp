@@ -5,10 +5,9 @@
 #include <map>
 #include <optional>
 #include <span>
-#include <string>
 #include <vector>
 
-#include "instrumentation/launches/driver.hpp"
+#include "instrumentation/launches/known_kernels.hpp"
 
 namespace warpdog::launches {
 
@@ -20,11 +19,11 @@ struct Queue {
   auto operator<=>(const Queue&) const = default;
 };
 
-// A point in a stream: the end of a launch, or, without a name, the point from which the next one can run.
+// A point in a stream: the end of a launch, or, without a kernel, the point from which the next one can run.
 struct Mark {
   Handle event;
   word serial;
-  const std::string* name;
+  const KnownKernel* kernel;
   std::array<std::uint32_t, 3> grid, block;
 };
 

@@ -17,10 +17,9 @@ namespace {
 using Clock = std::chrono::steady_clock;
 using Event = std::atomic<Clock::time_point>;
 
-Clock::time_point& end_of(void* stream) {
-  static std::map<void*, Clock::time_point> ends;
-  return ends[stream == nullptr ? reinterpret_cast<void*>(1) : stream];
-}
+std::map<void*, Clock::time_point> ends;
+
+Clock::time_point& end_of(void* stream) { return ends[stream == nullptr ? reinterpret_cast<void*>(1) : stream]; }
 
 bool is_capturing = false;
 
@@ -36,7 +35,7 @@ int occupy(void* stream, unsigned ms) {
 }
 
 int drain() {
-  std::this_thread::sleep_until(end_of(nullptr));
+  for (const auto& [stream, end] : ends) std::this_thread::sleep_until(end);
   return 0;
 }
 
@@ -84,9 +83,24 @@ int cuDeviceGetCount(int* count) {
   return 0;
 }
 
-int cuDeviceGetAttribute(int* major, int /*attribute*/, int device) {
-  *major = device == 0 ? 9 : setting("FAKE_MAJOR", 9);
+int cuDeviceGetAttribute(int* value, int attribute, int device) {
+  constexpr int multiprocessor_count = 16;
+  *value = attribute == multiprocessor_count ? 10 : device == 0 ? 9 : setting("FAKE_MAJOR", 9);
   return 0;
+}
+
+int cuCtxGetDevice(int* device) {
+  *device = 0;
+  return 0;
+}
+
+int cuOccupancyMaxActiveBlocksPerMultiprocessor(int* blocks, void* /*kernel*/, int threads, std::size_t shared_bytes) {
+  static int asked = 0;
+  ++asked;
+  if (asked > setting("FAKE_MOST_OCCUPANCIES", asked)) std::abort();
+  std::this_thread::sleep_for(std::chrono::milliseconds(setting("FAKE_OCCUPANCY_MS", 0)));
+  *blocks = std::min(2048 / threads, static_cast<int>(100'000 / (shared_bytes + 1)));
+  return setting("FAKE_OCCUPANCY_ERROR", 0);
 }
 
 int cuCtxGetCurrent(void** context) {

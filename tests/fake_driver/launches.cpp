@@ -1,8 +1,10 @@
 // fake_launches exported|looked_up STEP...: a step is KERNEL:MS, wait:MS, or the name of a call. With a & before it, it
-// is made in a new thread.
+// is made in a new thread. threads:N, shared:BYTES and stream:HANDLE hold for the launches after them.
 #include <dlfcn.h>
 
 #include <cstdio>
+#include <map>
+#include <set>
 #include <string>
 #include <thread>
 
@@ -17,17 +19,21 @@ int main(int argc, char** argv) {
           name, &function, 13000, 0, nullptr);
     return reinterpret_cast<int (*)(decltype(arguments)...)>(function)(arguments...);
   };
-  const auto take = [&](char* text) {
-    const std::string step = text;
+  std::map<std::string, long> shape = {{"threads", 64}, {"shared", 0}, {"stream", 0}};
+  std::set<std::string> kernels;
+  const auto take = [&](const std::string& step) {
     const std::size_t colon = step.find(':');
-    const int ms = colon == std::string::npos ? 0 : std::stoi(step.substr(colon + 1));
+    const std::string name = step.substr(0, colon);
+    const int number = colon == std::string::npos ? 0 : std::stoi(step.substr(colon + 1));
     if (colon == std::string::npos) {
-      call(text);
-    } else if (step.starts_with("wait:")) {
-      call("cuStreamWaitValue32", none, ms);
+      call(name.c_str());
+    } else if (name == "wait") {
+      call("cuStreamWaitValue32", none, number);
+    } else if (shape.contains(name)) {
+      shape[name] = number;
     } else {
-      text[colon] = '\0';
-      call("cuLaunchKernel", text, ms, 1, 1, 64, 1, 1, 0, none, none, none);
+      call("cuLaunchKernel", kernels.insert(name).first->c_str(), number, 1, 1, shape["threads"], 1, 1, shape["shared"],
+           shape["stream"], none, none);
     }
   };
   for (int i = 2; i < argc; ++i) {

@@ -143,6 +143,16 @@ int main(int argc, char** argv) {
          if (broken) endless<<<100'000, 1, 0, one>>>(never);
          queue(one, 1);
        }},
+      {"described",
+       [&] {
+         constexpr int threads = 96, bytes = 40'000;
+         int sms = 0, per_sm = 0;
+         check(cudaDeviceGetAttribute(&sms, cudaDevAttrMultiProcessorCount, 0));
+         check(cudaOccupancyMaxActiveBlocksPerMultiprocessor(&per_sm, endless, threads, bytes));
+         std::printf("%p\n%d SMs x %d", static_cast<void*>(one), sms, per_sm);
+         std::fflush(stdout);
+         if (broken) endless<<<2, threads, bytes, one>>>(never);
+       }},
       {"threads",
        [&] {
          for (unsigned i = 0; i < 30; ++i) std::thread(queue, one, 1).join();

@@ -42,6 +42,12 @@ Finding check_ended(const Outcome& outcome, const std::string& kernel) {
   return outcome.report.findings[0];
 }
 
+// Of the report on a kernel of 5,000 blocks that hangs after these steps.
+std::string basis_after(Words steps, const Words& settings = {}) {
+  steps.insert(steps.end(), {"stuck:5000", "cuCtxSynchronize"});
+  return check_ended(on_driver_with(settings, steps), "stuck").basis;
+}
+
 void check_route(const std::string& route, const std::string& kernel, const std::string& mode = not_blocking) {
   INFO(route);
   const Outcome healthy = run(watched({mode, program("unwatched"), route}, timeout));
@@ -65,6 +71,39 @@ TEST_CASE("overdue: a kernel is named and ended however the driver was reached")
     CHECK(has(finding.summary, "the host is blocked in cuMemFree"));
     CHECK(has(finding.advice, "--dump"));
   }
+}
+
+TEST_CASE("overdue: the report gives the kernel's stream") {
+  for (const char* mode : {not_blocking, blocking}) {
+    CHECK(has(basis_after({"stream:4096", "stuck:1", "stream:0"}, {mode}), "nothing in the default stream"));
+    CHECK(has(basis_after({"stream:2"}, {mode}), "nothing in its thread's default stream"));
+    CHECK(has(basis_after({"stuck:1", "stream:4096"}, {mode}), "nothing in stream 0x1000 "));
+  }
+}
+
+TEST_CASE("overdue: the report gives the occupancy of this launch, which is asked for once") {
+  for (const char* mode : {not_blocking, blocking, "FAKE_VERSION=13000"}) {
+    CHECK(has(basis_after({"stuck:1", "threads:1024", "stuck:1"}, {mode, "FAKE_MOST_OCCUPANCIES=2"}),
+              "at most 20 of its blocks at once (10 SMs x 2), so a wait for all of them cannot end"));
+    CHECK(has(basis_after({"stuck:1", "shared:30000"}, {mode}), "(10 SMs x 3)"));
+  }
+  CHECK(basis_after({"threads:4", "shared:199"}).ends_with("at most 5000 of its blocks at once (10 SMs x 500)"));
+}
+
+TEST_CASE("overdue: a kernel is found though its occupancy comes late or never") {
+  CHECK(has(basis_after({}, {"FAKE_OCCUPANCY_MS=150"}), "(10 SMs x 32)"));
+  for (const char* trouble : {"FAKE_OCCUPANCY_MS=100000", "FAKE_OCCUPANCY_ERROR=1"})
+    CHECK(basis_after({}, {trouble}).ends_with("cannot see inside it"));
+  check_left_alone(on_driver_with({blocking, "FAKE_OCCUPANCY_MS=1000"}, {"quick:5"}));
+}
+
+TEST_CASE("overdue: past the limit of shapes a kernel still has its name, and earlier shapes their occupancy") {
+  Words steps = {"stuck:0"};
+  for (int bytes = 1; bytes < 16'384; ++bytes) steps.insert(steps.end(), {fmt::format("shared:{}", bytes), "stuck:0"});
+  steps.insert(steps.end(), {"shared:20000", "stuck:0", "shared:30000"});
+  CHECK(basis_after(steps, {"FAKE_MOST_OCCUPANCIES=16384"}).ends_with("cannot see inside it"));
+  steps.emplace_back("shared:0");
+  CHECK(has(basis_after(steps), "(10 SMs x 32)"));
 }
 
 TEST_CASE("overdue: a kernel is forgotten only when its context really ends") {
@@ -185,6 +224,18 @@ TEST_SUITE("device") {
     check_route("graph", "a CUDA graph");
     check_route("early_trigger", "trigger_then_count");
     CHECK(run(watched({program("unwatched"), "fault"}, timeout)).out == "cudaErrorIllegalAddress\n");
+  }
+
+  TEST_CASE("overdue: the stream and the occupancy are those that the program is told") {
+    if (!has_real_driver()) return;
+    for (const char* mode : {not_blocking, blocking}) {
+      const Outcome outcome = run(watched({mode, program("unwatched"), "described", "broken"}, timeout));
+      const std::string basis = check_ended(outcome, "endless").basis;
+      const std::size_t between = outcome.out.find('\n');
+      REQUIRE(between != std::string::npos);
+      CHECK(has(basis, "nothing in stream " + outcome.out.substr(0, between) + " "));
+      CHECK(has(basis, "at once (" + outcome.out.substr(between + 1) + ")"));
+    }
   }
 
   TEST_CASE("overdue: launches that block") {
