@@ -15,11 +15,11 @@ using namespace std::chrono_literals;
 Tracker* Tracker::started() {
   // Never destroyed: launches may come until the process ends.
   [[maybe_unused]] static const bool tried = [] {
-    auto* file = new detail::shared_file<Log>;
+    auto file = std::make_unique<detail::shared_file<Log>>();
     file->get().magic = log_magic;
     file->get().version = log_version;
     layout::write_text(file->get().dumps, environment(dumps_variable));
-    only = new Tracker(*file);
+    only = new Tracker(std::move(file));
     // A child has no publisher, and must not keep its parent's connection open.
     pthread_atfork(nullptr, nullptr, [] {
       if (Tracker* inherited = only.exchange(nullptr)) inherited->link_.drop();

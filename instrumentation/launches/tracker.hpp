@@ -92,7 +92,8 @@ class Tracker {
  private:
   using Guard = std::unique_lock<std::mutex>;
 
-  explicit Tracker(const detail::shared_file<Log>& file) : link_(file.fd(), log_magic), log_(file.get()) {}
+  explicit Tracker(std::unique_ptr<detail::shared_file<Log>> file)
+      : file_(std::move(file)), link_(file_->fd(), log_magic), log_(file_->get()) {}
   // Whether work in this stream runs, and is not captured.
   [[nodiscard]] bool is_plain(Handle stream) const;
   [[gnu::cold, gnu::noinline]] void enrol(Caller& me);
@@ -115,6 +116,7 @@ class Tracker {
 
   Driver driver_;
   const Manners manners_ = manners_of(driver_);
+  std::unique_ptr<detail::shared_file<Log>> file_;
   detail::watchdog_link link_;
   Log& log_;
 

@@ -6,6 +6,7 @@
 #include <atomic>
 #include <chrono>
 #include <cstdlib>
+#include <deque>
 #include <map>
 #include <thread>
 
@@ -143,7 +144,9 @@ int cuFuncGetName(const char** name, const char* kernel) {
 }
 
 int cuEventCreate(Event** event) {
-  *event = new Event;
+  // The stand-in may query them until the process ends.
+  static auto& events = *new std::deque<Event>;
+  *event = &events.emplace_back();
   return 0;
 }
 

@@ -188,6 +188,17 @@ TEST_CASE("overdue: the log is on unless it is turned off, and a killed run's fi
   CHECK(std::filesystem::is_empty(temporary / "."));
 }
 
+TEST_CASE("overdue: a leak checker finds nothing of the log") {
+  const Words checked = {"env", "LD_PRELOAD=liblsan.so.0"};
+  if (!run({checked[0], checked[1], "true"}).err.empty()) {
+    MESSAGE("skipped: this needs LeakSanitizer");
+    return;
+  }
+  const Outcome outcome = on_driver_with(checked, {"a:5", "&b:5", "cuCtxSynchronize"});
+  check_left_alone(outcome);
+  CHECK(outcome.err == "");
+}
+
 TEST_CASE("overdue: a pattern goes before the general timeout") {
   const Words options = {"--kernel-timeout", "solv=off", "--kernel-timeout", "300ms", "--kernel-timeout", "sort_*s=1h"};
   check_ended(
