@@ -8,6 +8,7 @@
 #include <cstdlib>
 #include <deque>
 #include <map>
+#include <span>
 #include <thread>
 
 #include "instrumentation/environment.hpp"
@@ -20,7 +21,7 @@ using Event = std::atomic<Clock::time_point>;
 
 std::map<void*, Clock::time_point> ends;
 
-Clock::time_point& end_of(void* stream) { return ends[stream == nullptr ? reinterpret_cast<void*>(1) : stream]; }
+Clock::time_point& end_of(void* stream) { return ends[stream == nullptr ? warpdog::launches::legacy_stream : stream]; }
 
 bool is_capturing = false;
 
@@ -59,14 +60,15 @@ int cuLaunchKernel(void* /*kernel*/, unsigned blocks, unsigned, unsigned, unsign
   return end_of_launch();
 }
 
-// Only the stand-in calls it, with an event.
 int cuLaunchKernelEx(const warpdog::launches::LaunchConfig* config, void* /*kernel*/, void*, void*) {
   if (is_capturing) std::abort();
   if (const int refusal = setting("FAKE_REFUSAL", 0); refusal != 0) return refusal;
   const Clock::time_point start = end_of(config->stream);
   occupy(config->stream, config->grid[0]);
-  *static_cast<Event*>(config->attributes[0].event.handle) =
-      setting("FAKE_EARLY_EVENTS", 0) != 0 ? start : end_of(config->stream);
+  for (const auto& attribute : std::span(config->attributes, config->attribute_count))
+    if (attribute.id == warpdog::launches::LaunchAttribute::programmatic_event)
+      *static_cast<Event*>(attribute.event.handle) =
+          setting("FAKE_EARLY_EVENTS", 0) != 0 ? start : end_of(config->stream);
   return end_of_launch();
 }
 

@@ -1,5 +1,5 @@
 // fake_launches exported|looked_up STEP...: a step is KERNEL:MS, wait:MS, or the name of a call. With a & before it, it
-// is made in a new thread. threads:N, shared:BYTES and stream:HANDLE hold for the launches after them.
+// is made in a new thread. threads:N, shared:BYTES, stream:HANDLE and dependent:1 hold for the launches after them.
 #include <dlfcn.h>
 
 #include <cstdio>
@@ -7,6 +7,8 @@
 #include <set>
 #include <string>
 #include <thread>
+
+#include "instrumentation/launches/driver.hpp"
 
 int main(int argc, char** argv) {
   void* driver = dlopen("libcuda.so.1", RTLD_NOW);
@@ -19,21 +21,27 @@ int main(int argc, char** argv) {
           name, &function, 13000, 0, nullptr);
     return reinterpret_cast<int (*)(decltype(arguments)...)>(function)(arguments...);
   };
-  std::map<std::string, long> shape = {{"threads", 64}, {"shared", 0}, {"stream", 0}};
+  std::map<std::string, std::uint32_t> shape = {{"threads", 64}, {"shared", 0}, {"stream", 0}, {"dependent", 0}};
   std::set<std::string> kernels;
   const auto take = [&](const std::string& step) {
     const std::size_t colon = step.find(':');
     const std::string name = step.substr(0, colon);
-    const int number = colon == std::string::npos ? 0 : std::stoi(step.substr(colon + 1));
+    const std::uint32_t number = colon == std::string::npos ? 0 : std::stoi(step.substr(colon + 1));
+    void* const stream = reinterpret_cast<void*>(std::uintptr_t{shape["stream"]});
     if (colon == std::string::npos) {
       call(name.c_str());
     } else if (name == "wait") {
       call("cuStreamWaitValue32", none, number);
     } else if (shape.contains(name)) {
       shape[name] = number;
+    } else if (shape["dependent"] != 0) {
+      using namespace warpdog::launches;
+      const LaunchAttribute overlap = {LaunchAttribute::programmatic_serialization, {.value = {1}}};
+      const LaunchConfig config = {{number, 1, 1}, {shape["threads"], 1, 1}, shape["shared"], stream, &overlap, 1};
+      call("cuLaunchKernelEx", &config, kernels.insert(name).first->c_str(), none, none);
     } else {
       call("cuLaunchKernel", kernels.insert(name).first->c_str(), number, 1, 1, shape["threads"], 1, 1, shape["shared"],
-           shape["stream"], none, none);
+           stream, none, none);
     }
   };
   for (int i = 2; i < argc; ++i) {

@@ -144,6 +144,15 @@ TEST_CASE("overdue: a launch carries its event only where that shows its end") {
     check_ended(on_driver_with(driver, steps), "stuck");
 }
 
+TEST_CASE("overdue: dependent launches have no event between them, and the last one is found with its occupancy") {
+  // One event comes before them, and one after.
+  for (const char* driver : {"FAKE_VERSION=12080", "FAKE_VERSION=13000"})
+    CHECK(has(basis_after({"dependent:1", "a:5", "b:5", "threads:1024"}, {driver, "FAKE_MOST_RECORDS=2"}),
+              "(10 SMs x 2)"));
+  check_ended(on_driver_with({}, {"dependent:1", "stuck:100000", "dependent:0", "later:5", "cuMemFree"}), "stuck");
+  check_left_alone(on_driver_with({}, {"dependent:1", "a:5", "wait:1000", "b:5", "cuMemFree"}));
+}
+
 TEST_CASE("overdue: threads that take turns in a stream need no more events than one, and its waits still count") {
   check_ended(on_driver_with({"FAKE_MOST_RECORDS=5"}, {"a:5", "&b:5", "stuck:100000", "&c:5", "cuMemFree"}), "stuck");
   check_left_alone(on_driver_with({}, {"a:5", "wait:1000", "&b:5", "&wait:1000", "c:5", "cuMemFree"}));
