@@ -305,8 +305,7 @@ class Explainer {
     finding_.waiters.clear();
     finding_.culprits.clear();
     finding_.summary = format("it has run for {}{}", duration_text(root_.waited), blocked_host());
-    finding_.basis = format("nothing in {} holds it back, and the launch log cannot see inside it",
-                            kernel_.stream.empty() ? "its stream" : kernel_.stream);
+    finding_.basis = format("nothing in {} holds it back, and the launch log cannot see inside it", kernel_.stream);
     if (kernel_.occupancy) {
       const Index sms = snapshot_.device.sms, per_sm = kernel_.occupancy->blocks_per_sm;
       const std::size_t room = std::size_t{sms} * per_sm;

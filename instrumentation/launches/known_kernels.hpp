@@ -29,8 +29,7 @@ struct KnownKernel {
   mutable std::atomic<std::uint32_t> sms = 0, blocks_per_sm = 0;  // zero while unknown
 };
 
-// In the kernel's context. The driver may make it wait, so no lock may be held, and a launch that can run is marked
-// first.
+// In the kernel's context. The driver may make it wait, so no lock may be held.
 [[gnu::cold, gnu::noinline]] inline void ask_for_occupancy(const KnownKernel& kernel, const Driver& driver) {
   constexpr int multiprocessor_count = 16;
   const KernelUse& use = kernel.use;

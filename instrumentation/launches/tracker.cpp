@@ -12,14 +12,16 @@ namespace warpdog::launches {
 
 using namespace std::chrono_literals;
 
+Tracker::LogFile::LogFile() {
+  get().magic = log_magic;
+  get().version = log_version;
+  layout::write_text(get().dumps, environment(dumps_variable));
+}
+
 Tracker* Tracker::started() {
   // Never destroyed: launches may come until the process ends.
   [[maybe_unused]] static const bool tried = [] {
-    auto file = std::make_unique<detail::shared_file<Log>>();
-    file->get().magic = log_magic;
-    file->get().version = log_version;
-    layout::write_text(file->get().dumps, environment(dumps_variable));
-    only = new Tracker(std::move(file));
+    only = new Tracker;
     // A child has no publisher, and must not keep its parent's connection open.
     pthread_atfork(nullptr, nullptr, [] {
       if (Tracker* inherited = only.exchange(nullptr)) inherited->link_.drop();
@@ -74,12 +76,8 @@ void Tracker::note_blocking(Caller& me, const Launch& launch) {
   if (Handle loaded = nullptr; launch.function != nullptr && driver_.load_function(launch.function) != success)
     driver_.load_kernel(&loaded, launch.function);
   me.spare = record(me, me.queue.context, launch.stream);
-  Guard guard(lock_);
-  const auto [kernel, is_new] = kernel_of(me, launch);
-  guard.unlock();
-  // It cannot run yet, so it is not timed yet.
-  if (is_new) ask_for_occupancy(*kernel, driver_);
-  guard.lock();
+  const KnownKernel* kernel = kernel_with_occupancy(me, launch);
+  const std::lock_guard guard(lock_);
   if (me.spare.handle != nullptr && me.spare.era == era_)
     me.slot->blocking_launch = {{me.spare.handle, ++serial_, kernel, launch.grid, launch.block}, launch.stream};
 }
@@ -87,6 +85,14 @@ void Tracker::note_blocking(Caller& me, const Launch& launch) {
 KnownKernels::Found Tracker::kernel_of(const Caller& me, const Launch& launch) {
   const auto [x, y, z] = launch.block;
   return kernels_.of({launch.function, me.queue.context, x * y * z, launch.shared_bytes}, driver_);
+}
+
+const KnownKernel* Tracker::kernel_with_occupancy(const Caller& me, const Launch& launch) {
+  Guard guard(lock_);
+  const auto [kernel, is_new] = kernel_of(me, launch);
+  guard.unlock();
+  if (is_new) ask_for_occupancy(*kernel, driver_);
+  return kernel;
 }
 
 void Tracker::note_return(Caller& me) {
@@ -116,15 +122,15 @@ Handle Tracker::event_to_carry(Caller& me) {
 }
 
 void Tracker::after(Caller& me, const Launch& launch, bool has_carried_event) {
-  const bool must_wait = has_dependent_launches_ && !has_carried_event;
-  const Event end = has_carried_event ? std::exchange(me.spare, {})
-                    : must_wait       ? Event{}
-                                      : record(me, me.queue.context, launch.stream);
+  if (has_dependent_launches_ && !has_carried_event) [[unlikely]] {
+    me.unfinished = {me.queue, launch, kernel_with_occupancy(me, launch)};
+    return;
+  }
+  const Event end = has_carried_event ? std::exchange(me.spare, {}) : record(me, me.queue.context, launch.stream);
   Guard guard(lock_);
   const auto [kernel, is_new] = kernel_of(me, launch);
-  if (must_wait) [[unlikely]]
-    me.unfinished = {me.queue, launch, kernel};
   mark(std::move(guard), me, end, me.queue, launch, kernel);
+  // Only now, so that a slow answer cannot hide a hang.
   if (is_new) ask_for_occupancy(*kernel, driver_);
 }
 

@@ -92,8 +92,11 @@ class Tracker {
  private:
   using Guard = std::unique_lock<std::mutex>;
 
-  explicit Tracker(std::unique_ptr<detail::shared_file<Log>> file)
-      : file_(std::move(file)), link_(file_->fd(), log_magic), log_(file_->get()) {}
+  struct LogFile : detail::shared_file<Log> {
+    LogFile();
+  };
+
+  Tracker() : link_(file_.fd(), log_magic), log_(file_.get()) {}
   // Whether work in this stream runs, and is not captured.
   [[nodiscard]] bool is_plain(Handle stream) const;
   [[gnu::cold, gnu::noinline]] void enrol(Caller& me);
@@ -103,6 +106,8 @@ class Tracker {
   [[gnu::cold, gnu::noinline]] void note_blocking(Caller& me, const Launch& launch);
   // Under `lock_`.
   KnownKernels::Found kernel_of(const Caller& me, const Launch& launch);
+  // For a launch that is not timed yet, since this may wait for the driver.
+  [[gnu::noinline]] const KnownKernel* kernel_with_occupancy(const Caller& me, const Launch& launch);
   Handle spare_event(Caller& me, const void* context);
   Event record(Caller& me, const void* context, Handle stream);
   void mark(Guard guard, Caller& me, const Event& event, const Queue& queue, const Launch& launch,
@@ -116,7 +121,7 @@ class Tracker {
 
   Driver driver_;
   const Manners manners_ = manners_of(driver_);
-  std::unique_ptr<detail::shared_file<Log>> file_;
+  LogFile file_;
   detail::watchdog_link link_;
   Log& log_;
 
