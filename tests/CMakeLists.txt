@@ -50,6 +50,7 @@ add_executable(warpdog-tests
   system/torch.cpp
   system/warnings.cpp
   unit/diagnose.cpp
+  unit/launches.cpp
   unit/machine_code.cpp
   unit/report.cpp
   unit/translate.cpp)

@@ -8,12 +8,14 @@
 
 namespace warpdog::launches {
 
-// The arguments of cuLaunchKernelEx.
-struct KernelCall {
-  LaunchConfig config;
-  Handle function;
+// A launch by any route, in the terms of cuLaunchKernelEx.
+struct Launch {
+  LaunchConfig config;  // its stream is never null
+  Handle function;      // null for a graph
   void* parameters;
   void* extra;
+  bool can_carry_event;
+  bool is_dependent;  // it may overlap the kernel before it, so nothing may stand between the two
 };
 
 constexpr std::size_t most_attributes = 8;
@@ -21,7 +23,8 @@ constexpr std::size_t most_attributes = 8;
 // Any other attribute may be an event of the program's own, or have a meaning that is not known here.
 inline bool is_harmless(const LaunchAttribute& attribute) {
   // Ignore, access policy window, cooperative, cluster size and policy, serialization, priority, memory domains.
-  constexpr std::array ids = {0, 1, 2, 4, 5, LaunchAttribute::programmatic_serialization, 8, 9, 10};
+  constexpr std::array ids = {0, 1, LaunchAttribute::cooperative, 4, 5, LaunchAttribute::programmatic_serialization, 8,
+                              9, 10};
   return std::ranges::count(ids, attribute.id) != 0;
 }
 
@@ -31,12 +34,14 @@ inline bool can_carry_event(const LaunchConfig& config) {
           std::ranges::all_of(std::span(config.attributes, config.attribute_count), is_harmless));
 }
 
-inline Result launch_carrying(Handle event, KernelCall call, const Driver& driver) {
+inline Result launch_carrying(Handle event, const Launch& launch, const Driver& driver) {
+  LaunchConfig config = launch.config;
   std::array<LaunchAttribute, most_attributes + 1> attributes;
-  std::copy_n(call.config.attributes, call.config.attribute_count, attributes.begin());
-  attributes[call.config.attribute_count++] = {LaunchAttribute::programmatic_event, {.event = {event, 0, 0}}};
-  call.config.attributes = attributes.data();
-  return driver.launch(&call.config, call.function, call.parameters, call.extra);
+  if (config.attribute_count != 0) [[unlikely]]
+    std::copy_n(config.attributes, config.attribute_count, attributes.begin());
+  attributes[config.attribute_count++] = {LaunchAttribute::programmatic_event, {.event = {event, 0, 0}}};
+  config.attributes = attributes.data();
+  return driver.launch(&config, launch.function, launch.parameters, launch.extra);
 }
 
 }  // namespace warpdog::launches

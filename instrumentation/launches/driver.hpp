@@ -18,7 +18,7 @@ constexpr int relaxed_capture = 2;
 
 // CUlaunchAttribute and CUlaunchConfig.
 struct LaunchAttribute {
-  static constexpr int programmatic_serialization = 6, programmatic_event = 7;
+  static constexpr int cooperative = 2, programmatic_serialization = 6, programmatic_event = 7;
 
   struct Event {
     Handle handle;
@@ -49,9 +49,11 @@ inline void* real_function(const char* name) {
 template <class... Arguments>
 class DriverCall {
  public:
-  explicit DriverCall(const char* name) : function_(reinterpret_cast<Result (*)(Arguments...)>(real_function(name))) {}
+  explicit DriverCall(const char* name) : function_(reinterpret_cast<Result (*)(Arguments...)>(real_function(name))) {
+    if (function_ == nullptr) function_ = [](Arguments... /*unused*/) { return not_found; };
+  }
 
-  Result operator()(Arguments... arguments) const { return function_ != nullptr ? function_(arguments...) : not_found; }
+  Result operator()(Arguments... arguments) const { return function_(arguments...); }
 
  private:
   Result (*function_)(Arguments...);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <atomic>
+#include <cstring>
 #include <set>
 #include <string>
 #include <tuple>
@@ -11,6 +12,11 @@
 
 namespace warpdog::launches {
 
+// One branch, where comparing by members has one for each.
+template <class T>
+requires std::has_unique_object_representations_v<T>
+bool is_same_memory(const T& one, const T& other) { return std::memcmp(&one, &other, sizeof(T)) == 0; }
+
 // What the driver needs to work out an occupancy.
 struct KernelUse {
   Handle function = nullptr;  // null for a graph
@@ -18,6 +24,7 @@ struct KernelUse {
   std::uint32_t threads = 0, shared_bytes = 0;
 
   auto operator<=>(const KernelUse&) const = default;
+  bool operator==(const KernelUse& other) const { return is_same_memory(*this, other); }
 };
 
 struct KnownKernel {
@@ -42,6 +49,13 @@ struct KnownKernel {
   kernel.blocks_per_sm = blocks;
 }
 
+struct HashOfUse {
+  word operator()(const KernelUse& use) const {
+    constexpr word golden_ratio = 0x9E3779B97F4A7C15;
+    return (reinterpret_cast<word>(use.function) + (word{use.threads} << 32) + use.shared_bytes) * golden_ratio;
+  }
+};
+
 // It is not thread-safe.
 class KnownKernels {
  public:
@@ -51,36 +65,6 @@ class KnownKernels {
   };
 
   Found of(const KernelUse& use, const Driver& driver) {
-    Recent& recent = recent_[Hash()(use) >> (64 - place_bits)];
-    if (recent.use == use && recent.kernel != nullptr) [[likely]]
-      return {recent.kernel, false};
-    const Found found = look_up(use, driver);
-    recent = {use, found.kernel};
-    return found;
-  }
-
-  // After an unload, a handle may come back for another kernel.
-  void forget_handles() {
-    recent_ = {};
-    by_use_.clear();
-  }
-
- private:
-  struct alignas(32) Recent {
-    KernelUse use;
-    const KnownKernel* kernel = nullptr;
-  };
-  struct Hash {
-    word operator()(const KernelUse& use) const {
-      constexpr word golden_ratio = 0x9E3779B97F4A7C15;
-      return (reinterpret_cast<word>(use.function) + (word{use.threads} << 32) + use.shared_bytes) * golden_ratio;
-    }
-  };
-  static constexpr int place_bits = 7;
-  // Past this many, further uses are known only by their names.
-  static constexpr std::size_t most_uses = 16'384;
-
-  [[gnu::noinline]] Found look_up(const KernelUse& use, const Driver& driver) {
     if (const auto known = by_use_.find(use); known != by_use_.end()) return {known->second, false};
     const char* name = use.function == nullptr ? "a CUDA graph" : "";
     if (use.function != nullptr && driver.function_name(&name, use.function) != success &&
@@ -91,10 +75,45 @@ class KnownKernels {
     return {by_use_[use] = &*all_.emplace(kept, name).first, true};
   }
 
-  // A look into the map misses the cache three times, and one into this table once.
-  std::array<Recent, 1 << place_bits> recent_{};
-  std::unordered_map<KernelUse, const KnownKernel*, Hash> by_use_;
+  // After an unload, a handle may come back for another kernel.
+  void forget_handles() { by_use_.clear(); }
+
+ private:
+  // Past this many, further uses are known only by their names.
+  static constexpr std::size_t most_uses = 16'384;
+
+  std::unordered_map<KernelUse, const KnownKernel*, HashOfUse> by_use_;
   std::set<KnownKernel> all_;
+};
+
+// Those that one thread has launched of late. A look here needs no lock, and misses the cache at most once.
+class RecentKernels {
+ public:
+  // Null if it is not here.
+  [[nodiscard]] const KnownKernel* find(const KernelUse& use) const {
+    const Entry& entry = entries_[place_of(use)];
+    if (is_stale_ || entry.use != use) [[unlikely]]
+      return nullptr;
+    return entry.kernel;
+  }
+
+  // These two need the lock of the known kernels, and the second may be called by any thread.
+  void keep(const KernelUse& use, const KnownKernel* kernel) {
+    if (is_stale_.exchange(false)) entries_ = {};
+    entries_[place_of(use)] = {use, kernel};
+  }
+  void forget_handles() { is_stale_ = true; }
+
+ private:
+  struct alignas(32) Entry {
+    KernelUse use;
+    const KnownKernel* kernel = nullptr;
+  };
+  static constexpr int place_bits = 7;
+  static std::size_t place_of(const KernelUse& use) { return HashOfUse()(use) >> (64 - place_bits); }
+
+  std::atomic<bool> is_stale_ = false;
+  std::array<Entry, 1 << place_bits> entries_{};
 };
 
 }  // namespace warpdog::launches

@@ -106,47 +106,48 @@ void hook_result_of_look_up(const Arguments& arguments) {
     found = bind({hook->name, hook->role, found, (arguments[3] & per_thread_default_stream) != 0});
 }
 
-std::optional<Launch> launch_in(const Binding& binding, const Arguments& arguments) {
-  const auto sizes = [&](std::size_t first) {
-    return std::array{static_cast<std::uint32_t>(arguments[first]), static_cast<std::uint32_t>(arguments[first + 1]),
-                      static_cast<std::uint32_t>(arguments[first + 2])};
-  };
-  Launch launch;
-  if (binding.role == Role::launch || binding.role == Role::launch_cooperative) {
-    launch = {pointer<void>(arguments[0]), pointer<void>(arguments[8]), sizes(1), sizes(4),
-              static_cast<std::uint32_t>(arguments[7])};
-  } else if (const auto* config = pointer<const LaunchConfig>(arguments[0]);
-             binding.role == Role::launch_ex && config != nullptr) {
-    const std::span attributes(config->attributes, config->attributes != nullptr ? config->attribute_count : 0);
-    launch = {pointer<void>(arguments[1]),
-              config->stream,
-              config->grid,
-              config->block,
-              config->shared_bytes,
-              std::ranges::any_of(attributes, [](const LaunchAttribute& attribute) {
-                return attribute.id == LaunchAttribute::programmatic_serialization && attribute.value[0] != 0;
-              })};
-  } else if (binding.role == Role::launch_graph) {
-    launch.stream = pointer<void>(arguments[1]);
-  } else {
-    return std::nullopt;
-  }
-  if (launch.stream == nullptr) launch.stream = binding.is_per_thread ? per_thread_stream : legacy_stream;
-  return launch;
+Launch plain_launch_in(const Arguments& arguments) {
+  const auto size = [&](std::size_t index) { return static_cast<std::uint32_t>(arguments[index]); };
+  return {{{size(1), size(2), size(3)}, {size(4), size(5), size(6)}, size(7), pointer<void>(arguments[8]), nullptr, 0},
+          pointer<void>(arguments[0]),
+          pointer<void>(arguments[9]),
+          pointer<void>(arguments[10]),
+          true,
+          false};
 }
 
-// None if it cannot carry an event.
-std::optional<KernelCall> carrier_in(const Binding& binding, const Launch& launch, const Arguments& arguments) {
-  if (binding.role == Role::launch)
-    return KernelCall{{launch.grid, launch.block, launch.shared_bytes, launch.stream, nullptr, 0},
-                      launch.function,
-                      pointer<void>(arguments[9]),
-                      pointer<void>(arguments[10])};
-  if (binding.role != Role::launch_ex) return std::nullopt;
-  LaunchConfig config = *pointer<const LaunchConfig>(arguments[0]);
-  if (!can_carry_event(config)) return std::nullopt;
-  config.stream = launch.stream;
-  return KernelCall{config, launch.function, pointer<void>(arguments[2]), pointer<void>(arguments[3])};
+[[gnu::noinline]] Launch special_launch_in(Role role, const Arguments& arguments) {
+  if (role == Role::launch_cooperative) {
+    static constexpr LaunchAttribute together = {LaunchAttribute::cooperative, {.value = {1}}};
+    Launch launch = plain_launch_in(arguments);
+    launch.config.attributes = &together;
+    launch.config.attribute_count = 1;
+    launch.extra = nullptr;
+    return launch;
+  }
+  if (role == Role::launch_graph) {
+    Launch launch{};
+    launch.config.stream = pointer<void>(arguments[1]);
+    return launch;
+  }
+  const LaunchConfig& config = *pointer<const LaunchConfig>(arguments[0]);
+  const std::span attributes(config.attributes, config.attributes != nullptr ? config.attribute_count : 0);
+  return {config,
+          pointer<void>(arguments[1]),
+          pointer<void>(arguments[2]),
+          pointer<void>(arguments[3]),
+          can_carry_event(config),
+          std::ranges::any_of(attributes, [](const LaunchAttribute& attribute) {
+            return attribute.id == LaunchAttribute::programmatic_serialization && attribute.value[0] != 0;
+          })};
+}
+
+Launch launch_in(const Binding& binding, const Arguments& arguments) {
+  Launch launch =
+      binding.role == Role::launch ? plain_launch_in(arguments) : special_launch_in(binding.role, arguments);
+  Handle& stream = launch.config.stream;
+  stream = stream != nullptr ? stream : binding.is_per_thread ? per_thread_stream : legacy_stream;
+  return launch;
 }
 
 // Releasing a primary context may only lower its count of users.
@@ -161,42 +162,49 @@ Result end_context(Tracker& tracker, const Binding& binding, const Arguments& ar
 
 // The publisher can see which call this thread is in.
 template <class Call>
-Result in_view(Tracker& tracker, Tracker::CallSlot& slot, const char* name, const Call& call) {
-  slot.serial.store(slot.serial.load(std::memory_order_relaxed) + 1, std::memory_order_relaxed);
-  slot.name.store(name, std::memory_order_relaxed);
+Result in_view(Tracker& tracker, Tracker::Caller& me, const char* name, const Call& call) {
+  me.calls.store(me.calls.load(std::memory_order_relaxed) + 1, std::memory_order_relaxed);
+  me.call.store(name, std::memory_order_relaxed);
   const Result result = call();
-  slot.name.store(nullptr, std::memory_order_relaxed);
+  me.call.store(nullptr, std::memory_order_relaxed);
   if (result != success) [[unlikely]]
     tracker.obey_hold();
   return result;
 }
 
-// The driver's own code fills the caches, so each line of ours is fetched anew, and they had better be few and
-// together.
+// The program's own call.
+[[gnu::noinline]] Result pass_in_view(Tracker& tracker, Tracker::Caller& me, const Binding& binding,
+                                      const Arguments& arguments) {
+  return in_view(tracker, me, binding.name, [&] { return std::apply(binding.real, arguments); });
+}
+
+// The driver's and the program's code fill the caches, so each line of ours is fetched anew, and each jump is a
+// surprise. The path of a launch that carries its event is therefore one straight piece, and all else is out of line.
 [[gnu::flatten]] Result pass_launch(const Binding& binding, const Arguments& arguments) {
-  const std::optional<Launch> launch = launch_in(binding, arguments);
   Tracker* tracker = Tracker::if_started();
   if (tracker == nullptr) [[unlikely]]
     tracker = Tracker::started();
-  if (tracker == nullptr || !launch) return std::apply(binding.real, arguments);
+  if (tracker == nullptr || arguments[0] == 0) [[unlikely]]
+    return std::apply(binding.real, arguments);
+  const Launch launch = launch_in(binding, arguments);
   Tracker::Caller& me = tracker->caller();
-  const bool is_followed = tracker->before(me, *launch);
-  const std::optional<KernelCall> carrier = is_followed ? carrier_in(binding, *launch, arguments) : std::nullopt;
-  Handle event = carrier ? tracker->event_to_carry(me) : nullptr;
-  bool is_carried = false;
-  const Result result = in_view(*tracker, *me.slot, binding.name, [&] {
-    is_carried = carrier && event != nullptr && launch_carrying(event, *carrier, tracker->driver()) == success;
-    // Any error has to be the one that the program's own call gives.
-    return is_carried ? success : std::apply(binding.real, arguments);
-  });
-  if (is_followed) tracker->note_return(me);
-  if (!is_followed || result != success) return result;
-  if (event != nullptr && !is_carried) tracker->stop_carrying();
-  tracker->after(me, *launch, is_carried);
+  if (!tracker->before(me, launch)) [[unlikely]]
+    return pass_in_view(*tracker, me, binding, arguments);
+  Handle event = tracker->event_to_carry(me, launch);
+  if (event != nullptr && in_view(*tracker, me, binding.name, [&] {
+                            return launch_carrying(event, launch, tracker->driver());
+                          }) == success) [[likely]] {
+    tracker->mark_end(me, launch);
+    return success;
+  }
+  // Any error has to be the one that the program's own call gives.
+  const Result result = pass_in_view(*tracker, me, binding, arguments);
+  if (result == success && event != nullptr) tracker->stop_carrying();
+  tracker->after(me, launch, result);
   return result;
 }
 
-Result pass_other(const Binding& binding, const Arguments& arguments) {
+[[gnu::noinline]] Result pass_other(const Binding& binding, const Arguments& arguments) {
   Tracker* tracker = Tracker::if_started();
   if (tracker == nullptr) return std::apply(binding.real, arguments);
   Tracker::Caller& me = tracker->caller();
@@ -205,12 +213,12 @@ Result pass_other(const Binding& binding, const Arguments& arguments) {
   if (binding.role == Role::unload) tracker->forget_handles();
   if (binding.role == Role::end_context || binding.role == Role::reset_primary || binding.role == Role::release_primary)
     return end_context(*tracker, binding, arguments);
-  const Result result = in_view(*tracker, *me.slot, binding.name, [&] { return std::apply(binding.real, arguments); });
+  const Result result = pass_in_view(*tracker, me, binding, arguments);
   if (binding.role == Role::other && result == success) tracker->note_end_of_a_wait();
   return result;
 }
 
-Result pass_look_up(const Binding& binding, const Arguments& arguments) {
+[[gnu::noinline]] Result pass_look_up(const Binding& binding, const Arguments& arguments) {
   const Result result = std::apply(binding.real, arguments);
   if (result == success) hook_result_of_look_up(arguments);
   return result;

@@ -21,6 +21,9 @@ Tracker::LogFile::LogFile() {
 Tracker* Tracker::started() {
   // Never destroyed: launches may come until the process ends.
   [[maybe_unused]] static const bool tried = [] {
+    // Unlike a thread-local object, a key can be set again by a call that comes while its thread is ending.
+    if (pthread_key_create(&caller_key, [](void* leaving) { static_cast<Caller*>(leaving)->is_free = true; }) != 0)
+      return false;
     only = new Tracker;
     // A child has no publisher, and must not keep its parent's connection open.
     pthread_atfork(nullptr, nullptr, [] {
@@ -53,138 +56,154 @@ bool Tracker::is_plain(Handle stream) const {
 
 bool Tracker::before(Caller& me, const Launch& launch) {
   // The event has not been used for hundreds of launches, and the driver is about to write to it.
-  for (const word offset : {0, 64, 128, 192})
-    __builtin_prefetch(reinterpret_cast<const void*>(reinterpret_cast<word>(me.spare.handle) + offset), 1);
+  const auto event = reinterpret_cast<word>(me.streak.event());
+#pragma GCC unroll 4
+  for (word offset = 0; offset < 256; offset += 64)
+    __builtin_prefetch(reinterpret_cast<const void*>(event + offset), 1);
   Handle context = nullptr;
-  if (!is_plain(launch.stream) || driver_.current_context(&context) != success || context == nullptr) return false;
-  const Queue queue = {context, launch.stream, launch.stream == per_thread_stream ? &me : nullptr};
+  driver_.current_context(&context);
+  const Queue queue = {context, launch.config.stream, launch.config.stream == per_thread_stream ? me.thread : 0};
+  // While launches carry events, one that just follows the thread's last needs nothing.
+  if (!may_carry_ || open_captures != 0 || last_launcher_ != &me || me.streak.queue() != queue || launch.is_dependent)
+      [[unlikely]]
+    return prepare(me, queue, launch);
+  return true;
+}
+
+bool Tracker::prepare(Caller& me, const Queue& queue, const Launch& launch) {
+  if (queue.context == nullptr || !is_plain(launch.config.stream)) return false;
   if (launch.is_dependent) {
     has_dependent_launches_ = true;
+    stop_carrying();
     // The two are timed as one.
-    if (me.unfinished && me.unfinished->queue == queue) me.unfinished.reset();
+    if (me.streak.queue() == queue) me.unfinished.reset();
   }
-  if (me.unfinished) flush(me);
-  if (last_launcher_ != &me || me.queue != queue) [[unlikely]]
-    take_over(me, queue, launch);
-  if (manners_.has_blocking_launches) [[unlikely]]
-    note_blocking(me, launch);
+  flush(me);
+  if (last_launcher_ != &me || me.streak.queue() != queue) take_over(me, queue, launch);
+  if (manners_.has_blocking_launches) note_blocking(me, launch);
   return true;
+}
+
+// Right behind the last launch, a launch can run once that has ended. Otherwise it may have more to wait for.
+void Tracker::take_over(Caller& me, const Queue& queue, const Launch& launch) {
+  Guard guard(lock_);
+  if (me.streak.queue() != queue) me.streak.begin_anew(queue, trails_);
+  const bool follows_a_launch = last_launcher_.exchange(&me) != nullptr;
+  if (follows_a_launch && marked_queue_ == queue && !has_dependent_launches_) return;
+  marked_queue_ = {};
+  guard.unlock();
+  if (record(me, launch.config.stream)) me.streak.add(++serial_, nullptr, launch.config);
+  guard.lock();
+  if (last_launcher_ == &me) marked_queue_ = queue;
 }
 
 // If the kernel hangs, `after` never comes. Loading it, which may mean compiling it, is not part of its time.
 void Tracker::note_blocking(Caller& me, const Launch& launch) {
   if (Handle loaded = nullptr; launch.function != nullptr && driver_.load_function(launch.function) != success)
     driver_.load_kernel(&loaded, launch.function);
-  me.spare = record(me, me.queue.context, launch.stream);
+  const LaunchConfig& config = launch.config;
+  if (!record(me, config.stream)) return;
   const KnownKernel* kernel = kernel_with_occupancy(me, launch);
   const std::lock_guard guard(lock_);
-  if (me.spare.handle != nullptr && me.spare.era == era_)
-    me.slot->blocking_launch = {{me.spare.handle, ++serial_, kernel, launch.grid, launch.block}, launch.stream};
+  if (Handle start = me.streak.event(); start != nullptr)
+    me.blocking_launch = {{start, ++serial_, kernel, config.grid, config.block}, config.stream};
 }
 
-KnownKernels::Found Tracker::kernel_of(const Caller& me, const Launch& launch) {
-  const auto [x, y, z] = launch.block;
-  return kernels_.of({launch.function, me.queue.context, x * y * z, launch.shared_bytes}, driver_);
+KnownKernels::Found Tracker::kernel_of(Caller& me, const Launch& launch) {
+  const auto [x, y, z] = launch.config.block;
+  const KernelUse use = {launch.function, me.streak.queue().context, x * y * z, launch.config.shared_bytes};
+  const KnownKernel* recent = me.kernels.find(use);
+  if (recent == nullptr) [[unlikely]]
+    return look_up(me, use);
+  return {recent, false};
 }
 
-const KnownKernel* Tracker::kernel_with_occupancy(const Caller& me, const Launch& launch) {
-  Guard guard(lock_);
+KnownKernels::Found Tracker::look_up(Caller& me, KernelUse use) {
+  const std::lock_guard guard(lock_);
+  const KnownKernels::Found found = kernels_.of(use, driver_);
+  me.kernels.keep(use, found.kernel);
+  return found;
+}
+
+const KnownKernel* Tracker::kernel_with_occupancy(Caller& me, const Launch& launch) {
   const auto [kernel, is_new] = kernel_of(me, launch);
-  guard.unlock();
   if (is_new) ask_for_occupancy(*kernel, driver_);
   return kernel;
 }
 
-void Tracker::note_return(Caller& me) {
-  if (!manners_.has_blocking_launches) [[likely]]
-    return;
-  const std::lock_guard guard(lock_);
-  me.slot->blocking_launch.reset();
-  note_end_of_a_wait();
+Handle Tracker::event_to_carry(Caller& me, const Launch& launch) {
+  if (!launch.can_carry_event || !may_carry_) [[unlikely]]
+    return nullptr;
+  return next_event(me);
 }
 
-// Right behind the last launch, a launch can run once that has ended. Otherwise it may have more to wait for.
-void Tracker::take_over(Caller& me, const Queue& queue, const Launch& launch) {
-  me.queue = queue;
-  Guard guard(lock_);
-  const bool follows_a_launch = last_launcher_.exchange(&me) != nullptr;
-  if (follows_a_launch && marked_queue_ == queue && !has_dependent_launches_) return;
-  marked_queue_ = {};
-  guard.unlock();
-  const Event start = record(me, queue.context, launch.stream);
-  guard.lock();
-  if (last_launcher_ == &me) marked_queue_ = queue;
-  mark(std::move(guard), me, start, queue, launch, nullptr);
-}
-
-Handle Tracker::event_to_carry(Caller& me) {
-  return may_carry_ && !has_dependent_launches_ ? spare_event(me, me.queue.context) : nullptr;
-}
-
-void Tracker::after(Caller& me, const Launch& launch, bool has_carried_event) {
-  if (has_dependent_launches_ && !has_carried_event) [[unlikely]] {
-    me.unfinished = {me.queue, launch, kernel_with_occupancy(me, launch)};
-    return;
+void Tracker::after(Caller& me, const Launch& launch, Result result) {
+  if (manners_.has_blocking_launches) {
+    const std::lock_guard guard(lock_);
+    me.blocking_launch.reset();
+    note_end_of_a_wait();
   }
-  const Event end = has_carried_event ? std::exchange(me.spare, {}) : record(me, me.queue.context, launch.stream);
-  Guard guard(lock_);
+  if (result != success) return;
+  if (has_dependent_launches_)
+    me.unfinished = {launch.config, kernel_with_occupancy(me, launch)};
+  else if (record(me, launch.config.stream))
+    mark_end(me, launch);
+}
+
+void Tracker::mark_end(Caller& me, const Launch& launch) {
+  const word serial = ++serial_;
   const auto [kernel, is_new] = kernel_of(me, launch);
-  mark(std::move(guard), me, end, me.queue, launch, kernel);
+  me.streak.add(serial, kernel, launch.config);
   // Only now, so that a slow answer cannot hide a hang.
-  if (is_new) ask_for_occupancy(*kernel, driver_);
+  if (is_new) [[unlikely]]
+    ask_for_occupancy(*kernel, driver_);
 }
 
 void Tracker::flush(Caller& me) {
   if (!me.unfinished) return;
-  const Unfinished last = *std::exchange(me.unfinished, std::nullopt);
+  const auto [config, kernel] = *std::exchange(me.unfinished, std::nullopt);
   Handle context = nullptr;
-  if (driver_.current_context(&context) != success || context != last.queue.context || !is_plain(last.launch.stream))
-    return;
-  const Event end = record(me, context, last.launch.stream);
-  mark(Guard(lock_), me, end, last.queue, last.launch, last.kernel);
+  driver_.current_context(&context);
+  if (context == me.streak.queue().context && is_plain(config.stream) && record(me, config.stream))
+    me.streak.add(++serial_, kernel, config);
 }
 
-void Tracker::put_back(Event& event) {
-  const std::lock_guard guard(lock_);
-  if (event.handle != nullptr && event.era == era_) trails_.put_back(event.context, event.handle);
-  event = {};
+// Without the lock: when a hung stream has filled its queue, recording an event blocks.
+bool Tracker::record(Caller& me, Handle stream) {
+  Handle event = next_event(me);
+  return event != nullptr && driver_.record_event(event, stream) == success;
 }
 
-void Tracker::find_spare(Caller& me, const void* context) {
-  constexpr unsigned without_timing = 2;
-  put_back(me.spare);
+Handle Tracker::next_event(Caller& me) {
+  Handle event = me.streak.event();
+  if (event == nullptr) [[unlikely]]
+    return restock(me);
+  return event;
+}
+
+Handle Tracker::restock(Caller& me) {
+  const Queue queue = me.streak.queue();
   Guard guard(lock_);
-  me.spare = {trails_.take_spare(context), context, era_};
-  guard.unlock();
-  if (me.spare.handle == nullptr && driver_.create_event(&me.spare.handle, without_timing) != success) me.spare = {};
-}
-
-// Null if none can be made.
-Handle Tracker::spare_event(Caller& me, const void* context) {
-  if (me.spare.handle == nullptr || me.spare.context != context || me.spare.era != era_) [[unlikely]]
-    find_spare(me, context);
-  return me.spare.handle;
-}
-
-// Without the lock: when a hung stream has filled its queue, recording an event blocks. No handle if it fails.
-Tracker::Event Tracker::record(Caller& me, const void* context, Handle stream) {
-  if (spare_event(me, context) == nullptr || driver_.record_event(me.spare.handle, stream) != success) return {};
-  return std::exchange(me.spare, {});
-}
-
-void Tracker::mark(Guard guard, Caller& me, const Event& event, const Queue& queue, const Launch& launch,
-                   const KnownKernel* kernel) {
-  if (event.handle == nullptr || event.era != era_) return;
-  const std::span marks = trails_.add(queue, {event.handle, ++serial_, kernel, launch.grid, launch.block});
-  me.spare = {trails_.take_spare(event.context), event.context, event.era};
-
   // Thousands of events can pile up between two pictures, and fall out of the cache. But a query costs ten records.
   constexpr std::size_t batch = 512, in_flight = 16;
-  if (marks.size() % batch == 0) [[unlikely]]
-    drop_if_passed(std::move(guard), queue, marks[marks.size() - in_flight]);
+  if (const std::span marks = me.streak.hand_over(trails_); marks.size() >= batch && serial_ - last_query_ >= batch) {
+    last_query_ = serial_;
+    drop_if_passed(guard, queue, marks[marks.size() - in_flight]);
+  }
+  me.streak.begin_anew(queue, trails_);
+  if (me.streak.event() != nullptr) return me.streak.event();
+
+  guard.unlock();
+  constexpr unsigned without_timing = 2;
+  Handle event = nullptr;
+  if (driver_.create_event(&event, without_timing) != success) return nullptr;
+  guard.lock();
+  trails_.put_back(queue.context, {&event, 1});
+  me.streak.begin_anew(queue, trails_);
+  return me.streak.event();
 }
 
-void Tracker::drop_if_passed(Guard guard, const Queue& queue, Mark mark) {
+void Tracker::drop_if_passed(Guard& guard, const Queue& queue, Mark mark) {
   guard.unlock();
   int mode = relaxed_capture;
   driver_.exchange_capture_mode(&mode);
@@ -197,6 +216,7 @@ void Tracker::drop_if_passed(Guard guard, const Queue& queue, Mark mark) {
 void Tracker::forget_handles() {
   const std::lock_guard guard(lock_);
   kernels_.forget_handles();
+  for (const auto& caller : callers_) caller->kernels.forget_handles();
 }
 
 Handle Tracker::primary_context(int device) const {
@@ -210,30 +230,29 @@ Handle Tracker::primary_context(int device) const {
 }
 
 void Tracker::forget(std::optional<Handle> context) {
+  forget_handles();
   const std::lock_guard guard(lock_);
-  ++era_;
   trails_.forget(context);
-  for (const auto& slot : call_slots_) slot->blocking_launch.reset();
-  kernels_.forget_handles();
+  for (const auto& caller : callers_) {
+    caller->streak.forget(context);
+    caller->blocking_launch.reset();
+  }
   last_launcher_ = nullptr;
 }
 
 Tracker::Caller& Tracker::caller() {
-  thread_local Caller me;
-  if (me.slot == nullptr) [[unlikely]]
-    enrol(me);
-  return me;
+  auto* me = static_cast<Caller*>(pthread_getspecific(caller_key));
+  return me != nullptr ? *me : enrol();
 }
 
-// Calls that come after the lease has ended may share the slot with its next thread.
-void Tracker::enrol(Caller& me) {
+Tracker::Caller& Tracker::enrol() {
   const std::lock_guard guard(lock_);
-  const auto free = std::ranges::find_if(call_slots_, [](const auto& slot) { return slot->is_free.exchange(false); });
-  me.slot = free != call_slots_.end() ? free->get() : call_slots_.emplace_back(std::make_unique<CallSlot>()).get();
-  thread_local const std::unique_ptr<Caller, void (*)(Caller*)> lease(&me, [](Caller* leaving) {
-    if (Tracker* tracker = if_started()) tracker->put_back(leaving->spare);
-    leaving->slot->is_free = true;
-  });
+  const auto free = std::ranges::find_if(callers_, [](const auto& caller) { return caller->is_free.exchange(false); });
+  Caller& me = free != callers_.end() ? **free : *callers_.emplace_back(std::make_unique<Caller>());
+  me.thread = ++serial_;
+  me.unfinished.reset();
+  pthread_setspecific(caller_key, &me);
+  return me;
 }
 
 void Tracker::obey_hold() const {
@@ -260,13 +279,14 @@ void Tracker::publish() {
   std::vector<const char*> calls;
   {
     const std::lock_guard guard(lock_);
-    queues = trails_.all();
-    for (const auto& slot : call_slots_) {
-      if (slot->blocking_launch) blocking.push_back(*slot->blocking_launch);
-      if (const char* name = slot->name;
-          std::exchange(slot->published, slot->serial) == slot->serial && name != nullptr)
-        calls.push_back(name);
+    for (const auto& caller : callers_) {
+      caller->streak.hand_over(trails_);
+      if (caller->blocking_launch) blocking.push_back(*caller->blocking_launch);
+      if (const char* call = caller->call;
+          std::exchange(caller->published_calls, caller->calls) == caller->calls && call != nullptr)
+        calls.push_back(call);
     }
+    queues = trails_.all();
   }
   std::map<word, MarkInStream> running;
   for (const auto& [queue, marks] : queues)

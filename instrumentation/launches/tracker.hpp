@@ -1,6 +1,8 @@
 // Follows launches through their streams with events, and publishes those that are running.
 #pragma once
 
+#include <pthread.h>
+
 #include <atomic>
 #include <memory>
 #include <mutex>
@@ -8,19 +10,12 @@
 
 #include <warpdog/detail/link.hpp>
 
+#include "instrumentation/launches/carrying.hpp"
 #include "instrumentation/launches/known_kernels.hpp"
 #include "instrumentation/launches/manners.hpp"
-#include "instrumentation/launches/trails.hpp"
+#include "instrumentation/launches/streak.hpp"
 
 namespace warpdog::launches {
-
-struct Launch {
-  Handle function = nullptr;  // null for a graph
-  Handle stream = nullptr;
-  std::array<std::uint32_t, 3> grid{}, block{};
-  std::uint32_t shared_bytes = 0;
-  bool is_dependent = false;  // it may overlap the kernel before it, so nothing may stand between the two
-};
 
 class Tracker {
  public:
@@ -32,41 +27,32 @@ class Tracker {
     Mark mark;
     const void* stream;
   };
-  // Where a thread notes the call that it is in.
-  struct CallSlot {
-    std::atomic<const char*> name;
-    std::atomic<word> serial;
-    word published = 0;
-    std::atomic<bool> is_free;
-    std::optional<MarkInStream> blocking_launch;  // under `lock_`; its event comes before the kernel
-  };
   struct Unfinished {
-    Queue queue;
-    Launch launch;
+    LaunchConfig config;
     const KnownKernel* kernel;
   };
-  struct Event {
-    Handle handle = nullptr;
-    const void* context = nullptr;
-    word era = 0;
+  // What is kept for a thread. It passes to a new one when that has ended.
+  struct alignas(64) Caller {
+    std::atomic<const char*> call;  // that it is in
+    std::atomic<word> calls;
+    Streak streak;
+    RecentKernels kernels;
+    word thread = 0;
+    std::optional<Unfinished> unfinished;         // in the streak's queue
+    std::optional<MarkInStream> blocking_launch;  // under `lock_`; its event comes before the kernel
+    word published_calls = 0;
+    std::atomic<bool> is_free;
   };
-  // What is a thread's own. It has no destructor, since calls still come while the thread's variables are destroyed.
-  struct Caller {
-    CallSlot* slot = nullptr;
-    Queue queue;  // of its last launch
-    Event spare;  // so that a launch takes the lock once
-    std::optional<Unfinished> unfinished;
-  };
-  [[gnu::noinline]] Caller& caller();
+  Caller& caller();
 
-  // Around a launch. False if it is not to be followed.
+  // False if the launch is not to be followed. Otherwise `mark_end` or `after` ends it.
   bool before(Caller& me, const Launch& launch);
-  void after(Caller& me, const Launch& launch, bool has_carried_event);
-  // For a followed launch to take as an attribute. Null if its end is to be recorded after it.
-  Handle event_to_carry(Caller& me);
+  // For the launch to take as an attribute. Null if its end is to be recorded after it.
+  Handle event_to_carry(Caller& me, const Launch& launch);
+  // Once the streak's event has been carried or recorded.
+  void mark_end(Caller& me, const Launch& launch);
   void stop_carrying() { may_carry_ = false; }
-  // As soon as the call of a followed launch has returned, with any result.
-  void note_return(Caller& me);
+  [[gnu::noinline]] void after(Caller& me, const Launch& launch, Result result);
 
   // Something that can hold a stream up for any time has been put into one.
   void note_stream_wait() { last_launcher_ = nullptr; }
@@ -99,25 +85,25 @@ class Tracker {
   Tracker() : link_(file_.fd(), log_magic), log_(file_.get()) {}
   // Whether work in this stream runs, and is not captured.
   [[nodiscard]] bool is_plain(Handle stream) const;
-  [[gnu::cold, gnu::noinline]] void enrol(Caller& me);
-  [[gnu::cold, gnu::noinline]] void put_back(Event& event);
-  [[gnu::cold, gnu::noinline]] void find_spare(Caller& me, const void* context);
-  [[gnu::noinline]] void take_over(Caller& me, const Queue& queue, const Launch& launch);
-  [[gnu::cold, gnu::noinline]] void note_blocking(Caller& me, const Launch& launch);
-  // Under `lock_`.
-  KnownKernels::Found kernel_of(const Caller& me, const Launch& launch);
+  [[gnu::cold, gnu::noinline]] Caller& enrol();
+  [[gnu::noinline]] bool prepare(Caller& me, const Queue& queue, const Launch& launch);
+  void take_over(Caller& me, const Queue& queue, const Launch& launch);
+  void note_blocking(Caller& me, const Launch& launch);
+  KnownKernels::Found kernel_of(Caller& me, const Launch& launch);
+  [[gnu::noinline]] KnownKernels::Found look_up(Caller& me, KernelUse use);
   // For a launch that is not timed yet, since this may wait for the driver.
-  [[gnu::noinline]] const KnownKernel* kernel_with_occupancy(const Caller& me, const Launch& launch);
-  Handle spare_event(Caller& me, const void* context);
-  Event record(Caller& me, const void* context, Handle stream);
-  void mark(Guard guard, Caller& me, const Event& event, const Queue& queue, const Launch& launch,
-            const KnownKernel* kernel);
-  [[gnu::cold, gnu::noinline]] void drop_if_passed(Guard guard, const Queue& queue, Mark mark);
+  const KnownKernel* kernel_with_occupancy(Caller& me, const Launch& launch);
+  // Null if none can be made.
+  Handle next_event(Caller& me);
+  [[gnu::noinline]] Handle restock(Caller& me);
+  bool record(Caller& me, Handle stream);
+  void drop_if_passed(Guard& guard, const Queue& queue, Mark mark);
   void publish();
   std::optional<Mark> retire(const Queue& queue, std::span<const Mark> marks);
 
   static inline std::atomic<Tracker*> only;
   static inline std::atomic<int> open_captures;
+  static inline pthread_key_t caller_key;
 
   Driver driver_;
   const Manners manners_ = manners_of(driver_);
@@ -128,14 +114,14 @@ class Tracker {
   std::mutex querying_;  // taken before `lock_`
   std::mutex lock_;
   std::atomic<const Caller*> last_launcher_ = nullptr;
-  word serial_ = 0;
-  std::atomic<word> era_ = 0;  // counts the ends of contexts
+  std::atomic<word> serial_ = 0;
   std::atomic<bool> has_dependent_launches_ = false;
-  // A launch that blocks needs the spare event to mark its start.
+  // A launch that blocks needs the next event to mark its start, and dependent ones must have no event between them.
   std::atomic<bool> may_carry_ = manners_.shows_carried_events_at_the_end && !manners_.has_blocking_launches;
   Trails trails_;
-  Queue marked_queue_;  // the last launcher's, once its start has been marked
-  std::vector<std::unique_ptr<CallSlot>> call_slots_;
+  word last_query_ = 0;  // the serial at which a launching thread last looked for events to free
+  Queue marked_queue_;   // the last launcher's, once its start has been marked
+  std::vector<std::unique_ptr<Caller>> callers_;
   KnownKernels kernels_;
 };
 

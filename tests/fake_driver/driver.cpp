@@ -1,6 +1,7 @@
 // Just enough of the CUDA driver. A stream is the time at which its work ends, and a kernel is its name and takes as
 // many milliseconds as it has blocks. Variables named FAKE_* make it one driver or another.
 #include <dlfcn.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <atomic>
@@ -17,11 +18,27 @@
 namespace {
 
 using Clock = std::chrono::steady_clock;
-using Event = std::atomic<Clock::time_point>;
 
-std::map<void*, Clock::time_point> ends;
+std::atomic<int> resets;
 
-Clock::time_point& end_of(void* stream) { return ends[stream == nullptr ? warpdog::launches::legacy_stream : stream]; }
+struct Event {
+  std::atomic<Clock::time_point> time;
+  int resets_before = resets;
+};
+
+std::atomic<Clock::time_point>& time_of(void* handle) {
+  auto* event = static_cast<Event*>(handle);
+  if (event->resets_before != resets) std::abort();
+  return event->time;
+}
+
+// By handle and, for a per-thread stream, thread.
+std::map<std::pair<void*, pid_t>, Clock::time_point> ends;
+
+Clock::time_point& end_of(void* stream) {
+  using namespace warpdog::launches;
+  return ends[{stream == nullptr ? legacy_stream : stream, stream == per_thread_stream ? gettid() : 0}];
+}
 
 bool is_capturing = false;
 
@@ -60,21 +77,31 @@ int cuLaunchKernel(void* /*kernel*/, unsigned blocks, unsigned, unsigned, unsign
   return end_of_launch();
 }
 
+int cuLaunchCooperativeKernel(void* kernel, unsigned blocks, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned,
+                              void* stream, void*) {
+  return cuLaunchKernel(kernel, blocks, 0, 0, 0, 0, 0, 0, stream, nullptr, nullptr);
+}
+
 int cuLaunchKernelEx(const warpdog::launches::LaunchConfig* config, void* /*kernel*/, void*, void*) {
   if (is_capturing) std::abort();
   if (const int refusal = setting("FAKE_REFUSAL", 0); refusal != 0) return refusal;
+  const std::span attributes(config->attributes, config->attribute_count);
+  if (setting("FAKE_ONLY_COOPERATIVE", 0) != 0 && std::ranges::none_of(attributes, [](const auto& attribute) {
+        return attribute.id == 2 && attribute.value[0] == 1;
+      }))
+    std::abort();
   const Clock::time_point start = end_of(config->stream);
   occupy(config->stream, config->grid[0]);
-  for (const auto& attribute : std::span(config->attributes, config->attribute_count))
+  for (const auto& attribute : attributes)
     if (attribute.id == warpdog::launches::LaunchAttribute::programmatic_event)
-      *static_cast<Event*>(attribute.event.handle) =
-          setting("FAKE_EARLY_EVENTS", 0) != 0 ? start : end_of(config->stream);
+      time_of(attribute.event.handle) = setting("FAKE_EARLY_EVENTS", 0) != 0 ? start : end_of(config->stream);
   return end_of_launch();
 }
 
 int cuStreamWaitValue32(void* stream, unsigned ms) { return occupy(stream, ms); }
 int cuCtxSynchronize() { return drain(); }
 int cuMemFree() { return drain(); }
+int cuModuleUnload() { return 0; }
 
 int cuDriverGetVersion(int* version) {
   *version = setting("FAKE_VERSION", 42);
@@ -119,7 +146,11 @@ int cuDevicePrimaryCtxGetState(int /*device*/, unsigned* /*flags*/, int* is_acti
 
 int cuDevicePrimaryCtxRetain(void** context) { return cuCtxGetCurrent(context); }
 int cuDevicePrimaryCtxRelease() { return 0; }
-int cuDevicePrimaryCtxReset() { return 0; }
+
+int cuDevicePrimaryCtxReset() {
+  ++resets;
+  return 0;
+}
 
 int cuStreamBeginCapture() {
   is_capturing = true;
@@ -159,9 +190,9 @@ int cuEventRecord(Event* event, void* stream) {
   if (recorded > setting("FAKE_MOST_RECORDS", recorded)) std::abort();
   // A stream's queue is finite.
   if (recorded % 1000 == 0) drain();
-  *event = end_of(stream);
+  time_of(event) = end_of(stream);
   return 0;
 }
 
-int cuEventQuery(const Event* event) { return Clock::now() >= event->load() ? 0 : 600; }
+int cuEventQuery(Event* event) { return Clock::now() >= time_of(event).load() ? 0 : 600; }
 }

@@ -1,5 +1,6 @@
 // fake_launches exported|looked_up STEP...: a step is KERNEL:MS, wait:MS, or the name of a call. With a & before it, it
-// is made in a new thread. threads:N, shared:BYTES, stream:HANDLE and dependent:1 hold for the launches after them.
+// is made in a new thread. threads:N, shared:BYTES, stream:HANDLE, dependent:1, cooperative:1 and one_handle:1, which
+// gives all kernels the same, hold for the launches after them.
 #include <dlfcn.h>
 
 #include <cstdio>
@@ -21,8 +22,15 @@ int main(int argc, char** argv) {
           name, &function, 13000, 0, nullptr);
     return reinterpret_cast<int (*)(decltype(arguments)...)>(function)(arguments...);
   };
-  std::map<std::string, std::uint32_t> shape = {{"threads", 64}, {"shared", 0}, {"stream", 0}, {"dependent", 0}};
+  std::map<std::string, std::uint32_t> shape = {{"threads", 64},  {"shared", 0},      {"stream", 0},
+                                                {"dependent", 0}, {"cooperative", 0}, {"one_handle", 0}};
   std::set<std::string> kernels;
+  std::array<char, 64> only_kernel{};
+  const auto handle_of = [&](const std::string& name) -> const char* {
+    if (shape["one_handle"] == 0) return kernels.insert(name).first->c_str();
+    std::snprintf(only_kernel.data(), only_kernel.size(), "%s", name.c_str());
+    return only_kernel.data();
+  };
   const auto take = [&](const std::string& step) {
     const std::size_t colon = step.find(':');
     const std::string name = step.substr(0, colon);
@@ -38,10 +46,10 @@ int main(int argc, char** argv) {
       using namespace warpdog::launches;
       const LaunchAttribute overlap = {LaunchAttribute::programmatic_serialization, {.value = {1}}};
       const LaunchConfig config = {{number, 1, 1}, {shape["threads"], 1, 1}, shape["shared"], stream, &overlap, 1};
-      call("cuLaunchKernelEx", &config, kernels.insert(name).first->c_str(), none, none);
+      call("cuLaunchKernelEx", &config, handle_of(name), none, none);
     } else {
-      call("cuLaunchKernel", kernels.insert(name).first->c_str(), number, 1, 1, shape["threads"], 1, 1, shape["shared"],
-           stream, none, none);
+      call(shape["cooperative"] != 0 ? "cuLaunchCooperativeKernel" : "cuLaunchKernel", handle_of(name), number, 1, 1,
+           shape["threads"], 1, 1, shape["shared"], stream, none, none);
     }
   };
   for (int i = 2; i < argc; ++i) {

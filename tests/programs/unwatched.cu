@@ -1,5 +1,6 @@
 // Plain CUDA for sm_90a, on each launch route: `unwatched ROUTE [broken]`. Repaired, most routes keep the GPU busy,
 // or hold a stream up, for 1.5 s, but no kernel takes over 0.1 s. Broken, one kernel hangs.
+#include <cooperative_groups.h>
 #include <cuda.h>
 #include <dlfcn.h>
 #include <unistd.h>
@@ -35,6 +36,14 @@ __global__ void trigger_then_count(volatile unsigned* count, unsigned round, boo
   while (hangs && *count == round) continue;
   *count = round + 1;
 }
+
+__global__ void meet(unsigned* count, unsigned round) {
+  atomicAdd(count, 1);
+  cooperative_groups::this_grid().sync();
+  if (*count != round * gridDim.x) __trap();
+}
+
+__global__ void __cluster_dims__(2) in_pairs() {}
 
 __global__ void fault(unsigned* nowhere) { *nowhere = 1; }
 
@@ -159,6 +168,32 @@ int main(int argc, char** argv) {
          std::thread(on, one, 0).join();
          queue(one, 1);
        }},
+      {"crowd",
+       [&] {
+         const auto rush = [&](cudaStream_t stream, bool hangs) {
+           for (unsigned i = 0; i < 20'000; ++i) busy<<<1, 1, 0, stream>>>(0);
+           if (hangs) endless<<<2, 1, 0, stream>>>(never);
+           for (unsigned i = 0; i < 200; ++i) busy<<<1, 1, 0, stream>>>(0);
+         };
+         // Loading it later would wait for the others.
+         cudaFuncAttributes unused{};
+         check(cudaFuncGetAttributes(&unused, endless));
+         std::thread others[] = {std::thread(rush, one, false), std::thread(rush, other, false),
+                                 std::thread(rush, cudaStreamPerThread, false)};
+         rush(one, broken);
+         for (std::thread& thread : others) thread.join();
+       }},
+      {"grid_sync",
+       [&] {
+         unsigned* count = flags.data() + 1;
+         for (unsigned round = 1; round <= 1000; ++round) {
+           void* arguments[] = {&count, &round};
+           check(cudaLaunchCooperativeKernel(meet, 100, 1, arguments));
+         }
+         void* flag = &never;
+         if (broken) check(cudaLaunchCooperativeKernel(endless, 2, 1, &flag));
+         queue(nullptr, 1);
+       }},
       {"own_event",
        [&] {
          cudaLaunchAttribute own{cudaLaunchAttributeProgrammaticEvent};
@@ -176,6 +211,11 @@ int main(int argc, char** argv) {
          const cudaLaunchConfig_t too_large{100'000, 1, 0, one, &cooperative, 1};
          cudaLaunchKernelEx(&too_large, busy, 0U);
          std::puts(cudaGetErrorName(cudaGetLastError()));
+         for (const unsigned blocks : {100'000, 3, 2})
+           std::puts(cudaGetErrorName(cudaLaunchCooperativeKernel(in_pairs, blocks, 1, nullptr)));
+         unsigned ms = 0;
+         void* argument = &ms;
+         std::puts(cudaGetErrorName(cudaLaunchCooperativeKernel(busy, 100'000, 1, &argument)));
          queue(one, 1);
        }},
       {"reset",

@@ -144,6 +144,30 @@ TEST_CASE("overdue: a launch carries its event only where that shows its end") {
     check_ended(on_driver_with(driver, steps), "stuck");
 }
 
+TEST_CASE("overdue: a cooperative launch carries its event, and stays cooperative") {
+  const Words steps = {"cooperative:1", "quick:5", "quick:5", "stuck:100000", "later:5", "cuMemFree"};
+  for (const char* driver : {"FAKE_MOST_RECORDS=1", "FAKE_REFUSAL=801"})
+    check_ended(on_driver_with({"FAKE_VERSION=13000", "FAKE_ONLY_COOPERATIVE=1", driver}, steps), "stuck");
+}
+
+TEST_CASE("overdue: a handle that comes back after any thread's unload has its new name") {
+  for (const char* unload : {"cuModuleUnload", "&cuModuleUnload"})
+    check_ended(on_driver_with({}, {"one_handle:1", "old:5", "cuMemFree", unload, "stuck:100000", "cuMemFree"}),
+                "stuck");
+}
+
+TEST_CASE("overdue: a kernel in the default stream of a thread that has ended is not hidden by the next thread's") {
+  check_ended(on_driver_with({}, {"stream:2", "&stuck:100000", "&later:5", "cuMemFree"}), "stuck");
+}
+
+TEST_CASE("overdue: no event is used after its context has ended, whichever thread ended it") {
+  for (const char* reset : {"cuDevicePrimaryCtxReset", "&cuDevicePrimaryCtxReset"})
+    for (const char* driver : {"FAKE_VERSION=12080", "FAKE_VERSION=13000"})
+      check_ended(
+          on_driver_with({driver}, {"a:0", "a:0", "a:100", "cuMemFree", "a:0", reset, "stuck:100000", "cuMemFree"}),
+          "stuck");
+}
+
 TEST_CASE("overdue: dependent launches have no event between them, and the last one is found with its occupancy") {
   // One event comes before them, and one after.
   for (const char* driver : {"FAKE_VERSION=12080", "FAKE_VERSION=13000"})
@@ -237,9 +261,9 @@ TEST_CASE("overdue: if no dump comes it is still reported and nothing is left be
 TEST_SUITE("device") {
   TEST_CASE("overdue: every launch route") {
     if (!has_real_driver()) return;
-    for (const char* route :
-         {"legacy", "per_thread", "cooperative", "cluster", "event_wait", "host_function", "dependent", "reset",
-          "driver", "driver_cooperative", "full_queue", "idle", "oversubscribed", "threads", "own_event"})
+    for (const char* route : {"legacy", "per_thread", "cooperative", "cluster", "event_wait", "host_function",
+                              "dependent", "reset", "driver", "driver_cooperative", "full_queue", "idle",
+                              "oversubscribed", "threads", "crowd", "grid_sync", "own_event"})
       check_route(route, "endless");
     check_route("graph", "a CUDA graph");
     check_route("early_trigger", "trigger_then_count");

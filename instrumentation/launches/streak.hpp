@@ -1,0 +1,59 @@
+// The marks that one thread sets in one stream, one after the other. It takes their events from the trails in advance,
+// and so adds a mark without a lock.
+#pragma once
+
+#include <atomic>
+
+#include "instrumentation/launches/trails.hpp"
+
+namespace warpdog::launches {
+
+class Streak {
+ public:
+  // For its thread.
+
+  [[nodiscard]] const Queue& queue() const { return queue_; }
+  // For the next mark. Null if none is left.
+  [[nodiscard]] Handle event() const { return used_ < usable_ ? events_[used_] : nullptr; }
+
+  // Once `event` has been recorded.
+  void add(word serial, const KnownKernel* kernel, const LaunchConfig& config) {
+    const std::size_t next = used_;
+    marks_[next] = {events_[next], serial, kernel, config.grid, config.block};
+    used_.store(next + 1, std::memory_order_release);
+  }
+
+  // For its thread, under the lock of the trails.
+  void begin_anew(const Queue& queue, Trails& trails) {
+    hand_over(trails);
+    if (used_ < usable_) trails.put_back(queue_.context, std::span(events_).subspan(used_, usable_ - used_));
+    queue_ = queue;
+    handed_over_ = 0;
+    used_.store(0, std::memory_order_relaxed);
+    usable_.store(trails.take_spares(queue.context, events_), std::memory_order_relaxed);
+  }
+
+  // For any thread, under the lock of the trails.
+
+  // Returns the queue's marks, or none if there was nothing new.
+  std::span<const Mark> hand_over(Trails& trails) {
+    const std::size_t end = std::min(used_.load(), usable_.load()), first = std::exchange(handed_over_, end);
+    return first < end ? trails.add(queue_, std::span(marks_).subspan(first, end - first)) : std::span<const Mark>();
+  }
+
+  // The events of a context that has ended or, without one, of any.
+  void forget(std::optional<Handle> context) {
+    if (!context || queue_.context == *context) usable_ = 0;
+  }
+
+ private:
+  static constexpr std::size_t most_marks = 64;
+
+  Queue queue_;
+  std::atomic<std::size_t> used_ = 0, usable_ = 0;
+  std::size_t handed_over_ = 0;
+  std::array<Handle, most_marks> events_{};
+  std::array<Mark, most_marks> marks_{};
+};
+
+}  // namespace warpdog::launches
