@@ -108,12 +108,14 @@ void hook_result_of_look_up(const Arguments& arguments) {
 
 Launch plain_launch_in(const Arguments& arguments) {
   const auto size = [&](std::size_t index) { return static_cast<std::uint32_t>(arguments[index]); };
-  return {{{size(1), size(2), size(3)}, {size(4), size(5), size(6)}, size(7), pointer<void>(arguments[8]), nullptr, 0},
-          pointer<void>(arguments[0]),
-          pointer<void>(arguments[9]),
-          pointer<void>(arguments[10]),
-          true,
-          false};
+  return {
+      .config =
+          {{size(1), size(2), size(3)}, {size(4), size(5), size(6)}, size(7), pointer<void>(arguments[8]), nullptr, 0},
+      .function = pointer<void>(arguments[0]),
+      .parameters = pointer<void>(arguments[9]),
+      .extra = pointer<void>(arguments[10]),
+      .can_carry_event = true,
+      .is_dependent = false};
 }
 
 [[gnu::noinline]] Launch special_launch_in(Role role, const Arguments& arguments) {
@@ -132,12 +134,12 @@ Launch plain_launch_in(const Arguments& arguments) {
   }
   const LaunchConfig& config = *pointer<const LaunchConfig>(arguments[0]);
   const std::span attributes(config.attributes, config.attributes != nullptr ? config.attribute_count : 0);
-  return {config,
-          pointer<void>(arguments[1]),
-          pointer<void>(arguments[2]),
-          pointer<void>(arguments[3]),
-          can_carry_event(config),
-          std::ranges::any_of(attributes, [](const LaunchAttribute& attribute) {
+  return {.config = config,
+          .function = pointer<void>(arguments[1]),
+          .parameters = pointer<void>(arguments[2]),
+          .extra = pointer<void>(arguments[3]),
+          .can_carry_event = can_carry_event(config),
+          .is_dependent = std::ranges::any_of(attributes, [](const LaunchAttribute& attribute) {
             return attribute.id == LaunchAttribute::programmatic_serialization && attribute.value[0] != 0;
           })};
 }
@@ -191,9 +193,8 @@ Result in_view(Tracker& tracker, Tracker::Caller& me, const char* name, const Ca
   if (!tracker->before(me, launch)) [[unlikely]]
     return pass_in_view(*tracker, me, binding, arguments);
   Handle event = tracker->event_to_carry(me, launch);
-  if (event != nullptr && in_view(*tracker, me, binding.name, [&] {
-                            return launch_carrying(event, launch, tracker->driver());
-                          }) == success) [[likely]] {
+  const auto carrying = [&] { return launch_carrying(event, launch, tracker->driver()); };
+  if (event != nullptr && in_view(*tracker, me, binding.name, carrying) == success) [[likely]] {
     tracker->mark_end(me, launch);
     return success;
   }

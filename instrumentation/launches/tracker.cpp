@@ -73,8 +73,9 @@ bool Tracker::before(Caller& me, const Launch& launch) {
 bool Tracker::prepare(Caller& me, const Queue& queue, const Launch& launch) {
   if (queue.context == nullptr || !is_plain(launch.config.stream)) return false;
   if (launch.is_dependent) {
-    has_dependent_launches_ = true;
+    // In this order: a thread that leaves a launch unfinished must come here for its next.
     stop_carrying();
+    has_dependent_launches_ = true;
     // The two are timed as one.
     if (me.streak.queue() == queue) me.unfinished.reset();
   }
@@ -251,6 +252,7 @@ Tracker::Caller& Tracker::enrol() {
   Caller& me = free != callers_.end() ? **free : *callers_.emplace_back(std::make_unique<Caller>());
   me.thread = ++serial_;
   me.unfinished.reset();
+  me.streak.begin_anew({}, trails_);
   pthread_setspecific(caller_key, &me);
   return me;
 }

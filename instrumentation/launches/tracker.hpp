@@ -117,7 +117,9 @@ class Tracker {
   std::atomic<word> serial_ = 0;
   std::atomic<bool> has_dependent_launches_ = false;
   // A launch that blocks needs the next event to mark its start, and dependent ones must have no event between them.
-  std::atomic<bool> may_carry_ = manners_.shows_carried_events_at_the_end && !manners_.has_blocking_launches;
+  // A launch that carries one does not ask whether it is captured.
+  std::atomic<bool> may_carry_ =
+      manners_.shows_carried_events_at_the_end && manners_.has_only_known_captures && !manners_.has_blocking_launches;
   Trails trails_;
   word last_query_ = 0;  // the serial at which a launching thread last looked for events to free
   Queue marked_queue_;   // the last launcher's, once its start has been marked

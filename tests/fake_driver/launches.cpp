@@ -1,11 +1,12 @@
-// fake_launches exported|looked_up STEP...: a step is KERNEL:MS, wait:MS, or the name of a call. With a & before it, it
-// is made in a new thread. threads:N, shared:BYTES, stream:HANDLE, dependent:1, cooperative:1 and one_handle:1, which
+// fake_launches exported|looked_up STEP...: a step is KERNEL:MS, wait:MS, or the name of a call. &STEP+STEP... makes
+// them in a new thread. threads:N, shared:BYTES, stream:HANDLE, dependent:1, cooperative:1 and one_handle:1, which
 // gives all kernels the same, hold for the launches after them.
 #include <dlfcn.h>
 
 #include <cstdio>
 #include <map>
 #include <set>
+#include <sstream>
 #include <string>
 #include <thread>
 
@@ -54,7 +55,10 @@ int main(int argc, char** argv) {
   };
   for (int i = 2; i < argc; ++i) {
     if (argv[i][0] == '&')
-      std::thread(take, argv[i] + 1).join();
+      std::thread([&] {
+        std::istringstream steps(argv[i] + 1);
+        for (std::string step; std::getline(steps, step, '+');) take(step);
+      }).join();
     else
       take(argv[i]);
   }

@@ -170,18 +170,19 @@ int main(int argc, char** argv) {
        }},
       {"crowd",
        [&] {
-         const auto rush = [&](cudaStream_t stream, bool hangs) {
-           for (unsigned i = 0; i < 20'000; ++i) busy<<<1, 1, 0, stream>>>(0);
-           if (hangs) endless<<<2, 1, 0, stream>>>(never);
-           for (unsigned i = 0; i < 200; ++i) busy<<<1, 1, 0, stream>>>(0);
+         const auto rush = [&](cudaStream_t stream, unsigned count) {
+           for (unsigned i = 0; i < count; ++i) busy<<<1, 1, 0, stream>>>(0);
          };
          // Loading it later would wait for the others.
          cudaFuncAttributes unused{};
          check(cudaFuncGetAttributes(&unused, endless));
-         std::thread others[] = {std::thread(rush, one, false), std::thread(rush, other, false),
-                                 std::thread(rush, cudaStreamPerThread, false)};
-         rush(one, broken);
-         for (std::thread& thread : others) thread.join();
+         std::thread sharing(rush, one, 20'000), apart(rush, other, 40'000), own(rush, cudaStreamPerThread, 40'000);
+         rush(one, 20'000);
+         sharing.join();
+         on(one, 0);
+         rush(one, 200);
+         apart.join();
+         own.join();
        }},
       {"grid_sync",
        [&] {

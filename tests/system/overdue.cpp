@@ -177,6 +177,11 @@ TEST_CASE("overdue: dependent launches have no event between them, and the last 
   check_left_alone(on_driver_with({}, {"dependent:1", "a:5", "wait:1000", "b:5", "cuMemFree"}));
 }
 
+TEST_CASE("overdue: a thread's kernel is not charged for the untimed ones of threads that have ended") {
+  check_left_alone(
+      on_driver_with({}, {"dependent:1", "a:5", "dependent:0", "cuMemFree", "&b:400", "&b:400", "&c:5+cuMemFree"}));
+}
+
 TEST_CASE("overdue: threads that take turns in a stream need no more events than one, and its waits still count") {
   check_ended(on_driver_with({"FAKE_MOST_RECORDS=5"}, {"a:5", "&b:5", "stuck:100000", "&c:5", "cuMemFree"}), "stuck");
   check_left_alone(on_driver_with({}, {"a:5", "wait:1000", "&b:5", "&wait:1000", "c:5", "cuMemFree"}));
