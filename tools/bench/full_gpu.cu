@@ -1,5 +1,7 @@
-// Fills every warp slot of the GPU with a grid barrier at which block 7 never arrives: the largest dump there is.
+// Fills every warp slot of the GPU with a grid barrier at which block 7 never arrives, for a dump of it.
 #include <unistd.h>
+
+#include <warpdog/warpdog.hpp>
 
 #include "../../examples/support.hpp"
 
@@ -20,11 +22,8 @@ __global__ void meet(unsigned* arrived) {
 int main() {
   alarm(60);
   try {
-    int sms = 0, per_sm = 0;
-    check(cudaDeviceGetAttribute(&sms, cudaDevAttrMultiProcessorCount, 0));
-    check(cudaOccupancyMaxActiveBlocksPerMultiprocessor(&per_sm, meet, threads, 0));
     const support::device_array<unsigned> words(2);
-    meet<<<sms * per_sm, threads>>>(words.data());
+    meet<<<warpdog::occupancy_of(meet, threads).blocks(), threads>>>(words.data());
     check(cudaDeviceSynchronize());
   } catch (const std::exception& failure) {
     std::fprintf(stderr, "%s\n", failure.what());
