@@ -159,10 +159,12 @@ TEST_CASE("daemon: of 256 clients, exactly the 32 that hang are reported and end
 
 TEST_CASE("daemon: SIGKILL at 200 random moments tears no report, and loses none that was announced") {
   TestDaemon daemon;
-  const Running load(daemon.with(
-      {"bash", "-c",
-       R"(for job in 1 2 3; do while :; do WARPDOG_JOB=$job timeout -s KILL 0.3 "$0" on_signal broken; done & done; wait)",
-       program("jobs")}));
+  // Each job hangs until some daemon ends it, however slow the machine. --foreground lets it end with the test.
+  const char* const script = R"(
+    for job in 1 2 3; do
+      while :; do WARPDOG_JOB=$job timeout --foreground -s KILL 30 "$0" on_signal broken; done &
+    done; wait)";
+  const Running load(daemon.with({"bash", "-c", script, program("jobs")}));
   std::mt19937 random(1);
   std::string logs;
   for (int round = 0; round < 200; ++round) {
