@@ -7,7 +7,7 @@ set(CMAKE_CXX_FLAGS_RELEASE "-O2 -DNDEBUG")
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 # Most of the time of a build, and of clang-tidy, goes into the libraries' headers, so files are compiled in batches.
 set(CMAKE_UNITY_BUILD ON CACHE BOOL "Compile source files in batches")
-set(CMAKE_UNITY_BUILD_BATCH_SIZE 16)
+set(CMAKE_UNITY_BUILD_BATCH_SIZE 32)
 
 if(WARPDOG_TESTS AND WARPDOG_GPU)
   include(CheckLanguage)
@@ -19,6 +19,10 @@ if(WARPDOG_TESTS AND WARPDOG_GPU AND CMAKE_CUDA_COMPILER)
   endif()
   set(CMAKE_CUDA_STANDARD 17)
   enable_language(CUDA)
+  # A build that gives up the kernels' speed for its own has no use for optimised host code around them.
+  if(CMAKE_CUDA_FLAGS MATCHES "--Ofast-compile=max")
+    set(CMAKE_CUDA_FLAGS_RELEASE -DNDEBUG)
+  endif()
 endif()
 
 # GCC 12 sees a dangling pointer in every std::set::swap.

@@ -9,7 +9,6 @@
 
 using namespace harness;
 using namespace warpdog;
-using nlohmann::json;
 
 namespace {
 
@@ -19,11 +18,11 @@ std::string path_in(const char* variable) {
   return path.empty() ? path : std::filesystem::absolute(path).string();
 }
 
-Words command_for(const json& test) {
+Words command_for(const nlohmann::json& test) {
   Words words = {program("litmus")};
-  for (const json& block : test["blocks"]) {
+  for (const nlohmann::json& block : test["blocks"]) {
     std::string& code = words.emplace_back();
-    for (const json& step : block)
+    for (const nlohmann::json& step : block)
       code += fmt::format("{:.1}{}{}{}{}", step["op"].get<std::string>(), step.value("word", 0), step.value("value", 0),
                           step.value("equals", 0), step.value("goto", 0));
   }
@@ -36,10 +35,10 @@ int count_hangs(const std::string& path, const char* model, Words options) {
   int hangs = 0;
   std::ifstream file(path);
   for (std::string line; std::getline(file, line);) {
-    const json test = json::parse(line);
+    const nlohmann::json test = nlohmann::json::parse(line);
     const Outcome outcome = run(exploring(command_for(test), options));
     INFO(line, outcome);
-    const bool ends = std::ranges::count(test["terminates_under"], json(model)) != 0;
+    const bool ends = std::ranges::count(test["terminates_under"], nlohmann::json(model)) != 0;
     CHECK((outcome.code == 0 || (outcome.code == 124 && !ends)));
     hangs += outcome.code == 124 ? 1 : 0;
   }
