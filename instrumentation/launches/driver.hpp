@@ -64,6 +64,7 @@ struct Driver {
   DriverCall<int*> device_count{"cuDeviceGetCount"};
   DriverCall<int*, int, int> device_attribute{"cuDeviceGetAttribute"};
   DriverCall<Handle*> current_context{"cuCtxGetCurrent"};
+  DriverCall<Handle*, Handle> context_of_green{"cuCtxFromGreenCtx"};
   DriverCall<int*> current_device{"cuCtxGetDevice"};
   DriverCall<int, unsigned*, int*> primary_state{"cuDevicePrimaryCtxGetState"};
   DriverCall<Handle*, int> retain_primary{"cuDevicePrimaryCtxRetain"};

@@ -109,7 +109,7 @@ class RecentKernels {
     KernelUse use;
     const KnownKernel* kernel = nullptr;
   };
-  static constexpr int place_bits = 7;
+  static constexpr int place_bits = 10;
   static std::size_t place_of(const KernelUse& use) { return HashOfUse()(use) >> (64 - place_bits); }
 
   std::atomic<bool> is_stale_ = false;

@@ -25,6 +25,7 @@ enum class Role {
   end_capture,
   unload,
   end_context,
+  end_green_context,
   reset_primary,
   release_primary,
   look_up,
@@ -34,6 +35,11 @@ enum class Role {
 constexpr bool is_launch(Role role) {
   return role == Role::launch || role == Role::launch_cooperative || role == Role::launch_ex ||
          role == Role::launch_graph;
+}
+
+constexpr bool may_end_context(Role role) {
+  return role == Role::end_context || role == Role::end_green_context || role == Role::reset_primary ||
+         role == Role::release_primary;
 }
 
 struct Binding {
@@ -53,6 +59,7 @@ struct Binding {
   X(cuLaunchHostFunc, stream_wait) X(cuStreamAddCallback, stream_wait) \
   X(cuWaitExternalSemaphoresAsync, stream_wait) X(cuModuleUnload, unload) \
   X(cuLibraryUnload, unload) X(cuCtxDestroy, end_context) \
+  X(cuCtxDetach, end_context) X(cuGreenCtxDestroy, end_green_context) \
   X(cuDevicePrimaryCtxReset, reset_primary) X(cuDevicePrimaryCtxRelease, release_primary) \
   X(cuGetProcAddress, look_up) X(cuCtxSynchronize, other) \
   X(cuStreamSynchronize, other) X(cuEventSynchronize, other) \
@@ -155,7 +162,11 @@ Launch launch_in(const Binding& binding, const Arguments& arguments) {
 // Releasing a primary context may only lower its count of users.
 Result end_context(Tracker& tracker, const Binding& binding, const Arguments& arguments) {
   const auto device = static_cast<int>(arguments[0]);
-  Handle context = binding.role == Role::end_context ? pointer<void>(arguments[0]) : tracker.primary_context(device);
+  Handle context = pointer<void>(arguments[0]);
+  if (binding.role == Role::end_green_context)
+    tracker.driver().context_of_green(&context, context);
+  else if (binding.role != Role::end_context)
+    context = tracker.primary_context(device);
   const auto no_queries = tracker.hold_queries();
   const Result result = std::apply(binding.real, arguments);
   if (binding.role != Role::release_primary || tracker.primary_context(device) == nullptr) tracker.forget(context);
@@ -212,8 +223,7 @@ Result in_view(Tracker& tracker, Tracker::Caller& me, const char* name, const Ca
   tracker->flush(me);
   if (binding.role == Role::stream_wait) tracker->note_stream_wait();
   if (binding.role == Role::unload) tracker->forget_handles();
-  if (binding.role == Role::end_context || binding.role == Role::reset_primary || binding.role == Role::release_primary)
-    return end_context(*tracker, binding, arguments);
+  if (may_end_context(binding.role)) return end_context(*tracker, binding, arguments);
   const Result result = pass_in_view(*tracker, me, binding, arguments);
   if (binding.role == Role::other && result == success) tracker->note_end_of_a_wait();
   return result;

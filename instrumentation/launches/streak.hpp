@@ -24,6 +24,14 @@ class Streak {
   }
 
   // For its thread, under the lock of the trails.
+
+  // Its events serve any stream of their context.
+  void move_to(const Queue& queue, Trails& trails) {
+    if (queue.context != queue_.context) return begin_anew(queue, trails);
+    hand_over(trails);
+    queue_ = queue;
+  }
+
   void begin_anew(const Queue& queue, Trails& trails) {
     hand_over(trails);
     if (used_ < usable_) trails.put_back(queue_.context, std::span(events_).subspan(used_, usable_ - used_));
@@ -35,10 +43,9 @@ class Streak {
 
   // For any thread, under the lock of the trails.
 
-  // Returns the queue's marks, or none if there was nothing new.
-  std::span<const Mark> hand_over(Trails& trails) {
+  void hand_over(Trails& trails) {
     const std::size_t end = std::min(used_.load(), usable_.load()), first = std::exchange(handed_over_, end);
-    return first < end ? trails.add(queue_, std::span(marks_).subspan(first, end - first)) : std::span<const Mark>();
+    if (first < end) trails.add(queue_, std::span(marks_).subspan(first, end - first));
   }
 
   // The events of a context that has ended or, without one, of any.

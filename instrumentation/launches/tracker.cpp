@@ -88,7 +88,7 @@ bool Tracker::prepare(Caller& me, const Queue& queue, const Launch& launch) {
 // Right behind the last launch, a launch can run once that has ended. Otherwise it may have more to wait for.
 void Tracker::take_over(Caller& me, const Queue& queue, const Launch& launch) {
   Guard guard(lock_);
-  if (me.streak.queue() != queue) me.streak.begin_anew(queue, trails_);
+  if (me.streak.queue() != queue) me.streak.move_to(queue, trails_);
   const bool follows_a_launch = last_launcher_.exchange(&me) != nullptr;
   if (follows_a_launch && marked_queue_ == queue && !has_dependent_launches_) return;
   marked_queue_ = {};
@@ -187,9 +187,11 @@ Handle Tracker::restock(Caller& me) {
   Guard guard(lock_);
   // Thousands of events can pile up between two pictures, and fall out of the cache. But a query costs ten records.
   constexpr std::size_t batch = 512, in_flight = 16;
-  if (const std::span marks = me.streak.hand_over(trails_); marks.size() >= batch && serial_ - last_query_ >= batch) {
+  me.streak.hand_over(trails_);
+  if (serial_ - last_query_ >= batch) {
     last_query_ = serial_;
-    drop_if_passed(guard, queue, marks[marks.size() - in_flight]);
+    if (const auto [longest, marks] = trails_.longest(queue.context); marks.size() >= batch / 2)
+      drop_if_passed(guard, longest, marks[marks.size() - in_flight]);
   }
   me.streak.begin_anew(queue, trails_);
   if (me.streak.event() != nullptr) return me.streak.event();

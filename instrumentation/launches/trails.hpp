@@ -30,14 +30,20 @@ struct Mark {
 
 class Trails {
  public:
-  // At least one, in order. Another thread's later ones may be here already. Returns the queue's marks, the oldest
-  // first.
-  std::span<const Mark> add(const Queue& queue, std::span<const Mark> more) {
+  // At least one, in order. Another thread's later ones may be here already.
+  void add(const Queue& queue, std::span<const Mark> more) {
     std::vector<Mark>& marks = marks_[queue];
     const auto first = marks.insert(marks.end(), more.begin(), more.end());
     if (first != marks.begin() && std::prev(first)->serial > first->serial)
       std::ranges::inplace_merge(marks, first, {}, &Mark::serial);
-    return marks;
+  }
+
+  // The context's queue that has the most marks, and those, the oldest first.
+  [[nodiscard]] std::pair<Queue, std::span<const Mark>> longest(const void* context) const {
+    std::pair<Queue, std::span<const Mark>> found;
+    for (const auto& [queue, marks] : marks_)
+      if (queue.context == context && marks.size() > found.second.size()) found = {queue, marks};
+    return found;
   }
 
   // Returns how many the context had for it.

@@ -1,10 +1,10 @@
 // Plain CUDA for sm_90a, on each launch route: `unwatched ROUTE [broken]`. Repaired, most routes keep the GPU busy,
 // or hold a stream up, for 1.5 s, but no kernel takes over 0.1 s. Broken, one kernel hangs.
 #include <cooperative_groups.h>
-#include <cuda.h>
 #include <dlfcn.h>
 #include <unistd.h>
 
+#include <array>
 #include <functional>
 #include <map>
 #include <thread>
@@ -54,6 +54,24 @@ void launch_with(cudaLaunchAttribute attribute, cudaStream_t stream, unsigned bl
   check(cudaLaunchKernelEx(&config, kernel, arguments...));
 }
 
+// The program is not linked against the driver.
+template <class... Arguments>
+void call_driver(const char* name, Arguments... arguments) {
+  const auto call = reinterpret_cast<cudaError_t (*)(Arguments...)>(dlsym(dlopen("libcuda.so.1", RTLD_LAZY), name));
+  check(call != nullptr ? call(arguments...) : cudaErrorNotSupported);
+}
+
+// Of all the SMs. Older toolkits lack the types.
+void* green_context() {
+  constexpr int sms = 1, with_default_stream = 1;
+  alignas(8) std::array<char, 1024> resource{};
+  void *description = nullptr, *green = nullptr;
+  call_driver("cuDeviceGetDevResource", 0, resource.data(), sms);
+  call_driver("cuDevResourceGenerateDesc", &description, resource.data(), 1);
+  call_driver("cuGreenCtxCreate", &green, description, 0, with_default_stream);
+  return green;
+}
+
 int main(int argc, char** argv) {
   alarm(60);
   const bool broken = argc > 2;
@@ -74,15 +92,30 @@ int main(int argc, char** argv) {
     if (broken) launch_with(attribute, one, 2, endless, never);
   };
   const auto by_driver = [&](const char* name) {
-    const auto call = reinterpret_cast<decltype(&cuLaunchKernel)>(dlsym(dlopen("libcuda.so.1", RTLD_LAZY), name));
     const auto start = [&](auto* kernel, void* argument) {
       cudaFunction_t function = nullptr;
       check(cudaGetFuncBySymbol(&function, reinterpret_cast<void*>(kernel)));
-      check(static_cast<cudaError_t>(call(function, 2, 1, 1, 1, 1, 1, 0, one, &argument, nullptr)));
+      call_driver(name, function, 2, 1, 1, 1, 1, 1, 0, one, &argument, nullptr);
     };
     unsigned ms = 50;
     for (unsigned i = 0; i < 30; ++i) start(busy, &ms);
     if (broken) start(endless, &never);
+  };
+  const auto in_new_context = [&] {
+    check(cudaMalloc(const_cast<unsigned**>(&never), sizeof(unsigned)));
+    check(cudaMemset(const_cast<unsigned*>(never), 0, sizeof(unsigned)));
+    on(nullptr, 30);
+  };
+  // A later context may have the address of one that has ended.
+  const auto after_others = [&](const char* end, auto enter) {
+    for (unsigned i = 0; i < 3; ++i) {
+      void* context = enter();
+      for (unsigned launch = 0; launch < 100; ++launch) busy<<<1, 1>>>(0);
+      check(cudaDeviceSynchronize());
+      call_driver(end, context);
+    }
+    enter();
+    in_new_context();
   };
   cudaLaunchAttribute cooperative{cudaLaunchAttributeCooperative}, cluster{cudaLaunchAttributeClusterDimension},
       dependent{cudaLaunchAttributeProgrammaticStreamSerialization}, plain{cudaLaunchAttributeIgnore};
@@ -223,9 +256,37 @@ int main(int argc, char** argv) {
        [&] {
          queue(one, 2);
          check(cudaDeviceReset());
-         check(cudaMalloc(const_cast<unsigned**>(&never), sizeof(unsigned)));
-         check(cudaMemset(const_cast<unsigned*>(never), 0, sizeof(unsigned)));
-         on(nullptr, 30);
+         in_new_context();
+       }},
+      {"detached",
+       [&] {
+         after_others("cuCtxDetach", [] {
+           void* context = nullptr;
+           call_driver("cuCtxCreate_v2", &context, 0, 0);
+           return context;
+         });
+       }},
+      {"green",
+       [&] {
+         after_others("cuGreenCtxDestroy", [] {
+           void *green = green_context(), *context = nullptr;
+           call_driver("cuCtxFromGreenCtx", &context, green);
+           call_driver("cuCtxSetCurrent", context);
+           return green;
+         });
+       }},
+      {"green_stream",
+       [&] {
+         cudaStream_t stream = nullptr;
+         call_driver("cuGreenCtxStreamCreate", &stream, green_context(), cudaStreamNonBlocking, 0);
+         on(stream, 30);
+         check(cudaStreamSynchronize(stream));
+       }},
+      {"alternating",
+       [&] {
+         for (unsigned i = 0; i < 20'000; ++i) busy<<<1, 1, 0, i % 2 == 0 ? one : other>>>(0);
+         on(one, 0);
+         for (unsigned i = 0; i < 60; ++i) queue(i % 2 == 0 ? other : one, 1);
        }},
       {"driver", [&] { by_driver("cuLaunchKernel"); }},
       {"driver_cooperative", [&] { by_driver("cuLaunchCooperativeKernel"); }},

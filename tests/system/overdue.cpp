@@ -266,9 +266,10 @@ TEST_CASE("overdue: if no dump comes it is still reported and nothing is left be
 TEST_SUITE("device") {
   TEST_CASE("overdue: every launch route") {
     if (!has_real_driver()) return;
-    for (const char* route : {"legacy", "per_thread", "cooperative", "cluster", "event_wait", "host_function",
-                              "dependent", "reset", "driver", "driver_cooperative", "full_queue", "idle",
-                              "oversubscribed", "threads", "crowd", "grid_sync", "own_event"})
+    for (const char* route :
+         {"legacy", "per_thread", "cooperative",        "cluster",    "event_wait", "host_function",  "dependent",
+          "reset",  "driver",     "driver_cooperative", "full_queue", "idle",       "oversubscribed", "threads",
+          "crowd",  "grid_sync",  "own_event",          "detached",   "green",      "green_stream",   "alternating"})
       check_route(route, "endless");
     check_route("graph", "a CUDA graph");
     check_route("early_trigger", "trigger_then_count");

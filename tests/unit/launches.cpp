@@ -19,7 +19,7 @@ TEST_CASE("launches: however streaks are handed over, marks stay in order and no
   for (word serial = 1; serial <= events.size(); ++serial) {
     Streak& streak = streaks[random() % streaks.size()];
     if (streak.queue().context == nullptr || random() % 150 == 0)
-      streak.begin_anew({&contexts[random() % 2], &streams[random() % 2]}, trails);
+      streak.move_to({&contexts[random() % 2], &streams[random() % 2]}, trails);
     const Queue queue = streak.queue();
     if (streak.event() == nullptr) {
       for (int i = 0; i < 20 && made < events.size(); ++i) {
