@@ -34,14 +34,14 @@ inline bool can_carry_event(const LaunchConfig& config) {
           std::ranges::all_of(std::span(config.attributes, config.attribute_count), is_harmless));
 }
 
-inline Result launch_carrying(Handle event, const Launch& launch, const Driver& driver) {
+inline Result launch_carrying(Handle event, Handle function, const Launch& launch, const Driver& driver) {
   LaunchConfig config = launch.config;
   std::array<LaunchAttribute, most_attributes + 1> attributes;
   if (config.attribute_count != 0) [[unlikely]]
     std::copy_n(config.attributes, config.attribute_count, attributes.begin());
   attributes[config.attribute_count++] = {LaunchAttribute::programmatic_event, {.event = {event, 0, 0}}};
   config.attributes = attributes.data();
-  return driver.launch(&config, launch.function, launch.parameters, launch.extra);
+  return driver.launch(&config, function, launch.parameters, launch.extra);
 }
 
 }  // namespace warpdog::launches

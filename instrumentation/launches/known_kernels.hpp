@@ -28,11 +28,15 @@ struct KernelUse {
 };
 
 struct KnownKernel {
-  KnownKernel(const KernelUse& its_use, const char* its_name) : use(its_use), name(its_name) {}
-  bool operator<(const KnownKernel& other) const { return std::tie(use, name) < std::tie(other.use, other.name); }
+  KnownKernel(const KernelUse& its_use, const char* its_name, bool contextless)
+      : use(its_use), name(its_name), is_contextless(contextless) {}
+  bool operator<(const KnownKernel& other) const {
+    return std::tie(use, name, is_contextless) < std::tie(other.use, other.name, other.is_contextless);
+  }
 
   KernelUse use;
   std::string name;
+  bool is_contextless;                                            // its handle is a CUkernel, and not a CUfunction
   mutable std::atomic<std::uint32_t> sms = 0, blocks_per_sm = 0;  // zero while unknown
 };
 
@@ -67,12 +71,14 @@ class KnownKernels {
   Found of(const KernelUse& use, const Driver& driver) {
     if (const auto known = by_use_.find(use); known != by_use_.end()) return {known->second, false};
     const char* name = use.function == nullptr ? "a CUDA graph" : "";
-    if (use.function != nullptr && driver.function_name(&name, use.function) != success &&
-        driver.kernel_name(&name, use.function) != success)
-      name = "";
+    bool is_contextless = false;
+    if (use.function != nullptr && driver.function_name(&name, use.function) != success) {
+      is_contextless = driver.kernel_name(&name, use.function) == success;
+      if (!is_contextless) name = "";
+    }
     if (by_use_.size() == most_uses) by_use_.clear();
-    const KernelUse kept = all_.size() < most_uses || all_.contains({use, name}) ? use : KernelUse{};
-    return {by_use_[use] = &*all_.emplace(kept, name).first, true};
+    const KernelUse kept = all_.size() < most_uses || all_.contains({use, name, is_contextless}) ? use : KernelUse{};
+    return {by_use_[use] = &*all_.emplace(kept, name, is_contextless).first, true};
   }
 
   // After an unload, a handle may come back for another kernel.
@@ -89,12 +95,18 @@ class KnownKernels {
 // Those that one thread has launched of late. A look here needs no lock, and misses the cache at most once.
 class RecentKernels {
  public:
+  struct alignas(64) Entry {
+    KernelUse use;
+    const KnownKernel* kernel = nullptr;
+    Handle in_context = nullptr;  // its CUfunction, once that has been asked for
+  };
+
   // Null if it is not here.
-  [[nodiscard]] const KnownKernel* find(const KernelUse& use) const {
-    const Entry& entry = entries_[place_of(use)];
+  [[nodiscard]] Entry* find(const KernelUse& use) {
+    Entry& entry = entries_[place_of(use)];
     if (is_stale_ || entry.use != use) [[unlikely]]
       return nullptr;
-    return entry.kernel;
+    return &entry;
   }
 
   // These two need the lock of the known kernels, and the second may be called by any thread.
@@ -105,11 +117,7 @@ class RecentKernels {
   void forget_handles() { is_stale_ = true; }
 
  private:
-  struct alignas(32) Entry {
-    KernelUse use;
-    const KnownKernel* kernel = nullptr;
-  };
-  static constexpr int place_bits = 10;
+  static constexpr int place_bits = 9;
   static std::size_t place_of(const KernelUse& use) { return HashOfUse()(use) >> (64 - place_bits); }
 
   std::atomic<bool> is_stale_ = false;

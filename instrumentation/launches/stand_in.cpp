@@ -204,7 +204,9 @@ Result in_view(Tracker& tracker, Tracker::Caller& me, const char* name, const Ca
   if (!tracker->before(me, launch)) [[unlikely]]
     return pass_in_view(*tracker, me, binding, arguments);
   Handle event = tracker->event_to_carry(me, launch);
-  const auto carrying = [&] { return launch_carrying(event, launch, tracker->driver()); };
+  const auto carrying = [&] {
+    return launch_carrying(event, tracker->function_to_launch(me, launch), launch, tracker->driver());
+  };
   if (event != nullptr && in_view(*tracker, me, binding.name, carrying) == success) [[likely]] {
     tracker->mark_end(me, launch);
     return success;

@@ -12,6 +12,22 @@ namespace warpdog::launches {
 
 using namespace std::chrono_literals;
 
+namespace {
+
+KernelUse use_in(const Queue& queue, const Launch& launch) {
+  const auto [x, y, z] = launch.config.block;
+  return {launch.function, queue.context, x * y * z, launch.config.shared_bytes};
+}
+
+// This may load it, as its launch would.
+[[gnu::cold, gnu::noinline]] Handle in_current_context(const RecentKernels::Entry& recent, const Driver& driver) {
+  Handle function = nullptr;
+  const bool is_found = recent.kernel->is_contextless && driver.load_kernel(&function, recent.use.function) == success;
+  return is_found ? function : recent.use.function;
+}
+
+}  // namespace
+
 Tracker::LogFile::LogFile() {
   get().magic = log_magic;
   get().version = log_version;
@@ -111,12 +127,11 @@ void Tracker::note_blocking(Caller& me, const Launch& launch) {
 }
 
 KnownKernels::Found Tracker::kernel_of(Caller& me, const Launch& launch) {
-  const auto [x, y, z] = launch.config.block;
-  const KernelUse use = {launch.function, me.streak.queue().context, x * y * z, launch.config.shared_bytes};
-  const KnownKernel* recent = me.kernels.find(use);
+  const KernelUse use = use_in(me.streak.queue(), launch);
+  const RecentKernels::Entry* recent = me.kernels.find(use);
   if (recent == nullptr) [[unlikely]]
     return look_up(me, use);
-  return {recent, false};
+  return {recent->kernel, false};
 }
 
 KnownKernels::Found Tracker::look_up(Caller& me, KernelUse use) {
@@ -136,6 +151,18 @@ Handle Tracker::event_to_carry(Caller& me, const Launch& launch) {
   if (!launch.can_carry_event || !may_carry_) [[unlikely]]
     return nullptr;
   return next_event(me);
+}
+
+// The driver finds a CUkernel's CUfunction anew for each launch, in the stream's context. That is known to be the
+// current one only for a default stream.
+Handle Tracker::function_to_launch(Caller& me, const Launch& launch) const {
+  if (launch.config.stream != legacy_stream && launch.config.stream != per_thread_stream) return launch.function;
+  RecentKernels::Entry* recent = me.kernels.find(use_in(me.streak.queue(), launch));
+  if (recent == nullptr) [[unlikely]]
+    return launch.function;
+  if (recent->in_context == nullptr) [[unlikely]]
+    recent->in_context = in_current_context(*recent, driver_);
+  return recent->in_context;
 }
 
 void Tracker::after(Caller& me, const Launch& launch, Result result) {

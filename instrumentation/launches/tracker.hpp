@@ -49,6 +49,8 @@ class Tracker {
   bool before(Caller& me, const Launch& launch);
   // For the launch to take as an attribute. Null if its end is to be recorded after it.
   Handle event_to_carry(Caller& me, const Launch& launch);
+  // For a launch that carries its event: the same kernel, by the handle that costs the driver least.
+  Handle function_to_launch(Caller& me, const Launch& launch) const;
   // Once the streak's event has been carried or recorded.
   void mark_end(Caller& me, const Launch& launch);
   void stop_carrying() { may_carry_ = false; }

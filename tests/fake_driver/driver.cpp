@@ -47,6 +47,21 @@ int setting(const char* variable, int otherwise) {
   return text.empty() ? otherwise : std::stoi(text);
 }
 
+// With FAKE_CONTEXTLESS, a program's handles are CUkernels, and so many of them may be launched. These are their
+// CUfunctions, with the generation of the modules and contexts that each belongs to.
+std::map<const void*, int> functions;
+int generation = 0;
+
+void check_handle(const void* kernel, const void* stream) {
+  using namespace warpdog::launches;
+  static int contextless = 0;
+  if (const auto function = functions.find(kernel); function != functions.end()) {
+    if (function->second != generation || (stream != legacy_stream && stream != per_thread_stream)) std::abort();
+  } else if (++contextless; contextless > setting("FAKE_CONTEXTLESS", contextless)) {
+    std::abort();
+  }
+}
+
 int occupy(void* stream, unsigned ms) {
   if (is_capturing) return 0;
   end_of(stream) = std::max(end_of(stream), Clock::now()) + std::chrono::milliseconds(ms);
@@ -82,8 +97,9 @@ int cuLaunchCooperativeKernel(void* kernel, unsigned blocks, unsigned, unsigned,
   return cuLaunchKernel(kernel, blocks, 0, 0, 0, 0, 0, 0, stream, nullptr, nullptr);
 }
 
-int cuLaunchKernelEx(const warpdog::launches::LaunchConfig* config, void* /*kernel*/, void*, void*) {
+int cuLaunchKernelEx(const warpdog::launches::LaunchConfig* config, void* kernel, void*, void*) {
   if (is_capturing) std::abort();
+  check_handle(kernel, config->stream);
   if (const int refusal = setting("FAKE_REFUSAL", 0); refusal != 0) return refusal;
   const std::span attributes(config->attributes, config->attribute_count);
   if (setting("FAKE_ONLY_COOPERATIVE", 0) != 0 && std::ranges::none_of(attributes, [](const auto& attribute) {
@@ -101,7 +117,13 @@ int cuLaunchKernelEx(const warpdog::launches::LaunchConfig* config, void* /*kern
 int cuStreamWaitValue32(void* stream, unsigned ms) { return occupy(stream, ms); }
 int cuCtxSynchronize() { return drain(); }
 int cuMemFree() { return drain(); }
-int cuModuleUnload() { return 0; }
+
+int cuModuleUnload() {
+  ++generation;
+  return 0;
+}
+
+int cuLibraryUnload() { return cuModuleUnload(); }
 
 int cuDriverGetVersion(int* version) {
   *version = setting("FAKE_VERSION", 42);
@@ -149,8 +171,12 @@ int cuDevicePrimaryCtxRelease() { return 0; }
 
 int cuDevicePrimaryCtxReset() {
   ++resets;
-  return 0;
+  return cuModuleUnload();
 }
+
+int cuCtxDetach() { return cuDevicePrimaryCtxReset(); }
+int cuGreenCtxDestroy() { return cuDevicePrimaryCtxReset(); }
+int cuCtxFromGreenCtx(void** context) { return cuCtxGetCurrent(context); }
 
 int cuStreamBeginCapture() {
   is_capturing = true;
@@ -171,10 +197,25 @@ int cuStreamIsCapturing(void* /*stream*/, int* status) {
   return 0;
 }
 
-int cuFuncGetName(const char** name, const char* kernel) {
+int cuKernelGetName(const char** name, const char* kernel) {
   *name = kernel;
   return 0;
 }
+
+int cuFuncGetName(const char** name, const char* kernel) {
+  constexpr int invalid_handle = 400;
+  return setting("FAKE_CONTEXTLESS", 0) != 0 ? invalid_handle : cuKernelGetName(name, kernel);
+}
+
+int cuKernelGetFunction(const void** function, const char* kernel) {
+  if (setting("FAKE_CONTEXTLESS", 0) == 0) std::abort();
+  static std::deque<std::string> names;
+  *function = names.emplace_back(kernel).c_str();
+  functions[*function] = generation;
+  return 0;
+}
+
+int cuFuncLoad() { return 0; }
 
 int cuEventCreate(Event** event) {
   // The stand-in may query them until the process ends.

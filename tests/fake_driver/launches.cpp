@@ -37,7 +37,11 @@ int main(int argc, char** argv) {
     const std::string name = step.substr(0, colon);
     const std::uint32_t number = colon == std::string::npos ? 0 : std::stoi(step.substr(colon + 1));
     void* const stream = reinterpret_cast<void*>(std::uintptr_t{shape["stream"]});
-    if (colon == std::string::npos) {
+    if (name == "cuCtxDetach") {
+      void* context = nullptr;
+      call("cuCtxGetCurrent", &context);
+      call("cuCtxDetach", context);
+    } else if (colon == std::string::npos) {
       call(name.c_str());
     } else if (name == "wait") {
       call("cuStreamWaitValue32", none, number);

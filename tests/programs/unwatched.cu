@@ -7,6 +7,7 @@
 #include <array>
 #include <functional>
 #include <map>
+#include <string>
 #include <thread>
 
 #include "../../examples/support.hpp"
@@ -70,6 +71,24 @@ void* green_context() {
   call_driver("cuDevResourceGenerateDesc", &description, resource.data(), 1);
   call_driver("cuGreenCtxCreate", &green, description, 0, with_default_stream);
   return green;
+}
+
+// Its handle is likely to be that of the last one, which has been unloaded.
+void store_by_new_kernel(unsigned* place, unsigned value) {
+  const std::string code =
+      ".version 8.0\n.target sm_90\n.entry store(.param .u64 place) { .reg .u64 %at; "
+      "ld.param.u64 %at, [place]; st.u32 [%at], " +
+      std::to_string(value) + "; }";
+  void *library = nullptr, *kernel = nullptr, *argument = &place;
+  call_driver("cuLibraryLoadData", &library, code.c_str(), nullptr, nullptr, 0, nullptr, nullptr, 0);
+  call_driver("cuLibraryGetKernel", &kernel, library, "store");
+  for (unsigned i = 0; i < 3; ++i) {
+    call_driver("cuLaunchKernel", kernel, 1, 1, 1, 1, 1, 1, 0, nullptr, &argument, nullptr);
+    unsigned stored = 0;
+    check(cudaMemcpy(&stored, place, sizeof stored, cudaMemcpyDeviceToHost));
+    if (stored != value) std::puts("another kernel has run");
+  }
+  call_driver("cuLibraryUnload", library);
 }
 
 int main(int argc, char** argv) {
@@ -242,6 +261,11 @@ int main(int argc, char** argv) {
          std::puts(cudaGetErrorName(cudaGetLastError()));
          busy<<<1, 1, 1 << 20>>>(0);
          std::puts(cudaGetErrorName(cudaGetLastError()));
+         for (const int allowed : {100'000, 50'000, 100'000}) {
+           check(cudaFuncSetAttribute(busy, cudaFuncAttributeMaxDynamicSharedMemorySize, allowed));
+           for (unsigned i = 0; i < 3; ++i) busy<<<1, 1, 100'000>>>(0);
+           std::puts(cudaGetErrorName(cudaGetLastError()));
+         }
          const cudaLaunchConfig_t too_large{100'000, 1, 0, one, &cooperative, 1};
          cudaLaunchKernelEx(&too_large, busy, 0U);
          std::puts(cudaGetErrorName(cudaGetLastError()));
@@ -257,6 +281,11 @@ int main(int argc, char** argv) {
          queue(one, 2);
          check(cudaDeviceReset());
          in_new_context();
+       }},
+      {"reloaded",
+       [&] {
+         for (unsigned value = 1; value <= 10; ++value) store_by_new_kernel(flags.data() + 1, value);
+         on(nullptr, 1);
        }},
       {"detached",
        [&] {

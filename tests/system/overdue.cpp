@@ -156,12 +156,27 @@ TEST_CASE("overdue: a handle that comes back after any thread's unload has its n
                 "stuck");
 }
 
+TEST_CASE("overdue: a CUkernel is launched as its CUfunction only in a default stream, and only while that lives") {
+  Words steps = {"a:0", "a:0", "a:0", "stream:4096", "a:0", "stream:2", "a:0"};
+  for (const char* end : {"cuLibraryUnload", "&cuLibraryUnload", "cuDevicePrimaryCtxReset", "cuGreenCtxDestroy"})
+    steps.insert(steps.end(), {end, "a:0", "a:0"});
+  check_left_alone(on_driver_with({"FAKE_VERSION=13000", "FAKE_CONTEXTLESS=6"}, steps));
+}
+
+TEST_CASE("overdue: a kernel is found while its thread takes turns between streams") {
+  Words steps;
+  for (int turn = 0; turn < 800; ++turn)
+    steps.insert(steps.end(), {"stream:4096", turn == 700 ? "stuck:100000" : "a:0", "stream:8192", "b:0"});
+  steps.emplace_back("cuMemFree");
+  CHECK(has(check_ended(on_driver_with({"FAKE_VERSION=13000"}, steps), "stuck").basis, "stream 0x1000 "));
+}
+
 TEST_CASE("overdue: a kernel in the default stream of a thread that has ended is not hidden by the next thread's") {
   check_ended(on_driver_with({}, {"stream:2", "&stuck:100000", "&later:5", "cuMemFree"}), "stuck");
 }
 
 TEST_CASE("overdue: no event is used after its context has ended, whichever thread ended it") {
-  for (const char* reset : {"cuDevicePrimaryCtxReset", "&cuDevicePrimaryCtxReset"})
+  for (const char* reset : {"cuDevicePrimaryCtxReset", "&cuDevicePrimaryCtxReset", "cuCtxDetach", "cuGreenCtxDestroy"})
     for (const char* driver : {"FAKE_VERSION=12080", "FAKE_VERSION=13000"})
       check_ended(
           on_driver_with({driver}, {"a:0", "a:0", "a:100", "cuMemFree", "a:0", reset, "stuck:100000", "cuMemFree"}),
@@ -267,9 +282,10 @@ TEST_SUITE("device") {
   TEST_CASE("overdue: every launch route") {
     if (!has_real_driver()) return;
     for (const char* route :
-         {"legacy", "per_thread", "cooperative",        "cluster",    "event_wait", "host_function",  "dependent",
-          "reset",  "driver",     "driver_cooperative", "full_queue", "idle",       "oversubscribed", "threads",
-          "crowd",  "grid_sync",  "own_event",          "detached",   "green",      "green_stream",   "alternating"})
+         {"legacy",  "per_thread", "cooperative",        "cluster",    "event_wait", "host_function",  "dependent",
+          "reset",   "driver",     "driver_cooperative", "full_queue", "idle",       "oversubscribed", "threads",
+          "crowd",   "grid_sync",  "own_event",          "detached",   "green",      "green_stream",   "alternating",
+          "reloaded"})
       check_route(route, "endless");
     check_route("graph", "a CUDA graph");
     check_route("early_trigger", "trigger_then_count");
