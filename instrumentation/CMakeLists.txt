@@ -39,7 +39,8 @@ add_library(warpdog-driver SHARED "${CMAKE_CURRENT_BINARY_DIR}/empty.cpp")
 add_library(warpdog_stand_in SHARED launches/stand_in.cpp launches/tracker.cpp)
 target_include_directories(warpdog_stand_in PRIVATE "${PROJECT_SOURCE_DIR}")
 target_link_libraries(warpdog_stand_in PRIVATE warpdog::runtime warpdog-driver ${CMAKE_DL_LIBS})
-target_compile_options(warpdog_stand_in PRIVATE -fno-plt)
+# A vector load of a launch's arguments has to wait for their stores.
+target_compile_options(warpdog_stand_in PRIVATE -fno-plt -fno-tree-slp-vectorize)
 # It is loaded into programs that may bring an older C++ library, and its thread outlives any dlclose.
 target_link_options(warpdog_stand_in PRIVATE -static-libstdc++ "LINKER:--no-as-needed,--exclude-libs,ALL,-z,nodelete"
                     "LINKER:--version-script,${CMAKE_CURRENT_SOURCE_DIR}/launches/exports.map")

@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <span>
+#include <utility>
 
 #include "instrumentation/launches/driver.hpp"
 
@@ -34,14 +35,19 @@ inline bool can_carry_event(const LaunchConfig& config) {
           std::ranges::all_of(std::span(config.attributes, config.attribute_count), is_harmless));
 }
 
-inline Result launch_carrying(Handle event, Handle function, const Launch& launch, const Driver& driver) {
-  LaunchConfig config = launch.config;
+// The launch is changed only for the call: a copy of what has just been written would have to wait for the stores.
+inline Result launch_carrying(Handle event, Handle function, Launch& launch, const Driver& driver) {
+  LaunchConfig& config = launch.config;
   std::array<LaunchAttribute, most_attributes + 1> attributes;
-  if (config.attribute_count != 0) [[unlikely]]
-    std::copy_n(config.attributes, config.attribute_count, attributes.begin());
-  attributes[config.attribute_count++] = {LaunchAttribute::programmatic_event, {.event = {event, 0, 0}}};
-  config.attributes = attributes.data();
-  return driver.launch(&config, function, launch.parameters, launch.extra);
+  const LaunchAttribute* own = std::exchange(config.attributes, attributes.data());
+  const std::uint32_t count = config.attribute_count++;
+  if (count != 0) [[unlikely]]
+    std::copy_n(own, count, attributes.begin());
+  attributes[count] = {LaunchAttribute::programmatic_event, {.event = {event, 0, 0}}};
+  const Result result = driver.launch(&config, function, launch.parameters, launch.extra);
+  config.attributes = own;
+  config.attribute_count = count;
+  return result;
 }
 
 }  // namespace warpdog::launches

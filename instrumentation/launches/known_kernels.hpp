@@ -2,20 +2,15 @@
 #pragma once
 
 #include <atomic>
-#include <cstring>
 #include <set>
 #include <string>
 #include <tuple>
 #include <unordered_map>
 
 #include "instrumentation/launches/driver.hpp"
+#include "instrumentation/launches/usually.hpp"
 
 namespace warpdog::launches {
-
-// One branch, where comparing by members has one for each.
-template <class T>
-requires std::has_unique_object_representations_v<T>
-bool is_same_memory(const T& one, const T& other) { return std::memcmp(&one, &other, sizeof(T)) == 0; }
 
 // What the driver needs to work out an occupancy.
 struct KernelUse {
@@ -24,7 +19,10 @@ struct KernelUse {
   std::uint32_t threads = 0, shared_bytes = 0;
 
   auto operator<=>(const KernelUse&) const = default;
-  bool operator==(const KernelUse& other) const { return is_same_memory(*this, other); }
+  bool operator==(const KernelUse& other) const {
+    return usually(function == other.function) && usually(context == other.context) &&
+           usually(threads == other.threads) && usually(shared_bytes == other.shared_bytes);
+  }
 };
 
 struct KnownKernel {
@@ -104,9 +102,7 @@ class RecentKernels {
   // Null if it is not here.
   [[nodiscard]] Entry* find(const KernelUse& use) {
     Entry& entry = entries_[place_of(use)];
-    if (is_stale_ || entry.use != use) [[unlikely]]
-      return nullptr;
-    return &entry;
+    return usually(!is_stale_) && entry.use == use ? &entry : nullptr;
   }
 
   // These two need the lock of the known kernels, and the second may be called by any thread.

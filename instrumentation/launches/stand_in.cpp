@@ -153,9 +153,10 @@ Launch plain_launch_in(const Arguments& arguments) {
 
 Launch launch_in(const Binding& binding, const Arguments& arguments) {
   Launch launch =
-      binding.role == Role::launch ? plain_launch_in(arguments) : special_launch_in(binding.role, arguments);
+      usually(binding.role == Role::launch) ? plain_launch_in(arguments) : special_launch_in(binding.role, arguments);
   Handle& stream = launch.config.stream;
-  stream = stream != nullptr ? stream : binding.is_per_thread ? per_thread_stream : legacy_stream;
+  Handle by_default = binding.is_per_thread ? per_thread_stream : legacy_stream;
+  stream = stream != nullptr ? stream : by_default;
   return launch;
 }
 
@@ -191,25 +192,23 @@ Result in_view(Tracker& tracker, Tracker::Caller& me, const char* name, const Ca
   return in_view(tracker, me, binding.name, [&] { return std::apply(binding.real, arguments); });
 }
 
-// The driver's and the program's code fill the caches, so each line of ours is fetched anew, and each jump is a
-// surprise. The path of a launch that carries its event is therefore one straight piece, and all else is out of line.
 [[gnu::flatten]] Result pass_launch(const Binding& binding, const Arguments& arguments) {
   Tracker* tracker = Tracker::if_started();
-  if (tracker == nullptr) [[unlikely]]
-    tracker = Tracker::started();
-  if (tracker == nullptr || arguments[0] == 0) [[unlikely]]
-    return std::apply(binding.real, arguments);
-  const Launch launch = launch_in(binding, arguments);
+  if (tracker == nullptr) tracker = Tracker::started();
+  if (!usually(tracker != nullptr) || !usually(arguments[0] != 0)) return std::apply(binding.real, arguments);
+  Launch launch = launch_in(binding, arguments);
   Tracker::Caller& me = tracker->caller();
-  if (!tracker->before(me, launch)) [[unlikely]]
-    return pass_in_view(*tracker, me, binding, arguments);
+  if (!usually(tracker->before(me, launch))) return pass_in_view(*tracker, me, binding, arguments);
   Handle event = tracker->event_to_carry(me, launch);
-  const auto carrying = [&] {
-    return launch_carrying(event, tracker->function_to_launch(me, launch), launch, tracker->driver());
-  };
-  if (event != nullptr && in_view(*tracker, me, binding.name, carrying) == success) [[likely]] {
-    tracker->mark_end(me, launch);
-    return success;
+  if (usually(event != nullptr)) {
+    RecentKernels::Entry* recent = Tracker::recent_kernel(me, launch);
+    const auto carrying = [&] {
+      return launch_carrying(event, tracker->function_to_launch(launch, recent), launch, tracker->driver());
+    };
+    if (usually(in_view(*tracker, me, binding.name, carrying) == success)) {
+      tracker->mark_end(me, launch, recent);
+      return success;
+    }
   }
   // Any error has to be the one that the program's own call gives.
   const Result result = pass_in_view(*tracker, me, binding, arguments);

@@ -14,7 +14,10 @@ class Streak {
 
   [[nodiscard]] const Queue& queue() const { return queue_; }
   // For the next mark. Null if none is left.
-  [[nodiscard]] Handle event() const { return used_ < usable_ ? events_[used_] : nullptr; }
+  [[nodiscard]] Handle event() const {
+    const std::size_t next = used_;
+    return usually(next < usable_) ? events_[next] : nullptr;
+  }
 
   // Once `event` has been recorded.
   void add(word serial, const KnownKernel* kernel, const LaunchConfig& config) {

@@ -78,15 +78,15 @@ bool Tracker::before(Caller& me, const Launch& launch) {
     __builtin_prefetch(reinterpret_cast<const void*>(event + offset), 1);
   Handle context = nullptr;
   driver_.current_context(&context);
-  const Queue queue = {context, launch.config.stream, launch.config.stream == per_thread_stream ? me.thread : 0};
+  const Queue queue = {context, launch.config.stream,
+                       usually(launch.config.stream != per_thread_stream) ? 0 : me.thread};
   // While launches carry events, one that just follows the thread's last needs nothing.
-  if (!may_carry_ || open_captures != 0 || last_launcher_ != &me || me.streak.queue() != queue || launch.is_dependent)
-      [[unlikely]]
-    return prepare(me, queue, launch);
-  return true;
+  return (usually(may_carry_) && usually(open_captures == 0) && usually(last_launcher_ == &me) &&
+          me.streak.queue() == queue && usually(!launch.is_dependent)) ||
+         prepare(me, queue, launch);
 }
 
-bool Tracker::prepare(Caller& me, const Queue& queue, const Launch& launch) {
+bool Tracker::prepare(Caller& me, Queue queue, const Launch& launch) {
   if (queue.context == nullptr || !is_plain(launch.config.stream)) return false;
   if (launch.is_dependent) {
     // In this order: a thread that leaves a launch unfinished must come here for its next.
@@ -126,15 +126,12 @@ void Tracker::note_blocking(Caller& me, const Launch& launch) {
     me.blocking_launch = {{start, ++serial_, kernel, config.grid, config.block}, config.stream};
 }
 
-KnownKernels::Found Tracker::kernel_of(Caller& me, const Launch& launch) {
-  const KernelUse use = use_in(me.streak.queue(), launch);
-  const RecentKernels::Entry* recent = me.kernels.find(use);
-  if (recent == nullptr) [[unlikely]]
-    return look_up(me, use);
-  return {recent->kernel, false};
+RecentKernels::Entry* Tracker::recent_kernel(Caller& me, const Launch& launch) {
+  return me.kernels.find(use_in(me.streak.queue(), launch));
 }
 
-KnownKernels::Found Tracker::look_up(Caller& me, KernelUse use) {
+KnownKernels::Found Tracker::look_up(Caller& me, const Launch& launch) {
+  const KernelUse use = use_in(me.streak.queue(), launch);
   const std::lock_guard guard(lock_);
   const KnownKernels::Found found = kernels_.of(use, driver_);
   me.kernels.keep(use, found.kernel);
@@ -142,26 +139,22 @@ KnownKernels::Found Tracker::look_up(Caller& me, KernelUse use) {
 }
 
 const KnownKernel* Tracker::kernel_with_occupancy(Caller& me, const Launch& launch) {
-  const auto [kernel, is_new] = kernel_of(me, launch);
+  if (const RecentKernels::Entry* recent = recent_kernel(me, launch)) return recent->kernel;
+  const auto [kernel, is_new] = look_up(me, launch);
   if (is_new) ask_for_occupancy(*kernel, driver_);
   return kernel;
 }
 
 Handle Tracker::event_to_carry(Caller& me, const Launch& launch) {
-  if (!launch.can_carry_event || !may_carry_) [[unlikely]]
-    return nullptr;
-  return next_event(me);
+  return usually(launch.can_carry_event) && usually(may_carry_) ? next_event(me) : nullptr;
 }
 
 // The driver finds a CUkernel's CUfunction anew for each launch, in the stream's context. That is known to be the
 // current one only for a default stream.
-Handle Tracker::function_to_launch(Caller& me, const Launch& launch) const {
-  if (launch.config.stream != legacy_stream && launch.config.stream != per_thread_stream) return launch.function;
-  RecentKernels::Entry* recent = me.kernels.find(use_in(me.streak.queue(), launch));
-  if (recent == nullptr) [[unlikely]]
-    return launch.function;
-  if (recent->in_context == nullptr) [[unlikely]]
-    recent->in_context = in_current_context(*recent, driver_);
+Handle Tracker::function_to_launch(const Launch& launch, RecentKernels::Entry* recent) const {
+  const bool is_default = launch.config.stream == legacy_stream || launch.config.stream == per_thread_stream;
+  if (!usually(recent != nullptr) || !usually(is_default)) return launch.function;
+  if (recent->in_context == nullptr) recent->in_context = in_current_context(*recent, driver_);
   return recent->in_context;
 }
 
@@ -175,16 +168,20 @@ void Tracker::after(Caller& me, const Launch& launch, Result result) {
   if (has_dependent_launches_)
     me.unfinished = {launch.config, kernel_with_occupancy(me, launch)};
   else if (record(me, launch.config.stream))
-    mark_end(me, launch);
+    mark_end(me, launch, recent_kernel(me, launch));
 }
 
-void Tracker::mark_end(Caller& me, const Launch& launch) {
+void Tracker::mark_end(Caller& me, const Launch& launch, const RecentKernels::Entry* recent) {
+  if (!usually(recent != nullptr)) return mark_end_of_other(me, launch);
+  me.streak.add(++serial_, recent->kernel, launch.config);
+}
+
+void Tracker::mark_end_of_other(Caller& me, const Launch& launch) {
   const word serial = ++serial_;
-  const auto [kernel, is_new] = kernel_of(me, launch);
+  const auto [kernel, is_new] = look_up(me, launch);
   me.streak.add(serial, kernel, launch.config);
   // Only now, so that a slow answer cannot hide a hang.
-  if (is_new) [[unlikely]]
-    ask_for_occupancy(*kernel, driver_);
+  if (is_new) ask_for_occupancy(*kernel, driver_);
 }
 
 void Tracker::flush(Caller& me) {
@@ -204,9 +201,7 @@ bool Tracker::record(Caller& me, Handle stream) {
 
 Handle Tracker::next_event(Caller& me) {
   Handle event = me.streak.event();
-  if (event == nullptr) [[unlikely]]
-    return restock(me);
-  return event;
+  return usually(event != nullptr) ? event : restock(me);
 }
 
 Handle Tracker::restock(Caller& me) {

@@ -49,10 +49,12 @@ class Tracker {
   bool before(Caller& me, const Launch& launch);
   // For the launch to take as an attribute. Null if its end is to be recorded after it.
   Handle event_to_carry(Caller& me, const Launch& launch);
+  // Null if the thread has not launched it of late.
+  static RecentKernels::Entry* recent_kernel(Caller& me, const Launch& launch);
   // For a launch that carries its event: the same kernel, by the handle that costs the driver least.
-  Handle function_to_launch(Caller& me, const Launch& launch) const;
+  Handle function_to_launch(const Launch& launch, RecentKernels::Entry* recent) const;
   // Once the streak's event has been carried or recorded.
-  void mark_end(Caller& me, const Launch& launch);
+  void mark_end(Caller& me, const Launch& launch, const RecentKernels::Entry* recent);
   void stop_carrying() { may_carry_ = false; }
   [[gnu::noinline]] void after(Caller& me, const Launch& launch, Result result);
 
@@ -88,11 +90,11 @@ class Tracker {
   // Whether work in this stream runs, and is not captured.
   [[nodiscard]] bool is_plain(Handle stream) const;
   [[gnu::cold, gnu::noinline]] Caller& enrol();
-  [[gnu::noinline]] bool prepare(Caller& me, const Queue& queue, const Launch& launch);
+  [[gnu::noinline]] bool prepare(Caller& me, Queue queue, const Launch& launch);
   void take_over(Caller& me, const Queue& queue, const Launch& launch);
   void note_blocking(Caller& me, const Launch& launch);
-  KnownKernels::Found kernel_of(Caller& me, const Launch& launch);
-  [[gnu::noinline]] KnownKernels::Found look_up(Caller& me, KernelUse use);
+  KnownKernels::Found look_up(Caller& me, const Launch& launch);
+  [[gnu::noinline]] void mark_end_of_other(Caller& me, const Launch& launch);
   // For a launch that is not timed yet, since this may wait for the driver.
   const KnownKernel* kernel_with_occupancy(Caller& me, const Launch& launch);
   // Null if none can be made.

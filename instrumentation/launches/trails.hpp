@@ -17,7 +17,9 @@ struct Queue {
   word thread = 0;  // of a per-thread stream
 
   auto operator<=>(const Queue&) const = default;
-  bool operator==(const Queue& other) const { return is_same_memory(*this, other); }
+  bool operator==(const Queue& other) const {
+    return usually(context == other.context) && usually(stream == other.stream) && usually(thread == other.thread);
+  }
 };
 
 // A point in a stream: the end of a launch, or, without a kernel, the point from which the next one can run.
