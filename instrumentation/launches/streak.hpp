@@ -19,6 +19,20 @@ class Streak {
     return usually(next < usable_) ? events_[next] : nullptr;
   }
 
+  // The next two have not been used for hundreds of launches, and the driver is about to write to them. Without this,
+  // its wait for memory is a third of the log's cost. A prefetch of a wrong or dead address does no harm.
+  void prefetch_events() const {
+    constexpr std::size_t event_bytes = 512, line_bytes = 64;  // in driver 580; an event need not begin a line
+    const std::size_t next = used_;
+#pragma GCC unroll 2
+    for (std::size_t ahead = 0; ahead < 2; ++ahead) {
+      const auto event = reinterpret_cast<word>(events_[(next + ahead) % most_marks]);
+#pragma GCC unroll 9
+      for (word offset = 0; offset <= event_bytes; offset += line_bytes)
+        __builtin_prefetch(reinterpret_cast<const void*>(event + offset), 1);
+    }
+  }
+
   // Once `event` has been recorded.
   void add(word serial, const KnownKernel* kernel, const LaunchConfig& config) {
     const std::size_t next = used_;

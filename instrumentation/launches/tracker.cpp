@@ -71,11 +71,7 @@ bool Tracker::is_plain(Handle stream) const {
 }
 
 bool Tracker::before(Caller& me, const Launch& launch) {
-  // The event has not been used for hundreds of launches, and the driver is about to write to it.
-  const auto event = reinterpret_cast<word>(me.streak.event());
-#pragma GCC unroll 4
-  for (word offset = 0; offset < 256; offset += 64)
-    __builtin_prefetch(reinterpret_cast<const void*>(event + offset), 1);
+  me.streak.prefetch_events();
   Handle context = nullptr;
   driver_.current_context(&context);
   const Queue queue = {context, launch.config.stream,
