@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <span>
 #include <string_view>
+#include <vector>
 
 #include "instrumentation/launches/carrying.hpp"
 #include "instrumentation/launches/tracker.hpp"
@@ -160,17 +161,38 @@ Launch launch_in(const Binding& binding, const Arguments& arguments) {
   return launch;
 }
 
-// Releasing a primary context may only lower its count of users.
+// Null if it is not active.
+Handle primary_context(int device, const Driver& driver) {
+  unsigned flags = 0;
+  int is_active = 0;
+  Handle context = nullptr;
+  if (driver.primary_state(device, &flags, &is_active) == success && is_active != 0 &&
+      driver.retain_primary(&context, device) == success)
+    driver.release_primary(device);
+  return context;
+}
+
+std::vector<Handle> primary_contexts(const Driver& driver) {
+  int devices = 0;
+  driver.device_count(&devices);
+  std::vector<Handle> active;
+  for (int device = 0; device < devices; ++device)
+    if (Handle context = primary_context(device, driver)) active.push_back(context);
+  return active;
+}
+
+// A primary context ends with its last user, which may be a green context.
 Result end_context(Tracker& tracker, const Binding& binding, const Arguments& arguments) {
-  const auto device = static_cast<int>(arguments[0]);
-  Handle context = pointer<void>(arguments[0]);
-  if (binding.role == Role::end_green_context)
-    tracker.driver().context_of_green(&context, context);
-  else if (binding.role != Role::end_context)
-    context = tracker.primary_context(device);
+  Handle named = pointer<void>(arguments[0]);
+  if (binding.role == Role::end_green_context) tracker.driver().context_of_green(&named, named);
+  if (binding.role == Role::reset_primary) named = primary_context(static_cast<int>(arguments[0]), tracker.driver());
+  const std::vector<Handle> primaries = primary_contexts(tracker.driver());
   const auto no_queries = tracker.hold_queries();
   const Result result = std::apply(binding.real, arguments);
-  if (binding.role != Role::release_primary || tracker.primary_context(device) == nullptr) tracker.forget(context);
+  if (binding.role != Role::release_primary) tracker.forget(named);
+  const std::vector<Handle> left = primary_contexts(tracker.driver());
+  for (Handle primary : primaries)
+    if (std::ranges::count(left, primary) == 0) tracker.forget(primary);
   return result;
 }
 

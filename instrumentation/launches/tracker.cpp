@@ -240,16 +240,6 @@ void Tracker::forget_handles() {
   for (const auto& caller : callers_) caller->kernels.forget_handles();
 }
 
-Handle Tracker::primary_context(int device) const {
-  unsigned flags = 0;
-  int is_active = 0;
-  Handle context = nullptr;
-  if (driver_.primary_state(device, &flags, &is_active) == success && is_active != 0 &&
-      driver_.retain_primary(&context, device) == success)
-    driver_.release_primary(device);
-  return context;
-}
-
 void Tracker::forget(std::optional<Handle> context) {
   forget_handles();
   const std::lock_guard guard(lock_);

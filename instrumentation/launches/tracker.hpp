@@ -68,8 +68,6 @@ class Tracker {
   [[gnu::noinline]] void flush(Caller& me);
   [[nodiscard]] const Driver& driver() const { return driver_; }
   void forget_handles();
-  // Null if it is not active.
-  [[nodiscard]] Handle primary_context(int device) const;
   // The publisher touches no event while the result lives.
   [[nodiscard]] std::unique_lock<std::mutex> hold_queries() { return std::unique_lock(querying_); }
   // The events of a context that has ended or, without one, of all.

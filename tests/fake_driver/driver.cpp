@@ -40,7 +40,7 @@ Clock::time_point& end_of(void* stream) {
   return ends[{stream == nullptr ? legacy_stream : stream, stream == per_thread_stream ? gettid() : 0}];
 }
 
-bool is_capturing = false;
+bool is_capturing = false, is_primary_active = true;
 
 int setting(const char* variable, int otherwise) {
   const std::string text = warpdog::environment(variable);
@@ -162,7 +162,7 @@ int cuCtxGetCurrent(void** context) {
 }
 
 int cuDevicePrimaryCtxGetState(int /*device*/, unsigned* /*flags*/, int* is_active) {
-  *is_active = 1;
+  *is_active = is_primary_active ? 1 : 0;
   return 0;
 }
 
@@ -175,8 +175,14 @@ int cuDevicePrimaryCtxReset() {
 }
 
 int cuCtxDetach() { return cuDevicePrimaryCtxReset(); }
-int cuGreenCtxDestroy() { return cuDevicePrimaryCtxReset(); }
-int cuCtxFromGreenCtx(void** context) { return cuCtxGetCurrent(context); }
+
+// With FAKE_LAST_USER, the green context is not the current one, but all that keeps that alive.
+int cuCtxFromGreenCtx(void** context) { return setting("FAKE_LAST_USER", 0) != 0 ? 0 : cuCtxGetCurrent(context); }
+
+int cuGreenCtxDestroy() {
+  is_primary_active = setting("FAKE_LAST_USER", 0) == 0;
+  return cuDevicePrimaryCtxReset();
+}
 
 int cuStreamBeginCapture() {
   is_capturing = true;

@@ -183,6 +183,11 @@ TEST_CASE("overdue: no event is used after its context has ended, whichever thre
           "stuck");
 }
 
+TEST_CASE("overdue: no event is used after a green context has taken the primary one with it") {
+  const Words steps = {"a:0", "a:0", "a:100", "cuMemFree", "a:0", "cuGreenCtxDestroy", "stuck:100000", "cuMemFree"};
+  check_ended(on_driver_with({"FAKE_LAST_USER=1"}, steps), "stuck");
+}
+
 TEST_CASE("overdue: dependent launches have no event between them, and the last one is found with its occupancy") {
   // One event comes before them, and one after.
   for (const char* driver : {"FAKE_VERSION=12080", "FAKE_VERSION=13000"})
