@@ -94,9 +94,11 @@ void Watchdog::admit(Local::socket socket) {
   Account& account = accounts_[*peer];
   if (connections_.size() >= most_connections)
     return spdlog::warn("a process is not watched: there are {} connections already", most_connections);
-  if (account.connections >= most_of_a_process || ++account.lately > most_in_a_second)
-    return spdlog::warn("process {} is refused: it may have {} connections, and make {} in a second", *peer,
-                        most_of_a_process, most_in_a_second);
+  // The rate comes first, so that a flood repeats one line, which the log folds.
+  if (++account.lately > most_in_a_second)
+    return spdlog::warn("process {} is refused: it may connect {} times in a second", *peer, most_in_a_second);
+  if (account.connections >= most_of_a_process)
+    return spdlog::warn("process {} is refused: it may have {} connections", *peer, most_of_a_process);
   ++account.connections;
   if (serves_ == Serves::anybody && !account.credit) account.credit = std::make_shared<Duration>(most_credit);
   const Handle connection = *connections_.insert(std::make_shared<Connection>(std::move(socket), *peer)).first;

@@ -5,7 +5,6 @@
 #include <sys/wait.h>
 
 #include <csignal>
-#include <list>
 #include <random>
 #include <span>
 #include <thread>
@@ -104,9 +103,10 @@ class Impostor {
   std::array<layout::answer, 12> answers_{};
 };
 
-bool is_closed_on(const detail::descriptor& connection) {
+bool is_closed_on(const detail::descriptor& connection, int within_ms = 20'000) {
+  REQUIRE(connection);
   pollfd end{connection.get(), POLLRDHUP, 0};
-  return poll(&end, 1, 20'000) == 1;
+  return poll(&end, 1, within_ms) == 1;
 }
 
 std::ptrdiff_t descriptors_of(const TestDaemon& daemon) {
@@ -119,6 +119,11 @@ void check_it_still_works(TestDaemon& daemon) {
   CHECK(outcome.code == 0);
   CHECK_FALSE(has(outcome.err, "\x1b"));
   CHECK_FALSE(has(outcome.err, "no longer watched"));
+}
+
+void check_nothing_is_left(TestDaemon& daemon, std::ptrdiff_t descriptors_at_first) {
+  CHECK(eventually([&] { return descriptors_of(daemon) == descriptors_at_first; }));
+  check_it_still_works(daemon);
 }
 
 // Mostly small numbers, which get past the checks of counts and indices.
@@ -208,7 +213,7 @@ TEST_CASE("logs full of nonsense harm nobody") {
   daemon.stop();
 }
 
-TEST_CASE("socket: clients that send nothing, nonsense or too much are dropped, and leave nothing behind") {
+TEST_CASE("socket: clients that send nothing or nonsense are dropped, and leave nothing behind") {
   TestDaemon daemon;
   const std::ptrdiff_t at_first = descriptors_of(daemon);
   const detail::descriptor silent = detail::connect_to(daemon.socket);
@@ -222,20 +227,45 @@ TEST_CASE("socket: clients that send nothing, nonsense or too much are dropped, 
     const detail::descriptor connection =
         i % 3 == 0 ? detail::hand_over(file.fd(), daemon.socket, hello) : detail::connect_to(daemon.socket);
     if (i % 3 == 1) send(connection.get(), &hello, i % 5 == 0 ? random() % sizeof hello : sizeof hello, MSG_NOSIGNAL);
-    if (i % 4 == 0) std::this_thread::sleep_for(std::chrono::milliseconds(3));
+    // About as many as a process may make: the daemon would not read more.
+    if (i % 4 == 0) std::this_thread::sleep_for(std::chrono::milliseconds(4));
   }
   CHECK(is_closed_on(silent));
-  {
-    const detail::descriptor flooding = detail::hand_over(file.fd(), daemon.socket);
+  check_nothing_is_left(daemon, at_first);
+}
+
+// Each has a daemon of its own: a process that is past one limit is refused before it can reach another.
+TEST_CASE("socket: a client that goes past a limit is dropped, and leaves nothing behind") {
+  TestDaemon daemon;
+  const std::ptrdiff_t at_first = descriptors_of(daemon);
+  const detail::board_file file;
+  const auto admitted = [&] {
+    detail::descriptor link =
+        detail::hand_over(file.fd(), daemon.socket, {layout::board_magic, layout::protocol_version, "greedy"});
+    REQUIRE(link);
+    return link;
+  };
+  SUBCASE("it says more than its hello") {
+    const detail::descriptor link = admitted();
+    daemon.shows("greedy");
     const std::string flood(1 << 20, 'x');
-    send(flooding.get(), flood.data(), flood.size(), MSG_NOSIGNAL);
-    CHECK(is_closed_on(flooding));
-    std::list<detail::descriptor> many;
-    for (int i = 0; i < 65; ++i) many.push_back(detail::hand_over(file.fd(), daemon.socket));
-    daemon.running->await("it may have 64 connections");
+    REQUIRE(send(link.get(), flood.data(), flood.size(), MSG_NOSIGNAL) > 0);
+    CHECK(is_closed_on(link));
   }
-  CHECK(eventually([&] { return descriptors_of(daemon) == at_first; }));
-  check_it_still_works(daemon);
+  SUBCASE("it has too many connections") {
+    std::vector<detail::descriptor> links(64);
+    std::ranges::generate(links, admitted);
+    CHECK(is_closed_on(detail::connect_to(daemon.socket)));
+    daemon.running->await("it may have 64 connections");
+    CHECK_FALSE(is_closed_on(links.back(), 0));
+  }
+  SUBCASE("it connects too often") {
+    const std::jthread knocking([&](const std::stop_token& stop) {
+      while (!stop.stop_requested()) detail::connect_to(daemon.socket);
+    });
+    daemon.running->await("it may connect 1000 times in a second");
+  }
+  check_nothing_is_left(daemon, at_first);
 }
 
 TEST_CASE("socket: a hang is ended while another client scribbles on its board") {
@@ -261,8 +291,7 @@ TEST_CASE("socket: a client may die at any step") {
   }
   (void)daemon.files.write("go", "");
   check_left_alone(bystander.finish());
-  CHECK(eventually([&] { return descriptors_of(daemon) == at_first; }));
-  check_it_still_works(daemon);
+  check_nothing_is_left(daemon, at_first);
 }
 
 TEST_CASE("socket: another user can neither attach nor read reports") {
