@@ -4,8 +4,8 @@ set(cpu "${PROJECT_BINARY_DIR}/runtime/cpu")
 
 install(TARGETS warpdog warpdog_runtime EXPORT warpdog RUNTIME DESTINATION bin)
 install(DIRECTORY runtime/include/ DESTINATION include)
-install(TARGETS warpdog_stand_in LIBRARY DESTINATION lib/warpdog NAMELINK_SKIP)
-install(FILES tools/warpdog.service DESTINATION lib/systemd/user)
+install(TARGETS warpdog_interposer LIBRARY DESTINATION lib/warpdog NAMELINK_SKIP)
+install(FILES tools/cli/warpdog.service DESTINATION lib/systemd/user)
 
 install(TARGETS warpdog_cpu warpdog-translate EXPORT warpdog DESTINATION lib/warpdog/cpu)
 install(FILES "${cpu}/executor.specs" "$<TARGET_FILE:Boost::context>" DESTINATION lib/warpdog/cpu)
@@ -17,7 +17,7 @@ install(EXPORT warpdog NAMESPACE warpdog:: FILE warpdog-targets.cmake DESTINATIO
 install(FILES cmake/warpdog-config.cmake cmake/programs.cmake cmake/watch_tests.cmake
               "${PROJECT_BINARY_DIR}/warpdog-config-version.cmake" DESTINATION lib/cmake/warpdog)
 
-install(FILES README.md LICENSE DESTINATION share/doc/warpdog)
+install(FILES README.md CHANGELOG.md LICENSE DESTINATION share/doc/warpdog)
 install(DIRECTORY docs DESTINATION share/doc/warpdog)
 
 set(CPACK_GENERATOR TGZ DEB)
@@ -25,7 +25,7 @@ set(CPACK_STRIP_FILES ON)
 set(CPACK_PACKAGE_CONTACT "The warpdog authors")
 set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
 set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
-# The stand-in names a library that is only made at run time, as a link to the driver.
+# The interposer names a library that is only made at run time, as a link to the driver.
 set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS_PRIVATE_DIRS "${PROJECT_BINARY_DIR}/instrumentation")
 set(CPACK_DEBIAN_PACKAGE_SUGGESTS "g++ (>= 4:12)")
 include(CPack)

@@ -1,12 +1,15 @@
 # warpdog_watch_tests([EXCLUDE REGEX] [OPTIONS OPTION...])
 #
 # Runs every CTest test of the project under `warpdog run OPTION...`, but for those whose names match REGEX. That
-# includes tests that are added later, or discovered at build time.
+# includes tests that are added later, or discovered at build time. A test must end, so the stall timeout is 30 s
+# unless the options give another.
 function(warpdog_watch_tests)
   cmake_parse_arguments(PARSE_ARGV 0 arg "" "EXCLUDE" "OPTIONS")
   if(arg_UNPARSED_ARGUMENTS)
     message(FATAL_ERROR "warpdog_watch_tests does not take: ${arg_UNPARSED_ARGUMENTS}")
   endif()
+  # Of two, the last counts.
+  set(options --stall-timeout 30s ${arg_OPTIONS})
   # CTest reads this before the add_test calls that CMake has written.
   string(CONFIGURE [==[
 include_guard(GLOBAL)
@@ -14,7 +17,7 @@ function(add_test name)
   set(exclude [=[@arg_EXCLUDE@]=])
   set(launcher "")
   if((exclude STREQUAL "" OR NOT name MATCHES "${exclude}") AND NOT ARGV1 STREQUAL "NOT_AVAILABLE")
-    set(launcher [=[$<TARGET_FILE:warpdog::warpdog>;run;@arg_OPTIONS@;--]=])
+    set(launcher [=[$<TARGET_FILE:warpdog::warpdog>;run;@options@;--]=])
   endif()
   # By name, since a list would lose empty arguments and split those with semicolons.
   set(arguments "")

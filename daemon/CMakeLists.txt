@@ -1,29 +1,49 @@
 add_library(warpdog_diagnosis STATIC
+  diagnosis/absent_blocks.cpp
   diagnosis/causes.cpp
   diagnosis/diagnose.cpp
-  diagnosis/explain.cpp
+  diagnosis/join.cpp
+  diagnosis/rules/block_waits.cpp
+  diagnosis/rules/global_polls.cpp
+  diagnosis/rules/primitives.cpp
+  diagnosis/rules/rules.cpp
   diagnosis/runaway.cpp
   diagnosis/stuck.cpp
-  diagnosis/warnings.cpp
-  post_mortem.cpp
-  report/files.cpp
+  diagnosis/sync_usage.cpp
+  diagnosis/wait_graph.cpp)
+target_link_libraries(warpdog_diagnosis PUBLIC warpdog_model)
+
+add_library(warpdog_report STATIC
+  policy/decide.cpp
+  policy/policy.cpp
+  policy/suppressions.cpp
   report/json.cpp
   report/peers.cpp
   report/report.cpp
   report/source.cpp
   report/store.cpp
-  status.cpp
-  suppressions.cpp)
-target_link_libraries(warpdog_diagnosis PUBLIC warpdog_instrumentation nlohmann_json::nlohmann_json)
+  report/wording/notes.cpp
+  report/wording/phrases.cpp
+  report/wording/risks.cpp
+  report/wording/stalls.cpp
+  report/wording/waiters.cpp
+  report/wording/waits.cpp
+  report/wording/wording.cpp)
+target_link_libraries(warpdog_report PUBLIC warpdog_diagnosis warpdog_instrumentation nlohmann_json::nlohmann_json)
 
-add_library(warpdog_daemon STATIC
-  board_client.cpp
-  executor_client.cpp
-  job.cpp
-  launch_client.cpp
-  member.cpp
-  metrics.cpp
-  policy.cpp
-  process.cpp
-  watchdog.cpp)
-target_link_libraries(warpdog_daemon PUBLIC warpdog_diagnosis spdlog::spdlog)
+add_library(warpdog_watch STATIC
+  watch/attachment.cpp
+  watch/case_book.cpp
+  watch/job.cpp
+  watch/metrics.cpp
+  watch/process.cpp
+  watch/report_batch.cpp
+  watch/sources/board_source.cpp
+  watch/sources/executor_source.cpp
+  watch/sources/launch_source.cpp
+  watch/sources/open.cpp
+  watch/sources/source.cpp
+  watch/status.cpp
+  watch/watchdog.cpp
+  watch/watched_process.cpp)
+target_link_libraries(warpdog_watch PUBLIC warpdog_report spdlog::spdlog)

@@ -1,4 +1,4 @@
-foreach(name barriers crowds habits jobs language launches locks random recovery signals tables turns visibility)
+foreach(name barriers crowds sync_usage jobs language launches locks random recovery signals tables turns visibility)
   warpdog_add_program(${name} SOURCES programs/${name}.cu)
 endforeach()
 foreach(name leftovers litmus schedules spins)
@@ -27,36 +27,45 @@ endif()
 # The tests themselves need no speed, and compile much faster without it.
 add_compile_options(-O0)
 
+add_library(warpdog_harness OBJECT main.cpp system/harness.cpp system/schema.cpp)
+set_source_files_properties(main.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+target_link_libraries(warpdog_harness PUBLIC warpdog_formats doctest::doctest)
+target_compile_definitions(warpdog_harness PUBLIC DOCTEST_CONFIG_SUPER_FAST_ASSERTS WARPDOG_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
+
+add_executable(warpdog-unit-tests
+  unit/bookkeeping.cpp
+  unit/decide.cpp
+  unit/diagnose.cpp
+  unit/interposer.cpp
+  unit/machine_code.cpp
+  unit/report.cpp
+  unit/translate.cpp
+  unit/wait_rules.cpp)
+target_link_libraries(warpdog-unit-tests PRIVATE warpdog_harness warpdog_watch warpdog_translator)
+
 add_executable(warpdog-tests
-  main.cpp
   system/command_line.cpp
   system/daemon.cpp
+  system/defaults.cpp
   system/dumps.cpp
   system/examples.cpp
   system/executor.cpp
   system/explore.cpp
   system/formats.cpp
-  system/harness.cpp
-  system/matrix.cpp
   system/manual.cpp
+  system/matrix.cpp
   system/overdue.cpp
   system/package.cpp
   system/policies.cpp
   system/published.cpp
+  system/released.cpp
   system/runtime.cpp
-  system/schema.cpp
+  system/skips.cpp
   system/socket.cpp
   system/store.cpp
   system/torch.cpp
-  system/warnings.cpp
-  unit/diagnose.cpp
-  unit/launches.cpp
-  unit/machine_code.cpp
-  unit/report.cpp
-  unit/translate.cpp)
-set_source_files_properties(main.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
-target_link_libraries(warpdog-tests PRIVATE warpdog_formats warpdog_translator doctest::doctest)
-target_compile_definitions(warpdog-tests PRIVATE DOCTEST_CONFIG_SUPER_FAST_ASSERTS WARPDOG_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
+  system/warnings.cpp)
+target_link_libraries(warpdog-tests PRIVATE warpdog_harness)
 
 # A driver with no GPU behind it, and a program that uses it, for the tests of the launch log.
 add_library(fake_driver SHARED fake_driver/driver.cpp)
@@ -74,7 +83,8 @@ target_link_libraries(trim-dump PRIVATE warpdog_instrumentation "${LIBELF}")
 
 # The suite "device" runs once on the CPU executor, and once on the GPU, where it is skipped if there is none.
 include("${doctest_DIR}/doctest.cmake")
-doctest_discover_tests(warpdog-tests EXTRA_ARGS --no-version
-                       PROPERTIES SKIP_REGULAR_EXPRESSION "skipped:" TIMEOUT 400)
+foreach(suite warpdog-unit-tests warpdog-tests)
+  doctest_discover_tests(${suite} EXTRA_ARGS --no-version PROPERTIES SKIP_RETURN_CODE 77 TIMEOUT 400)
+endforeach()
 add_test(NAME "the suite device, on the GPU" COMMAND warpdog-tests --gpu --no-version --duration)
 set_tests_properties("the suite device, on the GPU" PROPERTIES SKIP_RETURN_CODE 77 LABELS gpu RUN_SERIAL ON TIMEOUT 1200)

@@ -2,8 +2,6 @@
 #define DOCTEST_CONFIG_IMPLEMENT
 #include <doctest/doctest.h>
 
-#include <iostream>
-
 #include "tests/system/harness.hpp"
 
 int main(int argc, char** argv) {
@@ -12,10 +10,11 @@ int main(int argc, char** argv) {
   if (harness::on_gpu) {
     context.addFilter("test-suite", "device");
     if (!harness::has_gpu()) {
-      constexpr int skipped = 77;
-      std::cout << "skipped: there is no GPU, or the GPU programs were not built\n";
-      return skipped;
+      harness::skip("a GPU", harness::on_a_gpu);
+      return harness::exit_skipped;
     }
   }
-  return context.run();
+  // CTest runs one test at a time, but for the whole suite on the GPU.
+  const int status = context.run();
+  return status == 0 && harness::has_skipped && !harness::on_gpu ? harness::exit_skipped : status;
 }

@@ -14,34 +14,35 @@ add_library(warpdog_formats STATIC
   formats/junit.cpp
   formats/sarif.cpp
   formats/text.cpp
-  shell.cpp
-  table.cpp)
+  cli/post_mortem.cpp
+  cli/shell.cpp
+  cli/table.cpp)
 target_include_directories(warpdog_formats PRIVATE "${CMAKE_CURRENT_BINARY_DIR}")
 target_compile_definitions(warpdog_formats PUBLIC WARPDOG_VERSION="${PROJECT_VERSION}" BOOST_BIND_GLOBAL_PLACEHOLDERS)
-target_link_libraries(warpdog_formats PUBLIC warpdog_diagnosis)
+target_link_libraries(warpdog_formats PUBLIC warpdog_report)
 
 add_executable(warpdog
-  archive.cpp
-  ask.cpp
-  child.cpp
-  doctor.cpp
-  driver_hook.cpp
-  env.cpp
+  cli/archive.cpp
+  cli/ask.cpp
+  cli/child.cpp
+  cli/doctor.cpp
+  cli/driver_hook.cpp
+  cli/env.cpp
+  cli/findings.cpp
+  cli/gpus.cpp
+  cli/main.cpp
+  cli/options.cpp
+  cli/reports.cpp
+  cli/run.cpp
+  cli/serve.cpp
+  cli/top.cpp
   explore/explore.cpp
   explore/shrink.cpp
   explore/space.cpp
-  explore/trials.cpp
-  findings.cpp
-  gpus.cpp
-  reports.cpp
-  run.cpp
-  serve.cpp
-  top.cpp
-  main.cpp
-  options.cpp)
+  explore/trials.cpp)
 add_executable(warpdog::warpdog ALIAS warpdog)
-add_dependencies(warpdog warpdog_stand_in)
-target_link_libraries(warpdog PRIVATE warpdog_daemon warpdog_formats CLI11::CLI11 ${CMAKE_DL_LIBS})
+add_dependencies(warpdog warpdog_interposer)
+target_link_libraries(warpdog PRIVATE warpdog_watch warpdog_formats CLI11::CLI11 ${CMAKE_DL_LIBS})
 set_target_properties(warpdog PROPERTIES RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/bin")
 # Nothing here is hot, and this code takes longer to optimise than all the rest.
 target_compile_options(warpdog_formats PRIVATE -Og)

@@ -7,7 +7,7 @@
 namespace warpdog {
 namespace {
 
-using Graph = boost::adjacency_list<boost::setS, boost::vecS, boost::bidirectionalS>;
+using Edges = boost::adjacency_list<boost::setS, boost::vecS, boost::bidirectionalS>;
 using Role = Party::Role;
 using Part = Ranges Stuck::Standing::*;
 
@@ -20,7 +20,7 @@ std::size_t total(const std::vector<Blame>& blames) {
 void add(std::vector<Blame>& blames, const std::vector<Blame>& more) {
   for (const Blame& blame : more) {
     const auto same = std::ranges::find_if(blames, [&](const Blame& other) {
-      return other.kernel == blame.kernel && other.state == blame.state && other.threads == blame.threads;
+      return other.launch == blame.launch && other.state == blame.state && other.threads == blame.threads;
     });
     if (same != blames.end())
       same->blocks += blame.blocks;
@@ -29,45 +29,51 @@ void add(std::vector<Blame>& blames, const std::vector<Blame>& more) {
   }
 }
 
-Blame blame_of(const Party& party, Ranges blocks, const char* state) {
-  return {party.kernel, std::move(blocks), state, party.threads};
+Blame blame_of(const Party& party, Ranges blocks, BlockState state) {
+  return {party.launch, std::move(blocks), state, party.threads};
 }
 
-Ranges blocks_in(const Wait& wait) {
-  Ranges blocks;
-  for (const Waiter& waiter : wait.waiters) blocks += waiter.block;
-  return blocks;
-}
-
-// The vertices are the waits, and one more for room on the device. An edge leads from a wait to what holds it up.
+// The vertices are the waits, then the room on each view's device, then the host's threads. An edge leads from a vertex
+// to what holds it up.
 class Walker {
  public:
-  Walker(const Snapshot& snapshot, const Stuck& stuck)
-      : snapshot_(snapshot), stuck_(stuck), room_(snapshot.waits.size()), graph_(room_ + 1), standings_(room_) {
+  Walker(const WaitGraph& graph, const Stuck& stuck)
+      : graph_(graph),
+        stuck_(stuck),
+        first_room_(graph.waits.size()),
+        first_host_thread_(first_room_ + graph.views.size()),
+        edges_(first_host_thread_ + graph.host_threads.size()),
+        standings_(graph.waits.size()) {
     for (const std::size_t wait : stuck.waits()) {
-      boost::add_edge(room_, wait, graph_);
+      boost::add_edge(room_of(wait), wait, edges_);
+      for (std::size_t thread = 0; thread < graph.host_threads.size(); ++thread)
+        if (graph.host_threads[thread].process == graph.view_of(at(wait).launch).id.process)
+          boost::add_edge(first_host_thread_ + thread, wait, edges_);
       for (const Party& party : at(wait).parties) {
         const Stuck::Standing& standing = standings_[wait].emplace_back(stuck.standing(party));
-        if (party.role == Role::done || at(wait).divergence != 0) continue;
-        for (const std::size_t holder : standing.holders) boost::add_edge(wait, holder, graph_);
-        if (!standing.not_started.empty()) boost::add_edge(wait, room_, graph_);
+        if (party.role == Role::done || at(wait).divergence) continue;
+        for (const std::size_t holder : standing.holders) boost::add_edge(wait, holder, edges_);
+        if (!standing.not_started.empty()) boost::add_edge(wait, room_of(wait), edges_);
       }
     }
   }
 
   std::vector<Cause> walk() {
     for (const std::size_t wait : stuck_.waits()) find_defaulters(wait);
-    for (const std::vector<std::size_t>& knot : sinks()) find_cause_within(knot);
-    for (Cause& cause : causes_) cause.victims = victims_of(cause);
+    for (const std::vector<std::size_t>& component : sinks()) find_cause_within(component);
+    for (Cause& cause : causes_) find_victims(cause);
     return causes_;
   }
 
  private:
-  [[nodiscard]] const Wait& at(std::size_t wait) const { return snapshot_.waits[wait]; }
+  [[nodiscard]] const Wait& at(std::size_t wait) const { return graph_.waits[wait]; }
+  [[nodiscard]] std::size_t room_of(std::size_t wait) const {
+    return first_room_ + graph_.view_indices[at(wait).launch];
+  }
 
   // The blocks of these waits' parties that have this role and stand this way.
   [[nodiscard]] std::vector<Blame> who(const std::vector<std::size_t>& waits, Role role, Part part,
-                                       const char* state) const {
+                                       BlockState state) const {
     std::vector<Blame> blames;
     for (const std::size_t wait : waits)
       for (std::size_t i = 0; i < standings_[wait].size(); ++i)
@@ -76,83 +82,85 @@ class Walker {
     return blames;
   }
 
-  // A dump tells which threads have strayed. On a board, the hardware has let them all through alike.
+  // A sample tells which threads have strayed. At a checked barrier, the hardware has let them all through alike.
   [[nodiscard]] std::vector<Blame> strays_at(const Wait& wait) const {
-    if (!snapshot_.is_post_mortem) return {{wait.kernel, blocks_in(wait), "diverged"}};
+    if (wait.target.kind == WaitKind::checked_barrier)
+      return {{wait.launch, blocks_of(wait.waiters), BlockState::diverged}};
     if (wait.parties.empty()) return {};
-    return {blame_of(wait.parties.front(), wait.parties.front().blocks, "diverged")};
+    return {blame_of(wait.parties.front(), wait.parties.front().blocks, BlockState::diverged)};
   }
 
   [[nodiscard]] std::vector<Blame> runners_in(const Wait& loop) const {
     Ranges threads;
     for (const Waiter& runner : loop.waiters) threads += threads_of(runner);
-    if (count(threads) == snapshot_.kernels[loop.kernel].block.size()) threads.clear();
-    return {{loop.kernel, blocks_in(loop), "running", threads}};
+    if (count(threads) == graph_.launches[loop.launch].block.size()) threads.clear();
+    return {{loop.launch, blocks_of(loop.waiters), BlockState::running, threads}};
   }
 
   // A party that owes a signal and has gone, or fallen silent, is a root cause whatever else is wrong.
   void find_defaulters(std::size_t wait) {
-    if (at(wait).divergence != 0) return report({Kind::divergent_barrier, {wait}, strays_at(at(wait))});
-    if (at(wait).primitive == Primitive::loop) return report({Kind::runaway, {wait}, runners_in(at(wait))});
-    if (auto exited = who({wait}, Role::owes, &Stuck::Standing::exited, "exited"); !exited.empty())
+    if (at(wait).divergence) return report({Kind::divergent_barrier, {wait}, strays_at(at(wait))});
+    if (at(wait).target.kind == WaitKind::loop) return report({Kind::runaway, {wait}, runners_in(at(wait))});
+    if (auto exited = who({wait}, Role::owes, &Stuck::Standing::exited, BlockState::exited); !exited.empty())
       report({Kind::exited_early, {wait}, std::move(exited)});
-    if (auto silent = who({wait}, Role::owes, &Stuck::Standing::silent, "running"); !silent.empty())
+    if (auto silent = who({wait}, Role::owes, &Stuck::Standing::silent, BlockState::running); !silent.empty())
       report({Kind::runaway, {wait}, {}, std::move(silent)});
-    if (auto unknown = who({wait}, Role::owes, &Stuck::Standing::unknown, "unknown"); !unknown.empty())
+    if (auto unknown = who({wait}, Role::owes, &Stuck::Standing::unknown, BlockState::unknown); !unknown.empty())
       report({Kind::unsignalled, {wait}, {}, std::move(unknown)});
   }
 
   // The sets of waits that hold each other up, and that nothing else does.
   [[nodiscard]] std::vector<std::vector<std::size_t>> sinks() const {
-    std::vector<std::size_t> component(room_ + 1);
-    std::vector<std::vector<std::size_t>> knots(boost::strong_components(graph_, component.data()));
-    for (const std::size_t wait : stuck_.waits()) knots[component[wait]].push_back(wait);
-    for (const auto& edge : boost::make_iterator_range(boost::edges(graph_)))
-      if (const std::size_t from = component[boost::source(edge, graph_)];
-          from != component[boost::target(edge, graph_)])
-        knots[from].clear();
-    std::erase_if(knots, [](const auto& knot) { return knot.empty(); });
-    return knots;
+    std::vector<std::size_t> component_of(boost::num_vertices(edges_));
+    std::vector<std::vector<std::size_t>> components(boost::strong_components(edges_, component_of.data()));
+    for (const std::size_t wait : stuck_.waits()) components[component_of[wait]].push_back(wait);
+    for (const auto& edge : boost::make_iterator_range(boost::edges(edges_)))
+      if (const std::size_t from = component_of[boost::source(edge, edges_)];
+          from != component_of[boost::target(edge, edges_)])
+        components[from].clear();
+    std::erase_if(components, [](const auto& component) { return component.empty(); });
+    return components;
   }
 
-  void find_cause_within(std::vector<std::size_t> knot) {
+  void find_cause_within(std::vector<std::size_t> component) {
     // Those who wait for many, as a master for its workers, are nearer the root than those who wait for them.
-    std::ranges::stable_sort(knot, std::greater(), [&](std::size_t wait) { return awaited_by(wait); });
-    const Wait& root = at(knot.front());
-    const Kernel& kernel = snapshot_.kernels[root.kernel];
+    std::ranges::stable_sort(component, std::greater(), [&](std::size_t wait) { return awaited_by(wait); });
+    const Wait& root = at(component.front());
+    const Launch& launch = graph_.launches[root.launch];
 
     std::vector<std::size_t> crowded;
-    std::ranges::copy_if(knot, std::back_inserter(crowded), [&](std::size_t wait) { return lacks_room(wait); });
+    std::ranges::copy_if(component, std::back_inserter(crowded), [&](std::size_t wait) { return lacks_room(wait); });
     std::stable_partition(crowded.begin(), crowded.end(), [&](std::size_t wait) { return is_owed_by_unstarted(wait); });
     for (const std::size_t wait : crowded) {
-      const std::size_t of = at(wait).kernel;
+      const std::size_t of = at(wait).launch;
       Cause cause{Kind::never_scheduled, {wait}};
-      const bool may_await_the_host = at(wait).primitive == Primitive::predicate && at(wait).parties.empty();
+      const bool may_await_the_host = at(wait).target.kind == WaitKind::wait_until && at(wait).parties.empty();
       (may_await_the_host ? cause.candidates
-                          : cause.culprits) = {{of, snapshot_.kernels[of].not_started, "not-started"}};
+                          : cause.culprits) = {{of, graph_.launches[of].not_started, BlockState::not_started}};
       report(cause);
     }
     const auto is_explained = [&](std::size_t wait) { return explained_.contains(wait); };
-    if (std::ranges::any_of(knot, is_explained)) return;
+    if (std::ranges::any_of(component, is_explained)) return;
 
-    std::vector<Blame> suspects = who(knot, Role::may, &Stuck::Standing::silent, "running");
-    if (!suspects.empty() && root.closed) return report({Kind::runaway, knot, {}, suspects});
-    add(suspects, who(knot, Role::may, &Stuck::Standing::exited, "exited"));
-    add(suspects, who(knot, Role::may, &Stuck::Standing::not_started, "not-started"));
-    if (const auto unknown = who(knot, Role::may, &Stuck::Standing::unknown, "unknown"); !unknown.empty()) {
+    std::vector<Blame> suspects = who(component, Role::may, &Stuck::Standing::silent, BlockState::running);
+    if (!suspects.empty() && root.closed) return report({Kind::runaway, component, {}, suspects});
+    add(suspects, who(component, Role::may, &Stuck::Standing::exited, BlockState::exited));
+    add(suspects, who(component, Role::may, &Stuck::Standing::not_started, BlockState::not_started));
+    if (const auto unknown = who(component, Role::may, &Stuck::Standing::unknown, BlockState::unknown);
+        !unknown.empty()) {
       add(suspects, unknown);
-      return report({Kind::unsignalled, knot, {}, suspects});
+      return report({Kind::unsignalled, component, {}, suspects});
     }
     if (suspects.empty()) {
-      if (auto cycle = cycle_from(knot.front())) return report(*cycle);
-      if (!root.miscount.empty()) return report({Kind::miscounted, knot});
+      if (auto cycle = cycle_from(component.front())) return report(*cycle);
+      if (root.miscount) return report({Kind::miscounted, component});
     }
     if (root.parties.empty()) {
-      const Stuck::Standing own = stuck_.standing({root.kernel, span(0, kernel.grid.size())});
-      add(suspects, {{root.kernel, own.silent, "running"}});
+      const Stuck::Standing own = stuck_.standing({root.launch, span(0, launch.grid.size())});
+      add(suspects, {{root.launch, own.silent, BlockState::running}});
     }
-    const bool skipped_its_count = !suspects.empty() && root.closed && root.primitive != Primitive::predicate;
-    report({skipped_its_count ? Kind::exited_early : Kind::unsignalled, knot, {}, suspects});
+    const bool skipped_its_count = !suspects.empty() && root.closed && root.target.kind != WaitKind::wait_until;
+    report({skipped_its_count ? Kind::exited_early : Kind::unsignalled, component, {}, suspects});
   }
 
   [[nodiscard]] std::size_t awaited_by(std::size_t wait) const {
@@ -162,19 +170,19 @@ class Walker {
   }
 
   [[nodiscard]] bool is_owed_by_unstarted(std::size_t wait) const {
-    return !who({wait}, Role::owes, &Stuck::Standing::not_started, "").empty();
+    return !who({wait}, Role::owes, &Stuck::Standing::not_started, BlockState::not_started).empty();
   }
 
   [[nodiscard]] bool lacks_room(std::size_t wait) const {
-    const Kernel& kernel = snapshot_.kernels[at(wait).kernel];
-    const bool awaits_room = boost::edge(wait, room_, graph_).second;
-    if (at(wait).primitive != Primitive::predicate && at(wait).closed) return awaits_room;
+    const Launch& launch = graph_.launches[at(wait).launch];
+    const bool awaits_room = boost::edge(wait, room_of(wait), edges_).second;
+    if (at(wait).target.kind != WaitKind::wait_until && at(wait).closed) return awaits_room;
     if (awaits_room && is_owed_by_unstarted(wait)) return true;
     // Once any thread has returned, the signal may as well have been lost with it.
-    const bool nobody_has_left = kernel.exited.empty() && std::ranges::all_of(kernel.running, [&](const auto& block) {
-                                   return block.second.threads == kernel.block.size();
+    const bool nobody_has_left = launch.exited.empty() && std::ranges::all_of(launch.running, [&](const auto& block) {
+                                   return block.second.threads == launch.block.size();
                                  });
-    return nobody_has_left && (awaits_room || (at(wait).parties.empty() && !kernel.not_started.empty()));
+    return nobody_has_left && (awaits_room || (at(wait).parties.empty() && !launch.not_started.empty()));
   }
 
   // A shortest way from this wait back to itself. Waiting for others in the same wait, as at a latch, is none.
@@ -182,8 +190,8 @@ class Walker {
     std::map<std::size_t, std::size_t> came_from;
     for (std::deque<std::size_t> queue{start}; !queue.empty() && !came_from.contains(start); queue.pop_front()) {
       const std::size_t from = queue.front();
-      for (const std::size_t to : boost::make_iterator_range(boost::adjacent_vertices(from, graph_)))
-        if (to != room_ && !link(from, to).blocks.empty() && came_from.try_emplace(to, from).second)
+      for (const std::size_t to : boost::make_iterator_range(boost::adjacent_vertices(from, edges_)))
+        if (to < first_room_ && !link(from, to).blocks.empty() && came_from.try_emplace(to, from).second)
           queue.push_back(to);
     }
     if (!came_from.contains(start)) return std::nullopt;
@@ -202,9 +210,9 @@ class Walker {
   void assign_blame(Cause& cycle) const {
     const auto size = [](const Blame& blame) { return count(blame.blocks); };
     const auto fewest = std::ranges::min_element(cycle.links, {}, size);
-    const bool all_are_in = who(cycle.waits, Role::owes, &Stuck::Standing::free, "").empty();
-    if (std::ranges::all_of(cycle.waits, [&](std::size_t wait) { return is_lock(at(wait).primitive); })) {
-      cycle.culprits = who(cycle.waits, Role::owes, &Stuck::Standing::held, "waiting");
+    const bool all_are_in = who(cycle.waits, Role::owes, &Stuck::Standing::free, BlockState::running).empty();
+    if (std::ranges::all_of(cycle.waits, [&](std::size_t wait) { return at(wait).is_lock; })) {
+      cycle.culprits = who(cycle.waits, Role::owes, &Stuck::Standing::held, BlockState::waiting);
       if (cycle.culprits.empty()) add(cycle.candidates, cycle.links);
     } else if (all_are_in && std::ranges::count(cycle.links, size(*fewest), size) == 1) {
       std::rotate(cycle.waits.begin(), cycle.waits.begin() + (fewest - cycle.links.begin()), cycle.waits.end());
@@ -221,7 +229,7 @@ class Walker {
       const Party& party = at(from).parties[i];
       const bool counts = party.role == Role::owes || (party.role == Role::may && from != to);
       if (counts && standings_[from][i].holders.contains(to))
-        return blame_of(party, standings_[from][i].held & blocks_in(at(to)), "waiting");
+        return blame_of(party, standings_[from][i].held & blocks_of(at(to).waiters), BlockState::waiting);
     }
     return {};
   }
@@ -238,37 +246,39 @@ class Walker {
   }
 
   [[nodiscard]] bool is_same(const Cause& one, const Cause& other) const {
-    if (one.kind != other.kind) return false;
     const Wait &a = at(one.waits.front()), &b = at(other.waits.front());
-    if (one.kind == Kind::divergent_barrier) return a.kernel == b.kernel && a.divergence == b.divergence;
-    if (a.primitive == Primitive::loop && b.primitive == Primitive::loop) return a.kernel == b.kernel;
-    if (one.kind == Kind::miscounted && a.primitive == b.primitive && a.name == b.name && a.miscount == b.miscount)
-      return true;
-    if (a.kernel == b.kernel && (a.site == b.site || (one.kind == Kind::unsignalled && !a.closed && !b.closed)))
+    if (one.kind != other.kind || graph_.view_indices[a.launch] != graph_.view_indices[b.launch]) return false;
+    if (one.kind == Kind::divergent_barrier) return a.launch == b.launch && a.divergence->key == b.divergence->key;
+    if (a.target.kind == WaitKind::loop && b.target.kind == WaitKind::loop) return a.launch == b.launch;
+    if (one.kind == Kind::miscounted && a.target == b.target && a.miscount == b.miscount) return true;
+    if (a.launch == b.launch &&
+        (a.where.site == b.where.site || (one.kind == Kind::unsignalled && !a.closed && !b.closed)))
       return true;
     const auto overlap = [](const std::vector<Blame>& these, const std::vector<Blame>& those) {
       return std::ranges::any_of(these, [&](const Blame& x) {
         return std::ranges::any_of(
-            those, [&](const Blame& y) { return x.kernel == y.kernel && boost::icl::intersects(x.blocks, y.blocks); });
+            those, [&](const Blame& y) { return x.launch == y.launch && boost::icl::intersects(x.blocks, y.blocks); });
       });
     };
     return overlap(one.culprits, other.culprits) || overlap(one.candidates, other.candidates);
   }
 
-  [[nodiscard]] WaitSet victims_of(const Cause& cause) const {
-    WaitSet reached(cause.waits.begin(), cause.waits.end());
+  void find_victims(Cause& cause) const {
+    std::set<std::size_t> reached(cause.waits.begin(), cause.waits.end());
     for (std::deque<std::size_t> queue(reached.begin(), reached.end()); !queue.empty(); queue.pop_front())
-      for (const std::size_t from : boost::make_iterator_range(boost::inv_adjacent_vertices(queue.front(), graph_)))
+      for (const std::size_t from : boost::make_iterator_range(boost::inv_adjacent_vertices(queue.front(), edges_)))
         if (reached.insert(from).second) queue.push_back(from);
-    reached.erase(room_);
     for (const std::size_t wait : cause.waits) reached.erase(wait);
-    return reached;
+    for (const std::size_t vertex : reached) {
+      if (vertex < first_room_) cause.victims.insert(vertex);
+      if (vertex >= first_host_thread_) cause.blocked_host_threads.push_back(vertex - first_host_thread_);
+    }
   }
 
-  const Snapshot& snapshot_;
+  const WaitGraph& graph_;
   const Stuck& stuck_;
-  std::size_t room_;
-  Graph graph_;
+  std::size_t first_room_, first_host_thread_;
+  Edges edges_;
   std::vector<std::vector<Stuck::Standing>> standings_;  // by wait and party
   std::vector<Cause> causes_;
   WaitSet explained_;
@@ -276,16 +286,17 @@ class Walker {
 
 }  // namespace
 
-std::vector<Cause> find_causes(const Snapshot& snapshot, const Stuck& stuck) {
+std::vector<Cause> find_causes(const WaitGraph& graph, const Stuck& stuck) {
   if (stuck.waits().empty()) return {};
-  std::vector<Cause> causes = Walker(snapshot, stuck).walk();
+  std::vector<Cause> causes = Walker(graph, stuck).walk();
   for (Cause& cause : causes) {
     // Of several silent blocks, some may only be waiting for the others in a way that is not watched.
-    if (cause.kind == Kind::runaway && total(cause.candidates) == 1 && snapshot.has_all_waiters)
+    if (cause.kind == Kind::runaway && total(cause.candidates) == 1 &&
+        !graph.view_of(graph.waits[cause.waits.front()].launch).has(Gap::Kind::waiters_unlisted))
       std::swap(cause.culprits, cause.candidates);
     if (cause.kind == Kind::divergent_barrier)
       std::ranges::sort(cause.waits, {}, [&](std::size_t wait) {
-        return std::pair(snapshot.waits[wait].parties.empty(), snapshot.waits[wait].site);
+        return std::pair(graph.waits[wait].parties.empty(), graph.waits[wait].where.site);
       });
   }
   return causes;

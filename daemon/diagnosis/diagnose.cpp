@@ -1,36 +1,122 @@
 #include "daemon/diagnosis/diagnose.hpp"
 
-#include "daemon/diagnosis/explain.hpp"
+#include "daemon/diagnosis/causes.hpp"
+#include "daemon/diagnosis/join.hpp"
+#include "daemon/diagnosis/runaway.hpp"
+#include "daemon/diagnosis/sync_usage.hpp"
 
 namespace warpdog {
+namespace {
 
-std::vector<Diagnosis> diagnose(const Snapshot& snapshot, Duration stall_timeout) {
-  std::vector<Diagnosis> found;
-  const auto add = [&](const Cause& cause, bool proven) {
-    WaitSet waits = cause.victims;
-    waits.insert(cause.waits.begin(), cause.waits.end());
-    found.push_back({explain(snapshot, cause, proven), waits});
-  };
+// Threads that compute write nothing for long stretches, so a sample's silence counts only if some poll or repeat.
+Duration silence_in_sample(const WaitGraph& graph, std::size_t view) {
+  const bool somebody_polls = std::ranges::any_of(graph.waits, [&](const Wait& wait) {
+    const WaitKind kind = wait.target.kind;
+    return graph.view_indices[wait.launch] == view &&
+           (kind == WaitKind::global_word || kind == WaitKind::spin_lock || kind == WaitKind::shared_word);
+  });
+  return somebody_polls || graph.views[view].motion != Motion::unknown ? graph.views[view].silent : Duration::zero();
+}
 
-  const Stuck proven(snapshot);
-  for (const Cause& cause : find_causes(snapshot, proven)) add(cause, true);
-  if (std::ranges::none_of(snapshot.waits, [&](const Wait& wait) { return wait.waited >= stall_timeout; }))
-    return found;
+// The grid is only behind a kernel that is not watched, and that one may be merely slow.
+bool is_queued(const Launch& launch, const Device& device) {
+  return launch.occupancy && launch.grid.size() <= std::uint64_t{device.sms} * launch.occupancy->blocks_per_sm;
+}
 
-  const Stuck inferred = proven.giving_up_after(stall_timeout);
-  for (const Cause& cause : find_causes(snapshot, inferred))
-    if (std::ranges::none_of(cause.waits, [&](std::size_t wait) { return proven.waits().contains(wait); }))
-      add(cause, snapshot.is_final);
+// `silence` is what the cause was inferred from, if it was.
+Finding finding_of(const WaitGraph& graph, const Cause& cause, std::optional<Duration> silence) {
+  const Wait& root = graph.waits[cause.waits.front()];
+  const DeviceView& view = graph.view_of(root.launch);
+  Stall stall{cause};
+  bool is_proven = !silence;
+  if (view.evidence == Evidence::board) {
+    stall.silent_for = silence.value_or(Duration::zero());
+    stall.is_queued =
+        silence && cause.kind == Kind::never_scheduled && is_queued(graph.launches[root.launch], view.device);
+    stall.runaway_at = locate_runaway(graph, cause);
+  } else {
+    stall.silent_for = silence_in_sample(graph, graph.view_indices[root.launch]);
+    stall.is_progressing = is_progressing(graph, root.launch);
+    is_proven |= view.motion == Motion::frozen && view.is_sealed;
+  }
+  return {cause.kind, is_proven ? Certainty::proven : Certainty::inferred, root.launch, root.where.site, stall};
+}
 
-  // Being passed over once or twice is bad luck, and a resource that has gone still is a stall of another kind.
+// Being passed over once or twice is bad luck, and a resource that has gone still is a stall of another kind.
+std::vector<Cause> find_starved(const WaitGraph& graph, const Stuck& stuck, Duration silence) {
   constexpr std::uint64_t again_and_again = 10;
-  std::map<std::pair<std::size_t, Site>, Cause> starved;
-  for (std::size_t index = 0; index < snapshot.waits.size(); ++index)
-    if (const Wait& wait = snapshot.waits[index];
-        wait.waited >= stall_timeout && wait.overtaken >= again_and_again && !inferred.waits().contains(index))
-      starved.try_emplace({wait.kernel, wait.site}, Cause{Kind::starved}).first->second.waits.push_back(index);
-  for (const auto& [where, cause] : starved) add(cause, false);
+  std::map<std::pair<std::size_t, Site>, Cause> by_line;
+  for (std::size_t index = 0; index < graph.waits.size(); ++index)
+    if (const Wait& wait = graph.waits[index]; wait.time && wait.time->waited >= silence &&
+                                               wait.overtaken >= again_and_again && !stuck.waits().contains(index))
+      by_line.try_emplace({wait.launch, wait.where.site}, Cause{Kind::starved}).first->second.waits.push_back(index);
+  std::vector<Cause> causes;
+  causes.reserve(by_line.size());
+  for (const auto& [line, cause] : by_line) causes.push_back(cause);
+  return causes;
+}
+
+std::vector<Finding> find_stalls(const WaitGraph& graph, const DiagnosisOptions& options) {
+  std::vector<Finding> found;
+  const Stuck proven(graph);
+  for (const Cause& cause : find_causes(graph, proven)) found.push_back(finding_of(graph, cause, std::nullopt));
+
+  WaitSet covered = proven.waits();
+  for (const Duration silence : options.silences) {
+    const auto is_old_enough = [&](const Wait& wait) { return !wait.time || wait.time->waited >= silence; };
+    if (covered.size() == graph.waits.size() || std::ranges::none_of(graph.waits, is_old_enough)) continue;
+    const Stuck inferred = proven.giving_up_after(silence);
+    std::vector<Cause> causes = find_causes(graph, inferred);
+    std::ranges::copy(find_starved(graph, inferred, silence), std::back_inserter(causes));
+    std::erase_if(causes, [&](const Cause& cause) {
+      return std::ranges::any_of(cause.waits, [&](std::size_t wait) { return covered.contains(wait); });
+    });
+    for (const Cause& cause : causes) {
+      found.push_back(finding_of(graph, cause, silence));
+      covered.insert(cause.waits.begin(), cause.waits.end());
+    }
+    covered.insert(inferred.waits().begin(), inferred.waits().end());
+  }
   return found;
+}
+
+void add_long_runs(const WaitGraph& graph, std::vector<Finding>& findings) {
+  for (std::size_t launch = 0; launch < graph.launches.size(); ++launch) {
+    const std::optional<RunTime>& time = graph.launches[launch].run_time;
+    if (!time) continue;
+    LongRun run{*time};
+    for (std::size_t thread = 0; thread < graph.host_threads.size(); ++thread)
+      if (graph.host_threads[thread].process == graph.view_of(launch).id.process)
+        run.blocked_host_threads.push_back(thread);
+    findings.push_back({Kind::runaway, Certainty::inferred, launch, {}, run});
+  }
+}
+
+bool explains(const Diagnosis& diagnosis, const Finding& better, const Finding& finding) {
+  const WaitGraph& graph = diagnosis.graph;
+  const Stall* stall = std::get_if<Stall>(&better.details);
+  const bool knows_more =
+      std::holds_alternative<LongRun>(finding.details) ||
+      (graph.launches[finding.launch].sample && diagnosis.view_of(better).evidence == Evidence::board);
+  return stall != nullptr && knows_more && std::ranges::any_of(stall->cause.all_waits(), [&](std::size_t wait) {
+           return may_be_same_launch(graph, graph.waits[wait].launch, finding.launch);
+         });
+}
+
+}  // namespace
+
+Diagnosis diagnose(Snapshot snapshot, const DiagnosisOptions& options) {
+  Diagnosis diagnosis{graph_of(std::move(snapshot))};
+  const WaitGraph& graph = diagnosis.graph;
+  std::vector<Finding>& findings = diagnosis.findings = find_stalls(graph, options);
+  add_long_runs(graph, findings);
+  for (Finding& finding : findings)
+    for (std::size_t better = 0; better < findings.size(); ++better)
+      if (explains(diagnosis, findings[better], finding)) finding.explained_by.push_back(better);
+  for (const DeviceView& view : graph.views)
+    if (view.usage)
+      std::ranges::move(check_sync_usage(graph, *view.usage, options.smallest_gpu), std::back_inserter(findings));
+  return diagnosis;
 }
 
 }  // namespace warpdog

@@ -1,44 +1,38 @@
 #include "daemon/diagnosis/runaway.hpp"
 
-#include <fmt/core.h>
+#include "daemon/diagnosis/join.hpp"
 
 namespace warpdog {
+namespace {
 
-void locate_runaway(Finding& finding, const std::vector<Snapshot>& gpus) {
-  const std::vector<Suspect>& suspects = finding.culprits.empty() ? finding.candidates : finding.culprits;
-  if (finding.kind != Kind::runaway || suspects.empty()) return;
-  const Group& runaway = suspects.front().who;
-  const Wait* best = nullptr;
-  const auto rank = [](const Wait* wait) {
-    return wait == nullptr ? 0 : wait->primitive == Primitive::loop ? 3 : wait->is_poll ? 2 : 1;
-  };
-  // Of a holder in another launch, only the grid and perhaps the name are known.
-  const bool is_own = runaway.kernel.empty();
-  const std::string name = short_name(is_own ? finding.kernel : runaway.kernel);
-  const auto fits = [&](const Kernel& kernel) {
-    return kernel.grid == runaway.grid && (!is_own || kernel.block == finding.block);
-  };
-  const bool is_named = std::ranges::any_of(gpus, [&](const Snapshot& gpu) {
-    return std::ranges::any_of(gpu.kernels,
-                               [&](const Kernel& kernel) { return fits(kernel) && short_name(kernel.name) == name; });
-  });
-  std::set<const Kernel*> fitting;
-  for (const Snapshot& gpu : gpus) {
-    for (const Wait& wait : gpu.waits) {
-      const Kernel& kernel = gpu.kernels[wait.kernel];
-      if (!fits(kernel) || (is_named && short_name(kernel.name) != name) ||
-          std::ranges::none_of(wait.waiters, [&](const Waiter& who) { return contains(runaway.blocks, who.block); }))
-        continue;
-      fitting.insert(&kernel);
-      if (rank(&wait) > rank(best)) best = &wait;
-    }
+// The threads of a block that are at a barrier only follow those that loop or poll.
+int weight_of(const Wait& wait) {
+  switch (wait.target.kind) {
+    case WaitKind::loop: return 3;
+    case WaitKind::global_word:
+    case WaitKind::spin_lock:
+    case WaitKind::shared_word: return 2;
+    default: return 1;
   }
-  if (fitting.size() != 1) return;
-  finding.site = best->site;
-  finding.stack = best->stack;
-  finding.advice = "check that the loop ends; if the work is only slow, call progress() in it";
-  finding.basis = fmt::format("it is {} {}, and has given no sign of life",
-                              best->primitive == Primitive::loop ? "in" : "at", best->name);
+}
+
+}  // namespace
+
+std::optional<std::size_t> locate_runaway(const WaitGraph& graph, const Cause& cause) {
+  const std::vector<Blame>& suspects = cause.culprits.empty() ? cause.candidates : cause.culprits;
+  if (cause.kind != Kind::runaway || suspects.empty()) return std::nullopt;
+  const Blame& runaway = suspects.front();
+  std::optional<std::size_t> best;
+  std::set<std::size_t> fitting;
+  for (std::size_t index = 0; index < graph.waits.size(); ++index) {
+    const Wait& wait = graph.waits[index];
+    if (!graph.launches[wait.launch].sample || !may_be_same_launch(graph, runaway.launch, wait.launch) ||
+        !boost::icl::intersects(runaway.blocks, blocks_of(wait.waiters)))
+      continue;
+    fitting.insert(wait.launch);
+    if (!best || weight_of(wait) > weight_of(graph.waits[*best])) best = index;
+  }
+  return fitting.size() == 1 ? best : std::nullopt;
 }
 
 }  // namespace warpdog

@@ -1,11 +1,11 @@
 #pragma once
 
-#include "daemon/report/report.hpp"
+#include "daemon/diagnosis/finding.hpp"
 
 namespace warpdog {
 
-// A board only sees that a runaway is in no watched wait. This moves the finding's site to where a dump or the executor
-// shows it, unless several kernels fit.
-void locate_runaway(Finding& finding, const std::vector<Snapshot>& gpus);
+// A board only sees that a runaway is in no watched wait. This is the wait in which a sample shows it, unless the
+// samples have no launch that fits, or several.
+std::optional<std::size_t> locate_runaway(const WaitGraph& graph, const Cause& cause);
 
 }  // namespace warpdog

@@ -3,12 +3,12 @@
 #include <algorithm>
 #include <bitset>
 
-#include "instrumentation/room.hpp"
+#include "instrumentation/model/sm_resources.hpp"
 
 namespace warpdog {
 namespace {
 
-using Threads = std::bitset<1024>;
+using Threads = std::bitset<most_threads_in_a_block>;
 
 Threads mask_of(const Waiter& waiter) {
   return waiter.whole_block ? Threads().set() : Threads(waiter.lanes) << std::size_t{waiter.warp} * warp_size;
@@ -23,11 +23,10 @@ Threads mask_of(const Ranges& threads) {
 
 }  // namespace
 
-Stuck::Stuck(const Snapshot& snapshot)
-    : snapshot_(snapshot), places_(snapshot.kernels.size()), no_room_(snapshot.kernels.size()) {
-  for (std::size_t wait = 0; wait < snapshot.waits.size(); ++wait)
-    for (const Waiter& waiter : snapshot.waits[wait].waiters)
-      places_[snapshot.waits[wait].kernel][waiter.block].push_back({wait, waiter});
+Stuck::Stuck(const WaitGraph& graph) : graph_(graph), places_(graph.launches.size()), no_room_(graph.launches.size()) {
+  for (std::size_t wait = 0; wait < graph.waits.size(); ++wait)
+    for (const Waiter& waiter : graph.waits[wait].waiters)
+      places_[graph.waits[wait].launch][waiter.block].push_back({wait, waiter});
   settle({});
 }
 
@@ -39,49 +38,69 @@ Stuck Stuck::giving_up_after(Duration timeout) const {
 }
 
 void Stuck::settle(const WaitSet& certain) {
-  for (std::size_t wait = 0; wait < snapshot_.waits.size(); ++wait) waits_.insert(wait);
+  for (std::size_t wait = 0; wait < graph_.waits.size(); ++wait) waits_.insert(wait);
   for (std::size_t before = 0; std::exchange(before, waits_.size()) != waits_.size();) {
-    for (std::size_t kernel = 0; kernel < no_room_.size(); ++kernel)
-      no_room_[kernel] = !snapshot_.kernels[kernel].not_started.empty() && is_full_for(snapshot_.kernels[kernel]);
-    std::erase_if(waits_, [&](std::size_t wait) { return !certain.contains(wait) && can_end(snapshot_.waits[wait]); });
+    for (std::size_t launch = 0; launch < no_room_.size(); ++launch)
+      no_room_[launch] = !graph_.launches[launch].not_started.empty() && is_full_for(launch);
+    std::erase_if(waits_, [&](std::size_t wait) { return !certain.contains(wait) && can_end(graph_.waits[wait]); });
   }
 }
 
+// This is where soundness rests. A wait stays stuck only if nobody who could end it is able to act, given that the
+// other stuck waits stay so. A proof needs a closed wait, whose parties are all who could end it, and parties that have
+// exited, cannot start or are stuck themselves. An inference also counts those as unable who have long been silent.
 bool Stuck::can_end(const Wait& wait) const {
-  if (wait.divergence != 0) return !wait.closed && !timeout_;
-  if (timeout_ && std::min(wait.waited, wait.quiet) < *timeout_) return true;
-  if (!wait.closed && !job_is_silent()) return true;
-  // One party that can never act is a proof if all are needed. Silence is weaker, so it must be everybody's.
-  const bool one_is_enough = wait.needs_all && !timeout_;
-  for (const Party& party : wait.parties) {
-    const std::size_t free = count(standing(party).free);
-    if (one_is_enough ? free < count(party.blocks) : free != 0) return !one_is_enough;
-  }
-  return one_is_enough;
+  const bool is_inferring = timeout_.has_value();
+  // A checked barrier holds its threads for good. In a sample, the sides may only have been caught passing.
+  if (wait.divergence) return !wait.closed && !is_inferring;
+
+  const bool is_too_young = timeout_ && wait.time && wait.time->still < *timeout_;
+  const bool outsider_may_signal = !wait.closed && !has_given_up_on_job(wait.launch);
+  if (is_too_young || outsider_may_signal) return true;
+
+  const auto is_wholly_free = [&](const Party& party) { return count(standing(party).free) == count(party.blocks); };
+  const auto is_partly_free = [&](const Party& party) { return !standing(party).free.empty(); };
+  // Where all are needed, one block that can never act is a proof. Silence is weaker, so it must be everybody's.
+  return wait.needs_all && !is_inferring ? std::ranges::all_of(wait.parties, is_wholly_free)
+                                         : std::ranges::any_of(wait.parties, is_partly_free);
+}
+
+bool Stuck::has_given_up_on_job(std::size_t launch) const {
+  const DeviceView& view = graph_.view_of(launch);
+  return timeout_ && (view.evidence != Evidence::board || view.silent >= *timeout_);
+}
+
+// `block` is null if it is not known to be running.
+bool Stuck::has_given_up_on(std::size_t launch, const Resident* block) const {
+  const DeviceView& view = graph_.view_of(launch);
+  // If waiters are missing from the board, a silent block may be one of them, and wait for somebody who is alive.
+  const bool own_silence_counts =
+      block != nullptr && view.evidence == Evidence::board && !view.has(Gap::Kind::waiters_unlisted);
+  return own_silence_counts ? timeout_ && block->silent >= *timeout_ : has_given_up_on_job(launch);
 }
 
 Stuck::Standing Stuck::standing(const Party& party) const {
-  const Kernel& kernel = snapshot_.kernels[party.kernel];
-  Standing standing{.exited = party.blocks & kernel.exited};
-  (no_room_[party.kernel] || job_is_silent() ? standing.not_started : standing.free) =
-      party.blocks & kernel.not_started;
-  Ranges unknown = party.blocks - kernel.exited - kernel.not_started;
-  for_each_in(kernel.running, party.blocks, [&](Index block, const Resident& resident) {
+  const Launch& launch = graph_.launches[party.launch];
+  Standing standing{.exited = party.blocks & launch.exited};
+  (no_room_[party.launch] || has_given_up_on_job(party.launch) ? standing.not_started : standing.free) =
+      party.blocks & launch.not_started;
+  Ranges unknown = party.blocks - launch.exited - launch.not_started;
+  for_each_in(launch.running, party.blocks, [&](Index block, const Resident& resident) {
     place_block(party, block, &resident, standing);
     unknown -= block;
   });
-  for_each_in(places_[party.kernel], Ranges(unknown), [&](Index block, const Places& /*waits*/) {
+  for_each_in(places_[party.launch], Ranges(unknown), [&](Index block, const Places& /*waits*/) {
     place_block(party, block, nullptr, standing);
     unknown -= block;
   });
-  (job_is_silent() ? standing.unknown : standing.free) += unknown;
+  (has_given_up_on_job(party.launch) ? standing.unknown : standing.free) += unknown;
   return standing;
 }
 
 void Stuck::place_block(const Party& party, Index block, const Resident* resident, Standing& standing) const {
   static const Places none;
-  const auto found = places_[party.kernel].find(block);
-  const Places& places = found != places_[party.kernel].end() ? found->second : none;
+  const auto found = places_[party.launch].find(block);
+  const Places& places = found != places_[party.launch].end() ? found->second : none;
   Threads waiting, stuck;
   for (const auto& [wait, waiter] : places) {
     waiting |= mask_of(waiter);
@@ -94,10 +113,8 @@ void Stuck::place_block(const Party& party, Index block, const Resident* residen
     standing.exited += block;
     return;
   }
-  const bool held = party.acts == Party::Acts::by_any_thread ? is_frozen(party.kernel, block) : (stuck & actors).any();
-  const bool silent =
-      timeout_ && waiting == stuck &&
-      (resident != nullptr && snapshot_.has_all_waiters ? resident->silent >= *timeout_ : job_is_silent());
+  const bool held = party.acts == Party::Acts::by_any_thread ? is_frozen(party.launch, block) : (stuck & actors).any();
+  const bool silent = waiting == stuck && has_given_up_on(party.launch, resident);
   if (!held && !silent) {
     standing.free += block;
   } else if (stuck.none()) {
@@ -111,33 +128,36 @@ void Stuck::place_block(const Party& party, Index block, const Resident* residen
 }
 
 // Whether every thread that the block has left is stuck.
-bool Stuck::is_frozen(std::size_t kernel, Index block) const {
-  const auto places = places_[kernel].find(block);
-  if (places == places_[kernel].end()) return false;
+bool Stuck::is_frozen(std::size_t launch, Index block) const {
+  const auto places = places_[launch].find(block);
+  if (places == places_[launch].end()) return false;
   Threads stuck;
   for (const auto& [wait, waiter] : places->second)
     if (waits_.contains(wait)) stuck |= mask_of(waiter);
-  const Kernel& of = snapshot_.kernels[kernel];
+  const Launch& of = graph_.launches[launch];
   const auto resident = of.running.find(block);
   return stuck.count() >= (resident != of.running.end() ? resident->second.threads : of.block.size());
 }
 
-bool Stuck::is_full_for(const Kernel& kernel) const {
-  std::map<Index, Room> taken;
+// Whether blocks that are stuck for good leave no room for this launch on any SM of its device.
+bool Stuck::is_full_for(std::size_t launch) const {
+  const Device& device = graph_.view_of(launch).device;
+  std::map<Index, SmResources> taken;
   std::map<Index, Index> own;
   for (std::size_t other = 0; other < places_.size(); ++other) {
+    if (graph_.view_indices[other] != graph_.view_indices[launch]) continue;
     for (const auto& [block, places] : places_[other]) {
       if (!is_frozen(other, block)) continue;
       const Index sm = places.front().waiter.sm;
-      taken.try_emplace(sm, snapshot_.device).first->second.seat_a_block_of(snapshot_.kernels[other]);
-      if (&snapshot_.kernels[other] == &kernel) ++own[sm];
+      taken.try_emplace(sm, device).first->second.take_for_a_block_of(graph_.launches[other]);
+      if (other == launch) ++own[sm];
     }
   }
-  const Index most = occupancy_bound(snapshot_.device, kernel).blocks_per_sm;
+  const Index most = occupancy_bound(device, graph_.launches[launch]).blocks_per_sm;
   const auto full = std::ranges::count_if(taken, [&](const auto& sm) {
-    return own[sm.first] >= most || sm.second.occupancy_of(kernel).blocks_per_sm == 0;
+    return own[sm.first] >= most || sm.second.occupancy_of(graph_.launches[launch]).blocks_per_sm == 0;
   });
-  return full >= snapshot_.device.sms;
+  return full >= device.sms;
 }
 
 }  // namespace warpdog

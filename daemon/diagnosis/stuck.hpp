@@ -2,19 +2,15 @@
 // stuck could end, until nothing changes.
 #pragma once
 
-#include <set>
-
-#include "instrumentation/snapshot.hpp"
+#include "daemon/diagnosis/wait_graph.hpp"
 
 namespace warpdog {
-
-using WaitSet = std::set<std::size_t>;
 
 class Stuck {
  public:
   // Only what is proven.
-  explicit Stuck(const Snapshot& snapshot);
-  // Also waits whose signallers have been silent for this long.
+  explicit Stuck(const WaitGraph& graph);
+  // Also waits whose signallers have been silent for this long, and all that a sample shows if it is of a stall.
   [[nodiscard]] Stuck giving_up_after(Duration timeout) const;
 
   // How the blocks of a party stand.
@@ -41,13 +37,14 @@ class Stuck {
   void settle(const WaitSet& certain);
   [[nodiscard]] bool can_end(const Wait& wait) const;
   void place_block(const Party& party, Index block, const Resident* resident, Standing& standing) const;
-  [[nodiscard]] bool is_frozen(std::size_t kernel, Index block) const;
-  [[nodiscard]] bool is_full_for(const Kernel& kernel) const;
-  [[nodiscard]] bool job_is_silent() const { return timeout_ && snapshot_.job_silent >= *timeout_; }
+  [[nodiscard]] bool is_frozen(std::size_t launch, Index block) const;
+  [[nodiscard]] bool is_full_for(std::size_t launch) const;
+  [[nodiscard]] bool has_given_up_on_job(std::size_t launch) const;
+  [[nodiscard]] bool has_given_up_on(std::size_t launch, const Resident* block) const;
 
-  const Snapshot& snapshot_;
-  std::optional<Duration> timeout_;
-  std::vector<std::map<Index, Places>> places_;  // by kernel and block
+  const WaitGraph& graph_;
+  std::optional<Duration> timeout_;              // none while only proofs count
+  std::vector<std::map<Index, Places>> places_;  // by launch and block
   WaitSet waits_;
   std::vector<bool> no_room_;
 };

@@ -1,8 +1,10 @@
 #include "daemon/report/json.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <nlohmann/json.hpp>
+
+#include "daemon/report/names.hpp"
 
 namespace warpdog {
 namespace {
@@ -12,6 +14,11 @@ using Json = nlohmann::ordered_json;
 // Pure ASCII, so that it is safe on a terminal too.
 std::string ascii_text(const Json& json) { return json.dump(2, ' ', true, Json::error_handler_t::replace) + "\n"; }
 
+template <class Table, class Enum>
+std::string_view name_or_empty(const Table& table, std::optional<Enum> value) {
+  return value ? name_in(table, *value) : "";
+}
+
 class Writer {
  public:
   const Report& report;
@@ -20,7 +27,7 @@ class Writer {
     return {{"format", report_format},
             {"id", report.id},
             {"created", report.created},
-            {"ran_on", report.ran_on},
+            {"ran_on", name_or_empty(platform_names, report.ran_on)},
             {"device", report.device},
             {"findings", list(report.findings)},
             {"notes", report.notes},
@@ -92,17 +99,17 @@ class Writer {
     for (const Interval& range : suspect.who.threads)
       warps += Interval(range.lower() / warp_size, (range.upper() - 1) / warp_size + 1);
     if (!warps.empty()) json["warps"] = write(warps);
-    json["state"] = suspect.state;
+    json["state"] = name_in(block_state_names, suspect.state);
     return json;
   }
 
   [[nodiscard]] Json write(const Event& event) const { return {{"text", event.text}, {"site", write(event.site)}}; }
 
-  [[nodiscard]] Json write(const Finding& finding) const {
+  [[nodiscard]] Json write(const ReportedFinding& finding) const {
     Json json = {{"kind", name_of(finding.kind)},
-                 {"certainty", finding.proven ? "proven" : "inferred"},
-                 {"severity", finding.warning ? "warning" : "error"},
-                 {"kernel", finding.kernel},
+                 {"certainty", name_of(finding.certainty)},
+                 {"severity", name_of(finding.severity)},
+                 {"kernel", finding.kernel.empty() ? unknown_kernel : finding.kernel},
                  {"grid", write(finding.grid)},
                  {"block", write(finding.block)},
                  {"summary", finding.summary},
@@ -119,11 +126,12 @@ class Writer {
                  {"exited", write(finding.exited)},
                  {"not_started", write(finding.not_started)},
                  {"fingerprint", fingerprint(finding)},
-                 {"evidence", finding.evidence},
+                 {"evidence", name_or_empty(evidence_names, finding.evidence)},
                  {"process", finding.process},
-                 {"action", finding.action},
+                 {"action", name_or_empty(action_names, finding.action)},
                  {"diagnosed_ms", finding.diagnosed_ms}};
     if (finding.round) json["round"] = *finding.round;
+    if (!finding.would_end.empty()) json["would_end"] = finding.would_end;
     return json;
   }
 };
@@ -168,10 +176,17 @@ class Node {
     return json_;
   }
 
-  // Whether it is `yes`.
-  [[nodiscard]] bool either(std::string_view yes, std::string_view no) const {
-    require(text() == yes || text() == no, fmt::format("{} or {}", yes, no));
-    return text() == yes;
+  template <class Enum, std::size_t Size>
+  [[nodiscard]] Enum choice(const std::array<Named<Enum>, Size>& table) const {
+    const auto value = value_in(table, text());
+    require(value.has_value(), fmt::format("one of {}", fmt::join(names_in(table), ", ")));
+    return value.value_or(table.front().value);
+  }
+
+  // Nothing if the field is missing or empty.
+  template <class Enum, std::size_t Size>
+  [[nodiscard]] std::optional<Enum> choice_at(const char* key, const std::array<Named<Enum>, Size>& table) const {
+    return has(key) && !(*this)[key].text().empty() ? std::optional((*this)[key].choice(table)) : std::nullopt;
   }
 
  private:
@@ -187,7 +202,7 @@ class Reader {
           fmt::format("it has format {}, and this warpdog reads format {}", format, report_format));
     optional(root, "id", report_.id);
     optional(root, "created", report_.created);
-    optional(root, "ran_on", report_.ran_on);
+    report_.ran_on = root.choice_at("ran_on", platform_names);
     optional(root, "device", report_.device);
     optional(root, "notes", report_.notes);
     optional(root, "needs", report_.needs);
@@ -270,7 +285,7 @@ class Reader {
 
   void read(const Node& node, Suspect& suspect) {
     read(node, suspect.who);
-    optional(node, "state", suspect.state);
+    suspect.state = node.choice_at("state", block_state_names).value_or(BlockState::unknown);
   }
 
   void read(const Node& node, Event& event) {
@@ -278,13 +293,11 @@ class Reader {
     optional(node, "site", event.site);
   }
 
-  void read(const Node& node, Finding& finding) {
-    const auto kind = kind_named(node["kind"].text());
-    node["kind"].require(kind.has_value(), "a kind of finding, such as exited-early");
-    finding.kind = kind.value_or(finding.kind);
-    finding.proven = node["certainty"].either("proven", "inferred");
-    finding.warning = node.has("severity") && node["severity"].either("warning", "error");
-    finding.kernel = node["kernel"].text();
+  void read(const Node& node, ReportedFinding& finding) {
+    finding.kind = node["kind"].choice(kind_names);
+    finding.certainty = node["certainty"].choice(certainty_names);
+    finding.severity = node.choice_at("severity", severity_names).value_or(Severity::error);
+    if (const std::string kernel = node["kernel"].text(); kernel != unknown_kernel) finding.kernel = kernel;
     finding.summary = node["summary"].text();
     finding.basis = node["basis"].text();
     finding.advice = node["advice"].text();
@@ -297,8 +310,9 @@ class Reader {
     optional(node, "stack", finding.stack);
     optional(node, "chain", finding.chain);
     optional(node, "history", finding.history);
-    optional(node, "evidence", finding.evidence);
-    optional(node, "action", finding.action);
+    finding.evidence = node.choice_at("evidence", evidence_names);
+    finding.action = node.choice_at("action", action_names);
+    optional(node, "would_end", finding.would_end);
     optional(node, "diagnosed_ms", finding.diagnosed_ms);
     optional(node, "process", finding.process);
     optional(node, "running", finding.running);

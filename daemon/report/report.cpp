@@ -5,6 +5,9 @@
 #include <boost/crc.hpp>
 #include <set>
 
+#include "daemon/report/names.hpp"
+#include "daemon/report/wording/phrases.hpp"
+
 namespace warpdog {
 namespace {
 
@@ -34,15 +37,21 @@ void merge(Report& all, Report more) {
   all.source.merge(more.source);
 }
 
-bool has_errors(const Report& report) { return !std::ranges::all_of(report.findings, &Finding::warning); }
+bool has_errors(const Report& report) { return !std::ranges::all_of(report.findings, &ReportedFinding::is_warning); }
 
-std::string fingerprint(const Finding& finding) {
-  return digest(fmt::format("{}\n{}\n{}", name_of(finding.kind), short_name(finding.kernel), site_text(finding.site)));
+bool concerns(const Report& report, int process) {
+  return std::ranges::count(report.findings, process, &ReportedFinding::process) != 0;
 }
 
-std::string fingerprint(const std::vector<Finding>& findings) {
+std::string fingerprint(const ReportedFinding& finding) {
+  return digest(fmt::format("{}\n{}\n{}", name_of(finding.kind),
+                            finding.kernel.empty() ? unknown_kernel : short_name(finding.kernel),
+                            site_text(finding.site)));
+}
+
+std::string fingerprint(const std::vector<ReportedFinding>& findings) {
   std::set<std::string> all;
-  for (const Finding& finding : findings) all.insert(fingerprint(finding));
+  for (const ReportedFinding& finding : findings) all.insert(fingerprint(finding));
   return all.size() == 1 ? *all.begin() : digest(fmt::format("{}", fmt::join(all, "\n")));
 }
 

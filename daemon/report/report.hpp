@@ -1,37 +1,21 @@
-// What warpdog has found, as a plain value. docs/reports.md describes its JSON form.
+// What warpdog has found, in words, as a plain value. docs/reports.md describes its JSON form.
 #pragma once
 
-#include <algorithm>
-#include <array>
-#include <string_view>
-
-#include "instrumentation/phrases.hpp"
+#include "daemon/diagnosis/finding.hpp"
 
 namespace warpdog {
 
-enum class Kind {
-  never_scheduled,
-  exited_early,
-  cycle,
-  divergent_barrier,
-  miscounted,
-  unsignalled,
-  starved,
-  runaway,
-  lock_order,
-  too_large,
+enum class Severity { error, warning };
+
+enum class Action {
+  aborted,
+  killed,
+  recovered,
+  none,
+  interrupted,  // somebody else has ended the job first
 };
 
-constexpr std::array<std::string_view, 10> kind_names = {
-    "never-scheduled", "exited-early", "cycle",   "divergent-barrier", "miscounted",
-    "unsignalled",     "starved",      "runaway", "lock-order",        "too-large"};
-
-inline std::string_view name_of(Kind kind) { return kind_names.at(static_cast<std::size_t>(kind)); }
-
-inline std::optional<Kind> kind_named(std::string_view name) {
-  const auto* found = std::ranges::find(kind_names, name);
-  return found == kind_names.end() ? std::nullopt : std::optional(static_cast<Kind>(found - kind_names.begin()));
-}
+enum class Platform { gpu, cpu_executor };
 
 // Some blocks of one launch.
 struct Group {
@@ -43,13 +27,6 @@ struct Group {
 
   bool operator==(const Group&) const = default;
 };
-
-// "thread 3 of block 5 of other_kernel"
-inline std::string group_text(const Group& group) {
-  return (group.threads.empty() ? "" : indices_text("thread", group.threads) + " of ") +
-         indices_text(group.logical ? "logical block" : "block", group.blocks, group.grid) +
-         (group.kernel.empty() ? "" : " of " + short_name(group.kernel));
-}
 
 // Blocks in which the same warps wait.
 struct Share {
@@ -71,19 +48,23 @@ struct Waiting {
 
 struct Suspect {
   Group who;
-  std::string state;  // not-started, exited, waiting, diverged, running or unknown
+  BlockState state = BlockState::unknown;
 
   bool operator==(const Suspect&) const = default;
 };
 
-// The action of a finding whose stall somebody else has ended before its timeout.
-constexpr const char* interrupted = "interrupted";
+struct Event {
+  std::string text;
+  Site site;
 
-struct Finding {
+  bool operator==(const Event&) const = default;
+};
+
+struct ReportedFinding {
   Kind kind = Kind::unsignalled;
-  bool proven = false;
-  bool warning = false;
-  std::string kernel;
+  Certainty certainty = Certainty::inferred;
+  Severity severity = Severity::error;
+  std::string kernel;  // empty if unknown
   Extent grid, block;
   std::string summary, basis, advice;
   Site site;
@@ -94,17 +75,16 @@ struct Finding {
   std::vector<Event> chain, history;
   Ranges running, exited, not_started;  // the blocks of the launch, as far as they are known
 
-  std::string evidence;  // board, launch-log, dump or executor
+  std::optional<Evidence> evidence;
   int process = 0;
-  std::string action;  // aborted, killed, recovered, none or interrupted
+  std::optional<Action> action;  // none for a dump file
   Index diagnosed_ms = 0;
+  std::string would_end;  // of a warning: the option that would have ended the job
 
-  bool operator==(const Finding&) const = default;
+  [[nodiscard]] bool is_proven() const { return certainty == Certainty::proven; }
+  [[nodiscard]] bool is_warning() const { return severity == Severity::warning; }
+  bool operator==(const ReportedFinding&) const = default;
 };
-
-inline std::string kernel_text(const Finding& finding) {
-  return finding.kernel == "unknown" ? "a kernel" : short_name(finding.kernel);
-}
 
 // One of the processes of a job.
 struct Peer {
@@ -116,12 +96,6 @@ struct Peer {
   bool operator==(const Peer&) const = default;
 };
 
-// "rank 3 (process 1234)"
-inline std::string peer_text(const Peer& peer) {
-  const std::string process = "process " + std::to_string(peer.process);
-  return peer.rank.empty() ? process : "rank " + peer.rank + " (" + process + ")";
-}
-
 struct Excerpt {
   Site first;
   std::vector<std::string> lines;
@@ -131,10 +105,10 @@ struct Excerpt {
 
 struct Report {
   std::string id;
-  std::string created;  // ISO 8601, in UTC
-  std::string ran_on;   // gpu or cpu-executor
+  std::string created;             // ISO 8601, in UTC
+  std::optional<Platform> ran_on;  // none if nothing was found
   std::string device;
-  std::vector<Finding> findings;
+  std::vector<ReportedFinding> findings;
   std::vector<std::string> notes;
   std::vector<std::string> needs;      // from a search: what it takes to fail
   std::string replay;                  // and the command that does
@@ -148,9 +122,10 @@ struct Report {
 void merge(Report& all, Report more);
 
 bool has_errors(const Report& report);
+bool concerns(const Report& report, int process);
 
 // The same for a repeat: it covers the kind, the kernel, and the name and line of the file.
-std::string fingerprint(const Finding& finding);
-std::string fingerprint(const std::vector<Finding>& findings);
+std::string fingerprint(const ReportedFinding& finding);
+std::string fingerprint(const std::vector<ReportedFinding>& findings);
 
 }  // namespace warpdog

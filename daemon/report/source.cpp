@@ -35,8 +35,8 @@ void quote_source(const std::filesystem::path& directory, Report& report) {
   const auto add = [&](const Site& site) {
     if (sites.size() < most_sites) sites.insert(site);
   };
-  for (const Finding& finding : report.findings) add(finding.site);
-  for (const Finding& finding : report.findings) {
+  for (const ReportedFinding& finding : report.findings) add(finding.site);
+  for (const ReportedFinding& finding : report.findings) {
     for (const Waiting& waiting : finding.waiters) add(waiting.site);
     for (const Event& link : finding.chain) add(link.site);
   }

@@ -8,7 +8,7 @@
 #include <warpdog/detail/parse.hpp>
 
 #include "daemon/report/json.hpp"
-#include "instrumentation/environment.hpp"
+#include "instrumentation/system/environment.hpp"
 
 namespace warpdog {
 

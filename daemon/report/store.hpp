@@ -1,8 +1,8 @@
 // Saved reports: one JSON file for each, named by its id. Any number of processes may share a store.
 #pragma once
 
-#include "daemon/report/files.hpp"
 #include "daemon/report/report.hpp"
+#include "instrumentation/system/files.hpp"
 
 namespace warpdog {
 

@@ -6,7 +6,7 @@
 #include <warpdog/layout/access.hpp>
 #include <warpdog/layout/objects.hpp>
 
-#include "instrumentation/board/parties.hpp"
+#include "instrumentation/board/primitives.hpp"
 
 namespace warpdog::board {
 namespace {
@@ -29,10 +29,11 @@ word size_for(const Answer& waiter, const layout::object& object) {
 
 std::vector<Request> plan_copies(std::span<const Answer> waiters, const Directory& objects, const Copies& earlier) {
   struct Want {
-    word size = 0, since = ~word{0};
+    word size = 0;
+    word since = ~word{0};  // the order of copying: zero for ledgers, and otherwise when the first waiter came
   };
-  std::map<Element, Want> wants;
-  const auto want = [&](Element element, word size, word since) {
+  std::map<PrimitiveId, Want> wants;
+  const auto want = [&](PrimitiveId element, word size, word since) {
     Want& entry = wants[element];
     entry = {std::max(entry.size, size), std::min(entry.since, since)};
   };
@@ -51,10 +52,11 @@ std::vector<Request> plan_copies(std::span<const Answer> waiters, const Director
   for (const auto& [element, copy] : earlier)
     if (wants.contains(element))
       for (const word holder : actors_in(objects.at(element.object), copy))
-        want_ledger(LaunchId::of(holder).watch, layout::actor::block::wide(holder) + 1);
+        want_ledger(LaunchKey::of(holder).watch, layout::actor::block::wide(holder) + 1);
+  constexpr Index most_rosters_of_an_array = 16;
   for (const auto& [index, object] : objects)
     if (needs_rosters && object.type == kind::resident_grid)
-      for (Index i = 0; i < std::min(object.count, Index{16}); ++i)
+      for (Index i = 0; i < std::min(object.count, most_rosters_of_an_array); ++i)
         want({index, i}, layout::barrier::values(object.parameter), 1);
 
   std::vector<Request> requests;
@@ -70,14 +72,14 @@ void write_requests(layout::board& board, std::span<const Request> requests, con
   layout::item* item = board.copies;
   for (const auto& [element, size] : requests)
     *item++ = {layout::position::index::put(element.object) |
-                   layout::position::offset::put(word{element.index} * objects.at(element.object).stride),
+                   layout::position::offset::put(word{element.element} * objects.at(element.object).stride),
                size};
 }
 
 Copies read_copies(const layout::board& board, std::span<const Request> requests) {
   const word sent = layout::read(board.run_count);
   Copies copies;
-  std::optional<Element> last;
+  std::optional<PrimitiveId> last;
   for (const layout::run run : std::span(board.runs, std::min<word>(sent, layout::max_runs))) {
     const Index item = layout::position::index::get(run.position);
     const word offset = layout::position::offset::wide(run.position);

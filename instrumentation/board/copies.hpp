@@ -29,10 +29,10 @@ struct Copy {
   }
 };
 
-using Copies = std::map<Element, Copy>;
+using Copies = std::map<PrimitiveId, Copy>;
 
 struct Request {
-  Element element;
+  PrimitiveId element;
   Index size = 0;
 };
 

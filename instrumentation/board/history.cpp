@@ -1,7 +1,5 @@
 #include "instrumentation/board/history.hpp"
 
-#include <fmt/core.h>
-
 #include <warpdog/layout/objects.hpp>
 
 namespace warpdog::board {
@@ -20,20 +18,19 @@ struct Entry {
   auto operator<=>(const Entry&) const = default;
 };
 
-std::string text_of(const Entry& entry, kind type) {
-  const Index thread = layout::actor::thread::get(entry.who);
-  const std::string actor = (thread == layout::actor::whole_block ? "" : fmt::format("thread {} of ", thread - 1)) +
-                            fmt::format("block {}", layout::actor::block::get(entry.who));
-  const std::string turn = type == kind::turnstile ? fmt::format(" as member {}", entry.number) : "";
-  switch (entry.type) {
-    case history::event::acquired: return fmt::format("{} acquired it{}", actor, turn);
-    case history::event::released: return fmt::format("{} released it{}", actor, turn);
-    default: return fmt::format("{} counted down, making {}", actor, entry.number);
-  }
+PrimitiveEvent event_of(const layout::board& board, const Entry& entry, kind type) {
+  using Kind = PrimitiveEvent::Kind;
+  const Kind what = entry.type == history::event::acquired   ? Kind::acquired
+                    : entry.type == history::event::released ? Kind::released
+                                                             : Kind::counted_down;
+  const bool has_number = type == kind::turnstile || what == Kind::counted_down;
+  return {what, layout::actor::block::get(entry.who), thread_of(entry.who),
+          has_number ? std::optional(entry.number) : std::nullopt, read_site(board, entry.where)};
 }
 
-// Where turns come one by one, each is noted as soon as it is next. This leaves out the one that has not come, and
-// puts the others after the release before them. Turns are numbered modulo `period`.
+// To save time in a hand-over, whoever is next in line writes its `acquired` entry while it still waits. This drops
+// the entry of the one who is still waiting, and moves each other one to just after the release that let it in.
+// Turns are numbered modulo `period`.
 std::vector<Entry> as_they_happened(const std::vector<Entry>& noted, Index current, word period) {
   const auto release_of = [&](word number) {
     const auto found = std::ranges::find_if(noted, [&](const Entry& entry) {
@@ -57,21 +54,22 @@ std::vector<Entry> as_they_happened(const std::vector<Entry>& noted, Index curre
 
 }  // namespace
 
-std::vector<Event> history_of(const layout::board& board, const layout::object& object, Peers peers, const Copy& copy) {
+std::vector<PrimitiveEvent> history_of(const layout::board& board, const layout::object& object, Peers peers,
+                                       const Copy& copy) {
   std::vector<Entry> entries;
   for (Index at = history::start; at < layout::table; at += history::entry_words)
     if (const word what = copy.at(at + history::what); what != 0)
       entries.push_back({copy.at(at + history::when), history::number::get(what), at,
                          static_cast<history::event>(history::type::get(what)), copy.at(at + history::who),
                          copy.at(at + history::where)});
-  std::vector<Event> events;
-  if (object.resets != 0 && entries.size() < history::length) events.push_back({"the host reset it", {}});
+  std::vector<PrimitiveEvent> events;
+  if (object.resets != 0 && entries.size() < history::length) events.push_back({PrimitiveEvent::Kind::reset_by_host});
   if (object.type == kind::mutex)
     entries = as_they_happened(entries, static_cast<Index>(copy.at(0) / layout::step), history::number::max + 1);
   else if (object.type == kind::turnstile && peers.stride == 1 && peers.count > 2)
     entries = as_they_happened(entries, layout::turnstile::passed::get(copy.at(0)), peers.count);
   std::ranges::sort(entries);
-  for (const Entry& entry : entries) events.push_back({text_of(entry, object.type), read_site(board, entry.where)});
+  for (const Entry& entry : entries) events.push_back(event_of(board, entry, object.type));
   return events;
 }
 

@@ -1,4 +1,4 @@
-// The last events at a lock, latch or turnstile, in words.
+// The last events at a lock, latch or turnstile.
 #pragma once
 
 #include "instrumentation/board/copies.hpp"
@@ -6,6 +6,7 @@
 namespace warpdog::board {
 
 // The oldest first. `peers` are those of any waiter there.
-std::vector<Event> history_of(const layout::board& board, const layout::object& object, Peers peers, const Copy& copy);
+std::vector<PrimitiveEvent> history_of(const layout::board& board, const layout::object& object, Peers peers,
+                                       const Copy& copy);
 
 }  // namespace warpdog::board

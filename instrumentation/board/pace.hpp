@@ -3,7 +3,7 @@
 
 #include <warpdog/layout/board.hpp>
 
-#include "instrumentation/snapshot.hpp"
+#include "instrumentation/model/snapshot.hpp"
 
 namespace warpdog::board {
 

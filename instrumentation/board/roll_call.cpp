@@ -11,29 +11,31 @@ namespace reply = layout::reply;
 
 using ByAddress = std::map<word, Directory::const_pointer>;
 
-std::optional<Element> locate(const ByAddress& objects, word address) {
+std::optional<PrimitiveId> locate(const ByAddress& objects, word address) {
   auto found = objects.upper_bound(address);
   if (found == objects.begin()) return std::nullopt;
   const auto& [index, object] = *(--found)->second;
   const word element = (address - object.address) / sizeof(word) / object.stride;
   if (element >= object.count) return std::nullopt;
-  return Element{index, static_cast<Index>(element)};
+  return PrimitiveId{index, static_cast<Index>(element)};
 }
 
 // Whether a wait of this type can be on this object.
 bool suits(kind type, kind object) {
   if (type == kind::block_barrier) return object == kind::none;
   if (type == kind::predicate) return object == kind::none || object == kind::mutex || object == kind::semaphore;
-  return type >= kind::grid_barrier && type <= kind::turnstile && object == type;
+  constexpr std::array primitives = {kind::grid_barrier, kind::resident_grid, kind::latch,
+                                     kind::mutex,        kind::semaphore,     kind::turnstile};
+  return object == type && std::ranges::count(primitives, type) != 0;
 }
 
 std::optional<Answer> unpack(const layout::answer& raw, const Directory& objects, const ByAddress& addresses) {
-  const auto grid = unpack_extent(raw.grid, index_limit), block = unpack_extent(raw.block, 1025);
+  const auto grid = unpack_extent(raw.grid, index_limit), block = unpack_extent(raw.block, most_threads_in_a_block + 1);
   if (!grid || !block) return std::nullopt;
   const Index thread = layout::actor::thread::get(raw.who);
   const bool whole_block = thread == layout::actor::whole_block;
   const Answer answer{
-      .launch = LaunchId::of(raw.who),
+      .launch = LaunchKey::of(raw.who),
       .waiter = {layout::actor::block::get(raw.who), whole_block ? 0 : (thread - 1) / warp_size,
                  reply::lanes::get(raw.details), reply::sm::get(raw.details), whole_block,
                  reply::recoverable::get(raw.details) != 0},

@@ -6,26 +6,25 @@
 
 #include <warpdog/layout/board.hpp>
 
-#include "instrumentation/snapshot.hpp"
+#include "instrumentation/model/snapshot.hpp"
 
 namespace warpdog::board {
 
 using layout::word;
 
 // A launch, as waiters and primitives name it: by its watch and the low bits of its id.
-struct LaunchId {
+struct LaunchKey {
   Index watch = 0, launch = 0;
 
-  static LaunchId of(word actor) { return {layout::actor::watch::get(actor), layout::actor::launch::get(actor)}; }
-  auto operator<=>(const LaunchId&) const = default;
+  static LaunchKey of(word actor) { return {layout::actor::watch::get(actor), layout::actor::launch::get(actor)}; }
+  auto operator<=>(const LaunchKey&) const = default;
 };
 
-// One primitive, or one element of an array of them.
-struct Element {
-  Index object = 0, index = 0;
-
-  auto operator<=>(const Element&) const = default;
-};
+// None if the actor is a block as a whole.
+inline std::optional<Index> thread_of(word actor) {
+  const Index field = layout::actor::thread::get(actor);
+  return field != layout::actor::whole_block ? std::optional(field - 1) : std::nullopt;
+}
 
 // The blocks that take part in a wait. A turnstile keeps its mapping, members and width here.
 struct Peers {
@@ -35,10 +34,10 @@ struct Peers {
 };
 
 struct Answer {
-  LaunchId launch;
+  LaunchKey launch;
   Waiter waiter;
   layout::kind type = layout::kind::none;
-  std::optional<Element> element;
+  std::optional<PrimitiveId> element;
   word where = 0, name = 0, wanted = 0, since = 0;
   Peers peers;
   Extent grid, block;

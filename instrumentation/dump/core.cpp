@@ -1,47 +1,20 @@
 #include "instrumentation/dump/core.hpp"
 
-#include <gelf.h>
-#include <sys/stat.h>
+#include <fcntl.h>
+#include <sys/mman.h>
 
 #include <algorithm>
 #include <fstream>
 
 #include <warpdog/detail/descriptor.hpp>
 
-#include <sys/mman.h>
+#include "instrumentation/dump/tables.hpp"
+#include "instrumentation/sass/elf.hpp"
 
 namespace warpdog::dump {
 namespace {
 
-// Section types above SHT_LOUSER, and the offsets of fields below, are those of cuda-gdb's cudacoredump.h.
-enum class Type : Index {
-  global = 2,
-  shared = 4,
-  registers = 5,
-  image = 7,
-  backtrace = 8,
-  devices = 9,
-  contexts = 10,
-  sms = 11,
-  grids = 12,
-  blocks = 13,
-  warps = 14,
-  lanes = 15,
-  modules = 16,
-  predicates = 17,
-  parameters = 18,
-  uniform_registers = 19,
-  uniform_predicates = 20,
-  banks = 21,
-};
-
-using ElfHandle = std::unique_ptr<Elf, decltype(&elf_end)>;
-
-// libelf only reads it.
-ElfHandle open_elf(Bytes bytes) {
-  elf_version(EV_CURRENT);
-  return {elf_memory(const_cast<char*>(bytes.data()), bytes.size()), &elf_end};
-}
+using Type = SectionType;
 
 void require(bool holds, const char* otherwise) {
   if (!holds) throw std::runtime_error(otherwise);
@@ -60,7 +33,7 @@ struct Row {
 class Sections {
  public:
   explicit Sections(Bytes file) {
-    const ElfHandle elf = open_elf(file);
+    const sass::ElfHandle elf = sass::open_elf(file);
     GElf_Ehdr header;
     require(gelf_getehdr(elf.get(), &header) != nullptr, "its ELF header is cut off or damaged");
     require(header.e_machine == EM_CUDA && header.e_type == ET_CORE, "it is an ELF file of another kind");
@@ -132,10 +105,12 @@ class Sections {
   Bytes strings_;
 };
 
-constexpr std::size_t many = 1 << 20;
+// More rows than a table of that kind can have.
+constexpr std::size_t many = 1 << 20, most_devices = 4096, most_sms = 4096, most_per_sm = 64, most_frames = 4096;
 
 bool has_size(Extent extent, Address limit) {
-  return extent.y < 65536 && extent.z < 65536 && Address{extent.x} * extent.y * extent.z - 1 < limit;
+  constexpr Index side_limit = 65'536;  // of y and z
+  return extent.y < side_limit && extent.z < side_limit && Address{extent.x} * extent.y * extent.z - 1 < limit;
 }
 
 Index linear(Extent at, Extent shape) {
@@ -144,48 +119,48 @@ Index linear(Extent at, Extent shape) {
 }
 
 Grid read_grid(const Sections& sections, const Row& device, const Row& row) {
-  Grid grid{.blocks = row.extent(72),
-            .threads = row.extent(84),
-            .cluster_size = std::max(row.extent(104).size(), 1U),
-            .registers = row.u32(68),
-            .entry = row.u64(24),
+  Grid grid{.id = row.u64(grid_row::id),
+            .blocks = row.extent(grid_row::blocks),
+            .threads = row.extent(grid_row::threads),
+            .cluster_size = std::max(row.extent(grid_row::cluster).size(), 1U),
+            .registers = row.u32(grid_row::registers),
+            .entry = row.u64(grid_row::entry),
             .parameters = sections.bytes(Type::parameters, row),
-            .parameters_at = row.u32(48)};
+            .parameters_at = row.u32(grid_row::parameters_at)};
   for (const Row& bank : sections.rows(Type::banks, row, many))
-    if (bank.u32(12) == 0) grid.constants = sections.memory(bank.u64(0));
+    if (bank.u32(bank_row::number) == 0) grid.constants = sections.memory(bank.u64(bank_row::address));
   // The table gives a cooperative launch one block. The kernel's own constants know better.
-  if (const Row constants{0, 0, grid.constants}; constants.extent(0) == grid.threads)
-    grid.blocks = constants.extent(12);
-  require(has_size(grid.blocks, index_limit - 1) && has_size(grid.threads, 1024),
+  if (const Row constants{0, 0, grid.constants}; constants.extent(constant_bank::threads) == grid.threads)
+    grid.blocks = constants.extent(constant_bank::blocks);
+  require(has_size(grid.blocks, index_limit - 1) && has_size(grid.threads, most_threads_in_a_block),
           "it has a launch of an impossible size");
   for (const Row& context : sections.rows(Type::contexts, device, many)) {
-    if (context.u64(0) != row.u64(8)) continue;
-    grid.shared_window = context.u64(8);
+    if (context.u64(context_row::id) != row.u64(grid_row::context)) continue;
+    grid.shared_window = context.u64(context_row::shared_window);
     for (const Row& module : sections.rows(Type::modules, context, many))
-      if (module.u64(0) == row.u64(32)) grid.image = sections.bytes(Type::image, module);
+      if (module.u64(module_row::handle) == row.u64(grid_row::module)) grid.image = sections.bytes(Type::image, module);
   }
   return grid;
 }
 
 Warp read_warp(const Sections& sections, const Row& row, const Grid& grid) {
-  constexpr Index first_blocked_state = 6, last_state = 64;
   Warp warp{.uniform_registers = sections.bytes(Type::uniform_registers, row),
             .uniform_predicates = sections.bytes(Type::uniform_predicates, row)};
-  if (row.u32(24) != 0) warp.error_pc = row.u64(0);
+  if (row.u32(warp_row::has_error_pc) != 0) warp.error_pc = row.u64(warp_row::error_pc);
   for (const Row& lane : sections.rows(Type::lanes, row, warp_size)) {
-    const Index thread = linear(lane.extent(20), grid.threads), state = lane.u32(48);
+    const Index thread = linear(lane.extent(lane_row::thread), grid.threads);
     warp.index = thread / warp_size;
-    warp.lanes.push_back({lane.u64(0), thread % warp_size, lane.u32(32),
-                          state >= first_blocked_state && state < last_state, sections.bytes(Type::registers, lane),
-                          sections.bytes(Type::predicates, lane)});
-    for (const Row& frame : sections.rows(Type::backtrace, lane, 4096))
-      warp.lanes.back().returns.push_back(frame.u64(8));
+    warp.lanes.push_back({lane.u64(lane_row::pc), thread % warp_size, lane.u32(lane_row::exception),
+                          waits_for_its_warp(lane.u32(lane_row::convergence_state)),
+                          sections.bytes(Type::registers, lane), sections.bytes(Type::predicates, lane)});
+    for (const Row& frame : sections.rows(Type::backtrace, lane, most_frames))
+      warp.lanes.back().returns.push_back(frame.u64(frame_row::return_address));
   }
   return warp;
 }
 
 // Without the constants, a cooperative launch is as large as the launch log says, or at least as its blocks show.
-void number_blocks(Grid& grid, const Kernel& launch) {
+void number_blocks(Grid& grid, const Launch& launch) {
   if (grid.constants.empty() && grid.blocks.size() == 1) {
     for (const Block& block : grid.resident)
       grid.blocks = {std::max(grid.blocks.x, block.at.x + 1), std::max(grid.blocks.y, block.at.y + 1),
@@ -199,21 +174,24 @@ void number_blocks(Grid& grid, const Kernel& launch) {
   std::ranges::sort(grid.resident, {}, &Block::index);
 }
 
-Gpu read_gpu(const Sections& sections, const Row& device, const Kernel& launch) {
-  Gpu gpu{sections.string(device.u64(0)), device.u32(36), device.u32(40), device.u32(56), device.u32(60)};
+Gpu read_gpu(const Sections& sections, const Row& device, const Launch& launch) {
+  Gpu gpu{sections.string(device.u64(device_row::name)), device.u32(device_row::sms),
+          device.u32(device_row::warps_per_sm), device.u32(device_row::major), device.u32(device_row::minor)};
   std::map<Address, Row> launches;
-  for (const Row& row : sections.rows(Type::grids, device, many)) launches[row.u64(0)] = row;
+  for (const Row& row : sections.rows(Type::grids, device, many)) launches[row.u64(grid_row::id)] = row;
   std::map<Address, Grid> grids;
-  for (const Row& sm : sections.rows(Type::sms, device, 4096)) {
-    for (const Row& row : sections.rows(Type::blocks, sm, 64)) {
-      const Address id = row.u64(0);
+  for (const Row& sm : sections.rows(Type::sms, device, most_sms)) {
+    for (const Row& row : sections.rows(Type::blocks, sm, most_per_sm)) {
+      const Address id = row.u64(block_row::grid);
       require(launches.contains(id), "it has a block of no launch");
       if (!grids.contains(id)) grids[id] = read_grid(sections, device, launches[id]);
       Grid& grid = grids[id];
-      Block block{
-          row.extent(8), 0, sm.number, {row.u32(24), row.u32(28), row.u32(32)}, {}, sections.bytes(Type::shared, row)};
-      for (const Row& warp : sections.rows(Type::warps, row, 64)) {
-        grid.shared_bytes = std::max({grid.shared_bytes, warp.u32(40), static_cast<Index>(block.shared.size())});
+      const Extent cluster = row.extent(block_row::cluster);
+      Block block{row.extent(block_row::index),      0,  sm.number,
+                  {cluster.x, cluster.y, cluster.z}, {}, sections.bytes(Type::shared, row)};
+      for (const Row& warp : sections.rows(Type::warps, row, most_per_sm)) {
+        grid.shared_bytes =
+            std::max({grid.shared_bytes, warp.u32(warp_row::shared_bytes), static_cast<Index>(block.shared.size())});
         if (Warp read = read_warp(sections, warp, grid); !read.lanes.empty()) block.warps.push_back(std::move(read));
       }
       if (!block.warps.empty()) grid.resident.push_back(std::move(block));
@@ -235,35 +213,17 @@ bool is_elf_file(const std::filesystem::path& path) {
          magic == ELFMAG;
 }
 
-Core read_core(const std::filesystem::path& path, const Kernel& launch) {
+Core read_core(const std::filesystem::path& path, const Launch& launch) {
   const detail::descriptor file(open(path.c_str(), O_RDONLY | O_CLOEXEC));
   const std::size_t size = std::filesystem::file_size(path);
   void* mapped = mmap(nullptr, size, PROT_READ, MAP_PRIVATE, file.get(), 0);
   if (mapped == MAP_FAILED) throw std::system_error(errno, std::generic_category());
   Core core{{static_cast<const char*>(mapped), [mapped, size](const char* /*start*/) { munmap(mapped, size); }}};
   const Sections sections({core.file.get(), size});
-  for (const Row& device : sections.rows(Type::devices, {}, 4096))
+  for (const Row& device : sections.rows(Type::devices, {}, most_devices))
     core.gpus.push_back(read_gpu(sections, device, launch));
   require(!core.gpus.empty(), "it names no GPU");
   return core;
-}
-
-std::vector<Function> functions_in(Bytes image) {
-  // An image may lie at any offset, and libelf wants it aligned.
-  const std::vector<char> aligned(image.begin(), image.end());
-  const ElfHandle elf = open_elf(aligned);
-  std::vector<Function> functions;
-  for (Elf_Scn* section = nullptr; (section = elf_nextscn(elf.get(), section)) != nullptr;) {
-    GElf_Shdr about;
-    if (gelf_getshdr(section, &about) == nullptr || about.sh_type != SHT_SYMTAB) continue;
-    Elf_Data* symbols = elf_getdata(section, nullptr);
-    GElf_Sym symbol;
-    for (int i = 0; gelf_getsym(symbols, i, &symbol) != nullptr; ++i)
-      if (const char* name = elf_strptr(elf.get(), about.sh_link, symbol.st_name);
-          name != nullptr && GELF_ST_TYPE(symbol.st_info) == STT_FUNC)
-        functions.push_back({name, symbol.st_value, symbol.st_size, static_cast<std::size_t>(i)});
-  }
-  return functions;
 }
 
 }  // namespace warpdog::dump

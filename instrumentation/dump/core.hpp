@@ -1,32 +1,28 @@
 // A GPU core dump, as the driver writes it: an ELF file whose sections are tables that point at each other.
 #pragma once
 
-#include <cstring>
 #include <filesystem>
-#include <memory>
-#include <span>
 
-#include "instrumentation/snapshot.hpp"
+#include "instrumentation/model/launch.hpp"
+#include "instrumentation/sass/image.hpp"
 
 namespace warpdog::dump {
 
-using Address = std::uint64_t;
-using Bytes = std::span<const char>;
+using sass::Bytes;
+using sass::read;
 
-// Nothing if it lies past the end, as a field does that the driver was too old to write.
-template <class T>
-std::optional<T> read(Bytes bytes, std::uint64_t offset) {
-  if (offset > bytes.size() || bytes.size() - offset < sizeof(T)) return std::nullopt;
-  T value;
-  std::memcpy(&value, bytes.data() + offset, sizeof value);
-  return value;
+// Of a CUDBGCbuThreadState, which only newer drivers give. The states from this one on are those of a lane that is
+// blocked until others of its warp come.
+constexpr bool waits_for_its_warp(Index convergence_state) {
+  constexpr Index first_blocked = 6, implausible = 64;
+  return convergence_state >= first_blocked && convergence_state < implausible;
 }
 
 struct Lane {
   Address pc = 0;
   Index number = 0;
   Index exception = 0;
-  bool waits_for_its_warp = false;  // known only from newer drivers
+  bool waits_for_its_warp = false;
   Bytes registers, predicates;
   std::vector<Address> returns;  // innermost first
 };
@@ -47,6 +43,7 @@ struct Block {
 };
 
 struct Grid {
+  std::uint64_t id = 0;
   Extent blocks, threads;
   Index cluster_size = 1, registers = 0, shared_bytes = 0;
   Address entry = 0, shared_window = 0;
@@ -70,15 +67,6 @@ struct Core {
 bool is_elf_file(const std::filesystem::path& path);
 
 // Throws std::runtime_error with what is wrong. `launch` is one that is known to be running, if any.
-Core read_core(const std::filesystem::path& path, const Kernel& launch = {});
-
-struct Function {
-  std::string name;  // mangled
-  Address start = 0, size = 0;
-  std::size_t symbol = 0;
-};
-
-// Empty if the image is damaged.
-std::vector<Function> functions_in(Bytes image);
+Core read_core(const std::filesystem::path& path, const Launch& launch = {});
 
 }  // namespace warpdog::dump

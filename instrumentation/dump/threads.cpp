@@ -7,33 +7,34 @@
 namespace warpdog::dump {
 namespace {
 
+using namespace sass;
 using File = Register::File;
+
+constexpr Address barriers_in_a_block = 16, shared_window_size = 1 << 24;
+// Where one register holds a barrier's number and its count, the count is above this bit.
+constexpr int barrier_count_shift = 16;
+// The bit of its operand in which an mbarrier wait has the parity of the phase.
+constexpr int parity_shift = 31;
+// Up to sm_90, a launch's parameters start here in its constant bank, at the latest.
+constexpr Index last_parameters_offset = 0x210;
 
 std::optional<Index> low_half(std::optional<Address> value) {
   return value ? std::optional(static_cast<Index>(*value)) : std::nullopt;
 }
 
-Doing doing_of(const Instruction& probe, bool in_shared_memory) {
-  if (probe.is({"SYNCS"})) return Doing::mbarrier;
-  if (probe.is({"USETMAXREG"})) return Doing::registers;
-  if (in_shared_memory || probe.is({"LDS", "ATOMS"})) return Doing::polling_shared;
-  return probe.has("CAS") || probe.has("EXCH") ? Doing::locking : Doing::polling;
+ThreadActivity activity_of(const Instruction& probe, bool in_shared_memory) {
+  if (probe.is({"SYNCS"})) return ThreadActivity::mbarrier;
+  if (probe.is({"USETMAXREG"})) return ThreadActivity::setmaxnreg;
+  if (in_shared_memory || probe.is({"LDS", "ATOMS"})) return ThreadActivity::polling_shared;
+  return probe.has("CAS") || probe.has("EXCH") ? ThreadActivity::locking : ThreadActivity::polling;
 }
 
 }  // namespace
 
-const Function* function_at(const std::vector<Function>& functions, Address address) {
-  const Function* found = nullptr;
-  for (const Function& function : functions)
-    if (address - function.start < function.size && (found == nullptr || function.size > found->size))
-      found = &function;
-  return found;
-}
-
-const Location& Code::locate(Address address, const std::vector<Address>& returns) {
-  const auto [entry, is_new] = locations_.try_emplace({address, returns});
-  Location& location = entry->second;
-  if (!is_new) return location;
+std::size_t Code::locate(Address address, const std::vector<Address>& returns) {
+  const auto [entry, is_new] = located_.try_emplace({address, returns}, locations_.size());
+  if (!is_new) return entry->second;
+  Location& location = locations_.emplace_back();
   const auto add_frames = [&](Address at) {
     if (const auto step = flow_.step_at(at)) std::ranges::copy(flow_[*step].frames, std::back_inserter(location.stack));
   };
@@ -47,7 +48,7 @@ const Location& Code::locate(Address address, const std::vector<Address>& return
   } else {
     location.site.file = fmt::format("kernel+{:#x}", address - grid_.entry);
   }
-  return location;
+  return entry->second;
 }
 
 const Place* Code::place_at(Address pc) {
@@ -61,10 +62,11 @@ std::optional<Address> Code::value_of(const std::optional<Operand>& operand, con
   if (const auto offset = operand->constant) {
     const auto parameter = read<Index>(grid_.parameters, Address{*offset} - grid_.parameters_at);
     if (parameter) return parameter;
-    // Up to sm_90, the bank starts with the launch's sizes, and its parameters start at 0x210 at the latest.
+    // Up to sm_90, the bank starts with the launch's sizes.
     const std::array sizes = {grid_.threads.x, grid_.threads.y, grid_.threads.z,
                               grid_.blocks.x,  grid_.blocks.y,  grid_.blocks.z};
-    if (grid_.parameters_at <= 0x210 && *offset < sizeof sizes) return sizes.at(*offset / sizeof(Index));
+    if (grid_.parameters_at <= last_parameters_offset && *offset < sizeof sizes)
+      return sizes.at(*offset / sizeof(Index));
     return read<Index>(grid_.constants, *offset);
   }
   auto sum = static_cast<Address>(operand->number);
@@ -81,47 +83,47 @@ std::optional<Address> Code::value_of(const std::optional<Operand>& operand, con
   return operand->is_negated ? static_cast<Address>(sum == 0) : sum;
 }
 
-State Code::state_of(const Place& place, const Warp& warp, const Lane& lane) {
+ThreadState Code::state_of(const Place& place, const Warp& warp, const Lane& lane) {
   const auto value = [&](const std::optional<Operand>& operand) { return value_of(operand, warp, lane); };
-  const auto at = [&](const Instruction* instruction) { return &locate(instruction->address, lane.returns); };
+  const auto at = [&](const Instruction* instruction) { return locate(instruction->address, lane.returns); };
   const bool is_apart = std::ranges::any_of(warp.lanes, [&](const Lane& other) { return other.pc != lane.pc; });
   if (is_apart && (lane.waits_for_its_warp || place.at->is({"WARPSYNC", "BSYNC"})))
-    return {Doing::warp_sync, at(place.at)};
-  if (place.at->is({"UCGABAR_WAIT"})) return {Doing::cluster_barrier, at(place.at)};
+    return {ThreadActivity::warp_sync, at(place.at)};
+  if (place.at->is({"UCGABAR_WAIT"})) return {ThreadActivity::cluster_barrier, at(place.at)};
 
   for (const Instruction* barrier : place.barriers) {
     if (place.polls_as_a_block || barrier->sources.empty() || (barrier->guard && value(barrier->guard) == 0U)) continue;
-    // One register may hold both the barrier's number and, above it, the count.
-    const Address number = value(barrier->sources[0]).value_or(0) % 16;
+    const Address number = value(barrier->sources[0]).value_or(0) % barriers_in_a_block;
     const bool has_count = barrier->sources.size() > (barrier->has("RED") ? 2U : 1U);
     auto count = has_count ? low_half(value(barrier->sources[1])) : std::nullopt;
     if (count && barrier->sources[0].text == barrier->sources[1].text && !barrier->sources[0].registers.empty())
-      count = *count >> 16;
-    return {.doing = Doing::block_barrier,
-            .where = at(barrier),
+      count = *count >> barrier_count_shift;
+    return {.activity = ThreadActivity::block_barrier,
+            .location = at(barrier),
             .address = number,
             .wanted = count == 0U ? std::nullopt : count};
   }
   if (!place.poll)
-    return {is_apart && place.loop_test == nullptr ? Doing::warp_sync : Doing::computing,
+    return {is_apart && place.loop_test == nullptr ? ThreadActivity::warp_sync : ThreadActivity::computing,
             at(place.loop_test != nullptr ? place.loop_test : place.at)};
 
   const Poll& poll = *place.poll;
   // In a poll that the whole block goes round, the threads that only follow have nothing in these registers.
-  if (place.polls_as_a_block) return {doing_of(*poll.probe, false), at(place.loop_test)};
+  if (place.polls_as_a_block) return {activity_of(*poll.probe, false), at(place.loop_test)};
   // Atomics take a 64-bit address without saying so.
   std::optional<Operand> operand = poll.address;
   if (operand && poll.probe->has("E")) operand->is_wide = true;
   const auto address = value(operand);
-  constexpr Address shared_window_size = 1 << 24;
-  const Doing doing = doing_of(
+  const ThreadActivity activity = activity_of(
       *poll.probe, address && poll.probe->is({"LD", "ATOM"}) && *address - grid_.shared_window < shared_window_size);
-  const bool is_shared = doing == Doing::polling_shared || doing == Doing::mbarrier;
-  return {doing,
+  const bool is_shared = activity == ThreadActivity::polling_shared || activity == ThreadActivity::mbarrier;
+  std::optional<Index> wanted = low_half(value(poll.wanted));
+  if (wanted && activity == ThreadActivity::mbarrier) *wanted >>= parity_shift;
+  return {activity,
           at(place.loop_test),
           address && is_shared ? *address % shared_window_size : address,
           low_half(value(poll.seen)),
-          low_half(value(poll.wanted)),
+          wanted,
           low_half(value(poll.written)),
           poll.wants_equality};
 }
@@ -132,19 +134,19 @@ std::vector<Lanes> Code::lanes_of(const Block& block) {
     const auto first = static_cast<std::ptrdiff_t>(groups.size());
     for (const Lane& lane : warp.lanes) {
       const Place* place = place_at(lane.pc);
-      const State state = place != nullptr ? state_of(*place, warp, lane) : State{Doing::computing, &locate(lane.pc)};
+      const ThreadState state =
+          place != nullptr ? state_of(*place, warp, lane) : ThreadState{ThreadActivity::computing, locate(lane.pc)};
       auto group = std::ranges::find(groups.begin() + first, groups.end(), state, &Lanes::state);
       if (group == groups.end()) {
         const Address running_at =
             place != nullptr && place->loop_test != nullptr ? place->loop_test->address : lane.pc;
-        group =
-            groups.insert(group, {state, {block.index, warp.index, 0, block.sm}, &locate(running_at, lane.returns)});
+        group = groups.insert(group, {state, {block.index, warp.index, 0, block.sm}, locate(running_at, lane.returns)});
       }
       group->who.lanes |= 1U << lane.number;
     }
     // Lanes that wait for others of their warp to finish polling or computing are held by the same thing.
-    const auto is_active = [](const Lanes& group) { return group.state.doing < Doing::block_barrier; };
-    const auto is_follower = [](const Lanes& group) { return group.state.doing == Doing::warp_sync; };
+    const auto is_active = [](const Lanes& group) { return !is_at_a_barrier(group.state.activity); };
+    const auto is_follower = [](const Lanes& group) { return group.state.activity == ThreadActivity::warp_sync; };
     if (const auto leader = std::find_if(groups.begin() + first, groups.end(), is_active); leader != groups.end()) {
       for (auto group = groups.begin() + first; group != groups.end(); ++group)
         if (is_follower(*group)) leader->who.lanes |= group->who.lanes;

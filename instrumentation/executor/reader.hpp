@@ -3,14 +3,14 @@
 
 #include <warpdog/layout/executor_log.hpp>
 
-#include "instrumentation/snapshot.hpp"
+#include "instrumentation/model/snapshot.hpp"
 
 namespace warpdog::executor {
 
 // Without the states of its blocks.
-Kernel kernel_of(const layout::executor::launch& launch);
+Launch launch_of(const layout::executor::launch& entry);
 
-// It trusts nothing in the picture: what makes no sense is left out.
+// Of the log's state dump. It trusts nothing there: what makes no sense is left out.
 Snapshot snapshot_of(const layout::executor::log& log);
 
 }  // namespace warpdog::executor

@@ -13,17 +13,17 @@ add_library(warpdog_cpu STATIC
   executor/hooks.cpp
   executor/inspection.cpp
   executor/kernel_api.cpp
-  executor/line.cpp
+  executor/run_queue.cpp
   executor/machine.cpp
   executor/memory_api.cpp
-  executor/picture.cpp
+  executor/state_dump.cpp
   executor/scheduler.cpp
   executor/shared_memory.cpp
   executor/stack.cpp
   executor/stream_api.cpp
   executor/streams.cpp
   executor/symbols.cpp
-  executor/witness.cpp)
+  executor/log_writer.cpp)
 add_library(warpdog::cpu ALIAS warpdog_cpu)
 set_target_properties(warpdog_cpu PROPERTIES EXPORT_NAME cpu)
 add_dependencies(warpdog_cpu warpdog-translate)

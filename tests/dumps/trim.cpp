@@ -6,6 +6,7 @@
 #include <iostream>
 
 #include "instrumentation/dump/core.hpp"
+#include "instrumentation/dump/tables.hpp"
 
 using namespace warpdog::dump;
 
@@ -22,10 +23,11 @@ void trim(const char* path) {
   for (Elf_Scn* section = nullptr; (section = elf_nextscn(elf, section)) != nullptr;) {
     GElf_Shdr about;
     gelf_getshdr(section, &about);
-    constexpr std::array<GElf_Word, 5> memories_and_images = {1, 2, 3, 6, 7};
+    constexpr std::array memories_and_images = {SectionType::managed, SectionType::global, SectionType::local,
+                                                SectionType::unrelocated_image, SectionType::image};
     const char* start = core.file.get() + about.sh_offset;
     const auto is_here = [&](Bytes part) { return part.data() >= start && part.data() < start + about.sh_size; };
-    if (std::ranges::count(memories_and_images, about.sh_type - SHT_LOUSER) != 0 &&
+    if (std::ranges::count(memories_and_images, static_cast<SectionType>(about.sh_type - SHT_LOUSER)) != 0 &&
         std::ranges::none_of(needed, is_here))
       std::fill_n(file.data() + about.sh_offset, about.sh_size, '\0');
   }

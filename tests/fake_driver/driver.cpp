@@ -12,8 +12,8 @@
 #include <span>
 #include <thread>
 
-#include "instrumentation/environment.hpp"
-#include "instrumentation/launches/driver.hpp"
+#include "instrumentation/interposer/driver.hpp"
+#include "instrumentation/system/environment.hpp"
 
 namespace {
 
@@ -36,7 +36,7 @@ std::atomic<Clock::time_point>& time_of(void* handle) {
 std::map<std::pair<void*, pid_t>, Clock::time_point> ends;
 
 Clock::time_point& end_of(void* stream) {
-  using namespace warpdog::launches;
+  using namespace warpdog::interposer;
   return ends[{stream == nullptr ? legacy_stream : stream, stream == per_thread_stream ? gettid() : 0}];
 }
 
@@ -53,7 +53,7 @@ std::map<const void*, int> functions;
 int generation = 0;
 
 void check_handle(const void* kernel, const void* stream) {
-  using namespace warpdog::launches;
+  using namespace warpdog::interposer;
   static int contextless = 0;
   if (const auto function = functions.find(kernel); function != functions.end()) {
     if (function->second != generation || (stream != legacy_stream && stream != per_thread_stream)) std::abort();
@@ -97,7 +97,7 @@ int cuLaunchCooperativeKernel(void* kernel, unsigned blocks, unsigned, unsigned,
   return cuLaunchKernel(kernel, blocks, 0, 0, 0, 0, 0, 0, stream, nullptr, nullptr);
 }
 
-int cuLaunchKernelEx(const warpdog::launches::LaunchConfig* config, void* kernel, void*, void*) {
+int cuLaunchKernelEx(const warpdog::interposer::LaunchConfig* config, void* kernel, void*, void*) {
   if (is_capturing) std::abort();
   check_handle(kernel, config->stream);
   if (const int refusal = setting("FAKE_REFUSAL", 0); refusal != 0) return refusal;
@@ -109,7 +109,7 @@ int cuLaunchKernelEx(const warpdog::launches::LaunchConfig* config, void* kernel
   const Clock::time_point start = end_of(config->stream);
   occupy(config->stream, config->grid[0]);
   for (const auto& attribute : attributes)
-    if (attribute.id == warpdog::launches::LaunchAttribute::programmatic_event)
+    if (attribute.id == warpdog::interposer::LaunchAttribute::programmatic_event)
       time_of(attribute.event.handle) = setting("FAKE_EARLY_EVENTS", 0) != 0 ? start : end_of(config->stream);
   return end_of_launch();
 }
@@ -224,7 +224,7 @@ int cuKernelGetFunction(const void** function, const char* kernel) {
 int cuFuncLoad() { return 0; }
 
 int cuEventCreate(Event** event) {
-  // The stand-in may query them until the process ends.
+  // The interposer may query them until the process ends.
   static auto& events = *new std::deque<Event>;
   *event = &events.emplace_back();
   return 0;

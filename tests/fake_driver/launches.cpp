@@ -10,7 +10,7 @@
 #include <string>
 #include <thread>
 
-#include "instrumentation/launches/driver.hpp"
+#include "instrumentation/interposer/driver.hpp"
 
 int main(int argc, char** argv) {
   void* driver = dlopen("libcuda.so.1", RTLD_NOW);
@@ -48,7 +48,7 @@ int main(int argc, char** argv) {
     } else if (shape.contains(name)) {
       shape[name] = number;
     } else if (shape["dependent"] != 0) {
-      using namespace warpdog::launches;
+      using namespace warpdog::interposer;
       const LaunchAttribute overlap = {LaunchAttribute::programmatic_serialization, {.value = {1}}};
       const LaunchConfig config = {{number, 1, 1}, {shape["threads"], 1, 1}, shape["shared"], stream, &overlap, 1};
       call("cuLaunchKernelEx", &config, handle_of(name), none, none);

@@ -1,4 +1,6 @@
 // Processes for a daemon to watch.
+#include <cmath>
+
 #include "scenario.hpp"
 
 using warpdog::grid_barrier;
@@ -71,7 +73,21 @@ void million(bool /*broken*/) {
   warpdog::synchronize();
 }
 
+// The broken one's error is not a number, so it never gets small enough.
+__global__ void solve(warpdog::watch watch, ref<grid_barrier> shared, float rate) {
+  warpdog::block self(watch);
+  grid_barrier barrier(self, shared);
+  for (float error = 1; !(error < 1e-4F); pause_us(1000)) error = barrier.reduce(error * rate / 2, warpdog::plus{});
+}
+
+void solver(bool broken) {
+  const owner<warpdog::watch> watch;
+  const owner<grid_barrier> barrier("error");
+  solve<<<2, 1>>>(watch, barrier, broken ? std::nanf("") : 0.99F);
+}
+
 int main(int argc, char** argv) {
-  return run_scenario(argc, argv,
-                      {{"on_signal", on_signal}, {"busy", busy}, {"straggler", straggler}, {"million", million}});
+  return run_scenario(
+      argc, argv,
+      {{"on_signal", on_signal}, {"busy", busy}, {"straggler", straggler}, {"million", million}, {"solver", solver}});
 }

@@ -165,6 +165,22 @@ void host_polls(bool broken) {
   words[1] = broken ? 0 : 1;
 }
 
+// The host has work for the kernel after this long.
+volatile unsigned* start_worker(unsigned seconds) {
+  volatile unsigned* job = nullptr;
+  check(cudaMallocHost(&job, sizeof(unsigned)));
+  await<<<1, 1>>>(job);
+  sleep(seconds);
+  return job;
+}
+
+void late_host(bool /*broken*/) { *start_worker(3) = 1; }
+
+void idle_worker(bool /*broken*/) {
+  start_worker(4);
+  std::exit(0);
+}
+
 // None of these is a hang, though each goes on for longer than the stall timeout or looks the same for a while.
 __global__ void be_slow(volatile unsigned* flag, unsigned* count) {
   for (unsigned tries = 0; tries < 20'000 && *flag == 0; ++tries) continue;
@@ -232,6 +248,8 @@ int main(int argc, char** argv) {
                        {"livelock", livelock},
                        {"other_host_thread", other_host_thread},
                        {"host_polls", host_polls},
+                       {"late_host", late_host},
+                       {"idle_worker", idle_worker},
                        {"slow", slow},
                        {"stopped_peer", stopped_peer},
                        {"overshoot", overshoot}});

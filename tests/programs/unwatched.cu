@@ -178,7 +178,7 @@ int main(int argc, char** argv) {
       {"dependent",
        [&] {
          queue(one, 1);
-         // The stand-in learns of dependent launches from the first.
+         // The interposer learns of dependent launches from the first.
          launch_with(dependent, one, 1, busy, 0U);
          for (unsigned round = 1; round < 50; ++round) {
            launch_with(plain, one, 1, overlapping, never + 1, round, false);

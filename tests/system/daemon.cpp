@@ -9,7 +9,7 @@
 #include <set>
 #include <thread>
 
-#include "instrumentation/environment.hpp"
+#include "instrumentation/system/environment.hpp"
 
 using namespace harness;
 using namespace warpdog;
@@ -98,7 +98,7 @@ TEST_SUITE("device") {
     const std::vector<Report> reports = daemon.reports();
     REQUIRE(reports.size() == 1);
     CHECK(reports[0].findings.size() == 1);
-    CHECK(reports[0].findings.at(0).action == "interrupted");
+    CHECK(reports[0].findings.at(0).action == Action::interrupted);
     CHECK(text_of(reports[0].findings.at(0).culprits) == "block 2");
   }
 
@@ -115,7 +115,7 @@ TEST_SUITE("device") {
 TEST_CASE("daemon: a program needs no variable to find it") {
   // In a network namespace, so that the name is not that of the user's own daemon.
   if (run({"unshare", "-rn", "true"}).code != 0) {
-    MESSAGE("skipped: this needs user namespaces");
+    skip("user namespaces", "sysctl kernel.unprivileged_userns_clone=1");
     return;
   }
   const Outcome outcome = run({"unshare", "-rn", "sh", "-c",
@@ -153,7 +153,7 @@ TEST_CASE("daemon: of 256 clients, exactly the 32 that hang are reported and end
   (void)daemon.files.write("go", "");
   for (Running& client : clients) CHECK(client.finish().code == (hung.contains(client.id()) ? 1 : 0));
   for (const Report& report : daemon.reports())
-    for (const Finding& finding : report.findings) CHECK(reported.insert(finding.process).second);
+    for (const ReportedFinding& finding : report.findings) CHECK(reported.insert(finding.process).second);
   CHECK(reported == hung);
 }
 

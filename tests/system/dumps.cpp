@@ -1,14 +1,15 @@
 // Core dumps of the programs in tests/dumps, recorded on an H200 by tests/dumps/record, cut down by trim-dump, and
-// packed. They hold line numbers, so a program that changes must be recorded again.
+// packed. They hold line numbers, so a program that changes must be recorded again. Their machine code comes
+// from listings that tests/dumps/record-listings has made, so that only one test needs nvdisasm.
 #include <unistd.h>
 
 #include <fstream>
 #include <random>
 
-#include "daemon/post_mortem.hpp"
 #include "daemon/report/json.hpp"
-#include "instrumentation/dump/listing.hpp"
+#include "instrumentation/sass/nvdisasm.hpp"
 #include "tests/system/harness.hpp"
+#include "tools/cli/post_mortem.hpp"
 
 using namespace harness;
 using namespace warpdog;
@@ -19,14 +20,19 @@ const std::string sources = WARPDOG_SOURCE_DIR "/tests/dumps/";
 
 class Dumps {
  public:
-  Dumps() { REQUIRE(run({"tar", "-C", files / ".", "-xJf", sources + "recorded.tar.xz"}).code == 0); }
+  Dumps() {
+    for (const char* archive : {"recorded.tar.xz", "listings.tar.xz"})
+      REQUIRE(run({"tar", "-C", files / ".", "-xJf", sources + archive}).code == 0);
+  }
 
   [[nodiscard]] std::string contents(const std::string& name) const {
     return run({"cat", files / (name + ".core")}).out;
   }
 
-  [[nodiscard]] Outcome report(const std::string& name, Words options = {}) const {
-    options.insert(options.begin(), {warpdog_binary(), "report", files / (name + ".core")});
+  [[nodiscard]] Outcome report(const std::string& name,
+                               const std::string& nvdisasm = sources + "replay-nvdisasm") const {
+    Words options = {"LISTINGS=" + (files / "."), warpdog_binary(), "report", "--nvdisasm", nvdisasm,
+                     files / (name + ".core")};
     Outcome outcome = run(options);
     options.insert(options.end(), {"--format", "json"});
     if (outcome.code == 0) outcome.report = report_in(run(options).out);
@@ -35,12 +41,6 @@ class Dumps {
 
   Scratch files;
 };
-
-bool has_nvdisasm() {
-  const bool found = access(dump::find_nvdisasm().c_str(), X_OK) == 0;
-  if (!found) MESSAGE("skipped: there is no nvdisasm");
-  return found;
-}
 
 std::string line_at(const Site& site) {
   std::ifstream file(sources + std::filesystem::path(site.file).filename().string());
@@ -59,7 +59,6 @@ struct Hang {
 }  // namespace
 
 TEST_CASE("dumps: each hang gets its kind and culprit and line") {
-  if (!has_nvdisasm()) return;
   const Dumps dumps;
   for (const Hang& hang :
        std::vector<Hang>{{"look_back", Kind::exited_early, "block 3", "the entry of block 3"},
@@ -81,9 +80,9 @@ TEST_CASE("dumps: each hang gets its kind and culprit and line") {
     INFO(hang.name, outcome);
     CHECK(outcome.report.findings.size() == 1);
     if (outcome.report.findings.empty()) continue;
-    const Finding& finding = outcome.report.findings.front();
+    const ReportedFinding& finding = outcome.report.findings.front();
     CHECK(name_of(finding.kind) == name_of(hang.kind));
-    CHECK_FALSE(finding.proven);
+    CHECK_FALSE(finding.is_proven());
     CHECK((finding.candidates.empty() ? text_of(finding.culprits) : "[" + text_of(finding.candidates) + "]") ==
           hang.blamed);
     CHECK(line_at(finding.site).ends_with("root " + hang.name));
@@ -91,15 +90,28 @@ TEST_CASE("dumps: each hang gets its kind and culprit and line") {
   }
 }
 
+TEST_CASE("dumps: nvdisasm gives the same reports as its recorded listings") {
+  if (!is_installed(sass::find_nvdisasm(), "install the CUDA Toolkit, or conda-forge's cuda-nvdisasm")) return;
+  const Dumps dumps;
+  for (const std::filesystem::path& path : std::filesystem::directory_iterator(dumps.files / "."))
+    if (path.extension() == ".core")
+      CHECK(dumps.report(path.stem(), sass::find_nvdisasm()).out == dumps.report(path.stem()).out);
+}
+
+TEST_CASE("dumps: an error of nvdisasm is quoted") {
+  const Dumps dumps;
+  const std::string failing = dumps.files.write("failing", "#!/bin/sh\necho 'fatal: no such GPU' >&2; exit 1\n");
+  std::filesystem::permissions(failing, std::filesystem::perms::owner_all);
+  CHECK(has(dumps.report("look_back", failing).report.notes.at(0), "\"fatal: no such GPU\""));
+}
+
 TEST_CASE("dumps: the inline chain is kept") {
-  if (!has_nvdisasm()) return;
-  const Finding finding = Dumps().report("two_leave").report.findings.at(0);
+  const ReportedFinding finding = Dumps().report("two_leave").report.findings.at(0);
   CHECK(has(finding.stack.at(0).file, "cooperative_groups"));
   CHECK(finding.stack.back() == finding.site);
 }
 
 TEST_CASE("dumps: what is missing gives a thinner report that says so") {
-  if (!has_nvdisasm()) return;
   const Dumps dumps;
   const Outcome bare = dumps.report("without_lines");
   CHECK(text_of(bare.report.findings.at(0).culprits) == "block 3");
@@ -115,7 +127,6 @@ TEST_CASE("dumps: what is missing gives a thinner report that says so") {
 }
 
 TEST_CASE("dumps: a crash is called one") {
-  if (!has_nvdisasm()) return;
   const Outcome outcome = Dumps().report("crash");
   CHECK(outcome.report.findings.empty());
   const std::string note = outcome.report.notes.at(0);
@@ -125,7 +136,7 @@ TEST_CASE("dumps: a crash is called one") {
 }
 
 TEST_CASE("dumps: without nvdisasm the warps are grouped by place") {
-  const Outcome outcome = Dumps().report("look_back", {"--nvdisasm", "/no/nvdisasm"});
+  const Outcome outcome = Dumps().report("look_back", "/no/nvdisasm");
   CHECK(outcome.code == 0);
   CHECK(has(outcome.out, "install the CUDA Toolkit"));
   CHECK(has(outcome.out, ": warp 1 of blocks 4-7"));
@@ -159,8 +170,8 @@ TEST_CASE("dumps: damage gives a report or an error") {
         damaged[used[random() % used.size()] + random() % 4] = static_cast<char>(random());
       try {
         // Disassembling takes long.
-        const Report report = report_on_dump(
-            read_dump(dumps.files.write("bad", damaged), trial % 15 == 0 ? dump::find_nvdisasm() : "false"));
+        const Report report =
+            report_on_dump(dumps.files.write("bad", damaged), trial % 15 == 0 ? sass::find_nvdisasm() : "false");
         CHECK(from_json(to_json(report)).findings.size() == report.findings.size());
         ++reports;
       } catch (const std::runtime_error&) {

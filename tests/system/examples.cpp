@@ -16,12 +16,12 @@ void check_repaired(const Words& command) {
 }
 
 // Checks the repair too.
-Finding check_broken(const char* name, Kind kind, const char* line) {
+ReportedFinding check_broken(const char* name, Kind kind, const char* line) {
   const Outcome outcome = run(watched({example(name), "--broken"}));
   INFO(outcome);
-  Finding finding = only_finding(outcome);
+  ReportedFinding finding = only_finding(outcome);
   CHECK(name_of(finding.kind) == name_of(kind));
-  CHECK(finding.proven);
+  CHECK(finding.is_proven());
   CHECK(has(source_of(outcome), line));
   CHECK_FALSE(has(outcome.out, "reference"));
   check_repaired({example(name)});
@@ -29,11 +29,11 @@ Finding check_broken(const char* name, Kind kind, const char* line) {
 }
 
 // The waiters are as many as the device is said to hold, and the culprits are all the rest.
-void check_all_accounted_for(const Finding& finding) {
+void check_all_accounted_for(const ReportedFinding& finding) {
   Ranges waiting;
   for (const Waiting& waiters : finding.waiters) waiting += waiters.who.blocks;
   REQUIRE(finding.culprits.size() == 1);
-  CHECK(finding.culprits[0].state == "not-started");
+  CHECK(finding.culprits[0].state == BlockState::not_started);
   CHECK((finding.culprits[0].who.blocks == span(0, finding.grid.size()) - waiting));
   CHECK(has(finding.basis, fmt::format("holds {} blocks", count(waiting))));
 }
@@ -54,7 +54,7 @@ std::string pgm(const std::string& header, bool binary, int white, double dx) {
 
 TEST_SUITE("device") {
   TEST_CASE("example: registration") {
-    const Finding finding = check_broken("registration", Kind::never_scheduled, "barrier.reduce(distance");
+    const ReportedFinding finding = check_broken("registration", Kind::never_scheduled, "barrier.reduce(distance");
     check_all_accounted_for(finding);
     CHECK(has(finding.basis, "x 2, limited by threads"));
     CHECK(finding.kernel.starts_with("register_images("));
@@ -85,7 +85,7 @@ TEST_SUITE("device") {
   }
 
   TEST_CASE("example: k-means") {
-    const Finding finding = check_broken("kmeans", Kind::divergent_barrier, "if (Broken) __syncthreads()");
+    const ReportedFinding finding = check_broken("kmeans", Kind::divergent_barrier, "if (Broken) __syncthreads()");
     CHECK(text_of(finding.culprits) == "block 7");
     REQUIRE(finding.chain.size() == 2);
     CHECK(finding.chain[0].text == "threads 0-63 of block 7");
@@ -94,7 +94,7 @@ TEST_SUITE("device") {
   }
 
   TEST_CASE("example: decomposition") {
-    const Finding finding = check_broken("decomposition", Kind::divergent_barrier, "__syncthreads()");
+    const ReportedFinding finding = check_broken("decomposition", Kind::divergent_barrier, "__syncthreads()");
     CHECK(text_of(finding.culprits) == "blocks (0,0)-(2,0)");
     REQUIRE(finding.chain.size() == 2);
     CHECK(finding.chain[0].text == "threads 1-63 of block (0,0)");

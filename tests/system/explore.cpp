@@ -1,5 +1,5 @@
 #include "tests/system/harness.hpp"
-#include "tools/shell.hpp"
+#include "tools/cli/shell.hpp"
 
 using namespace harness;
 using namespace warpdog;
@@ -52,11 +52,11 @@ TEST_CASE("explore: a rare race is found and replays every time") {
   CHECK(explore("lost_wakeup", "", {"--schedules", "300"}).code == 0);
 
   const Outcome outcome = explore("lost_wakeup", "broken");
-  Finding found = only_finding(outcome);
+  ReportedFinding found = only_finding(outcome);
   CHECK(has(outcome.report.needs.at(1), "only with certain timing"));
   CHECK(explore("lost_wakeup", "broken", {"--jobs", "5"}).report.replay == outcome.report.replay);
   for (int i = 0; i < 100; ++i) {
-    const Finding again = only_finding(replay(outcome.report));
+    const ReportedFinding again = only_finding(replay(outcome.report));
     std::tie(found.process, found.diagnosed_ms) = std::tie(again.process, again.diagnosed_ms);
     CHECK((again == found));
   }

@@ -22,7 +22,7 @@ Report stall(const char* scenario, const std::string& label = "step") {
 // With hostile text in the kernel's name, the primitive's label and the path.
 Report hostile_report() {
   Report report = stall("on_signal", hostile);
-  Finding& finding = report.findings.at(0);
+  ReportedFinding& finding = report.findings.at(0);
   finding.kernel = hostile;
   finding.site = finding.waiters.at(0).site = {"::a b,c:" + hostile.substr(9) + ".cu", 3};
   report.source[finding.site] = hostile;
@@ -68,6 +68,17 @@ std::string in_a_browser(const Report& report, const std::string& script) {
   const std::size_t begin = page.find("<body>begin:") + 12;
   REQUIRE_MESSAGE(has(page, "<body>begin:"), "the page's script failed");
   return page.substr(begin, page.rfind(":end") - begin);
+}
+
+std::string outside_project(const std::string& rest) {
+  return fmt::format(R"(cmake_minimum_required(VERSION 3.22)
+project(outside NONE)
+enable_testing()
+add_executable(warpdog::warpdog IMPORTED)
+set_target_properties(warpdog::warpdog PROPERTIES IMPORTED_LOCATION {})
+include({}/cmake/watch_tests.cmake)
+{})",
+                     warpdog_binary(), WARPDOG_SOURCE_DIR, rest);
 }
 
 }  // namespace
@@ -128,7 +139,7 @@ TEST_CASE("formats: a program's text stays text") {
 TEST_CASE("formats: text is short for a million blocks, and has colour only on a terminal") {
   const Report report = stall("million");
   CHECK(std::ranges::count(as("text", report), '\n') < 30);
-  if (!is_installed("script")) return;
+  if (!is_installed("script", "apt install bsdutils")) return;
   const Scratch files;
   const std::string command = warpdog_binary() + " report " + files.write("r.json", to_json(report));
   CHECK(has(run({"NO_COLOR=", "TERM=xterm", "script", "-qc", command, "/dev/null"}).out, "\x1b[31m"));
@@ -162,23 +173,28 @@ TEST_CASE("recipes: one CMake call puts tests under warpdog") {
   std::filesystem::create_directory(files / "inner");
   (void)files.write("inner/CMakeLists.txt",
                     fmt::format("add_test(NAME hangs COMMAND {} on_signal broken)\n", program("jobs")));
-  (void)files.write("CMakeLists.txt", fmt::format(R"(cmake_minimum_required(VERSION 3.22)
-project(outside NONE)
-enable_testing()
-add_executable(warpdog::warpdog IMPORTED)
-set_target_properties(warpdog::warpdog PROPERTIES IMPORTED_LOCATION {})
-include({}/cmake/watch_tests.cmake)
-warpdog_watch_tests(EXCLUDE "^bare" OPTIONS --stall-timeout 5s)
+  (void)files.write("CMakeLists.txt", outside_project(R"(warpdog_watch_tests(EXCLUDE "^bare" OPTIONS --stall-timeout 5s)
 add_test(NAME "keeps; words" COMMAND sh -c [[test -n "$WARPDOG_SOCKET" && test "$#:$2" = "2:a; b"]] sh "" "a; b")
 add_test(NAME bare COMMAND sh -c [[test -z "$WARPDOG_SOCKET"]])
 add_subdirectory(inner)
-)",
-                                                  warpdog_binary(), WARPDOG_SOURCE_DIR));
+)"));
   REQUIRE(run({"cmake", "-G", "Ninja", "-S", files / ".", "-B", files / "build"}).code == 0);
   const Outcome all = run({"ctest", "--test-dir", files / "build", "--output-on-failure"});
   CHECK_MESSAGE(has(all.out, "1 tests failed out of 3"), all);
   CHECK(has(all.out, "block 1 returned"));
   CHECK(has(run({"ctest", "--test-dir", files / "build/inner", "--output-on-failure"}).out, "block 1 returned"));
+}
+
+TEST_CASE("recipes: that call ends a stall that is not proven, unasked") {
+  const Scratch files;
+  (void)files.write("CMakeLists.txt", outside_project(fmt::format(R"(warpdog_watch_tests()
+add_test(NAME silent COMMAND {} straggler broken)
+)",
+                                                                  program("jobs"))));
+  REQUIRE(run({"cmake", "-G", "Ninja", "-S", files / ".", "-B", files / "build"}).code == 0);
+  const Outcome outcome = run({"ctest", "--test-dir", files / "build", "--output-on-failure"});
+  CHECK_MESSAGE(has(outcome.out, "stall in straggle<<<4, 32>>>: block 2 runs on"), outcome);
+  CHECK(has(outcome.out, "context aborted"));
 }
 
 TEST_CASE("recipes: under pytest, the test that hangs fails and the others go on") {

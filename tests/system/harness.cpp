@@ -10,9 +10,11 @@
 #include <sstream>
 #include <thread>
 
+#include <warpdog/detail/descriptor.hpp>
+
 #include "daemon/report/json.hpp"
-#include "instrumentation/arguments.hpp"
-#include "instrumentation/environment.hpp"
+#include "instrumentation/system/environment.hpp"
+#include "instrumentation/system/spawn.hpp"
 
 namespace harness {
 
@@ -38,10 +40,15 @@ Report report_in(const std::string& json) {
   return from_json(json);
 }
 
-bool is_installed(const std::string& tool) {
+bool is_installed(const std::string& tool, const std::string& how) {
   const bool is_found = run({"sh", "-c", "command -v " + tool}).code == 0;
-  if (!is_found) MESSAGE("skipped: this needs ", tool);
+  if (!is_found) skip(tool, how);
   return is_found;
+}
+
+bool has_real_driver() {
+  if (!on_gpu) skip("a GPU", on_a_gpu);
+  return on_gpu;
 }
 
 fs::path build_directory() {
@@ -97,19 +104,12 @@ Running::Running(const Words& command) {
                  "XDG_STATE_HOME=" + (scratch_ / "state"),
                  "WARPDOG_STORE=" + (scratch_ / "store")};
   words.insert(words.end(), command.begin(), command.end());
-  const std::vector<char*> arguments = arguments_of(words);
-  const std::string out = scratch_ / "out", err = scratch_ / "err";
-  id_ = fork();
-  // An id of -1 would make every signal that is meant for it go to other processes.
-  if (id_ < 0) throw std::system_error(errno, std::generic_category(), "cannot start " + command.back());
-  // On both sides, so that the group is there whichever runs first.
-  setpgid(id_, 0);
-  if (id_ != 0) return;
-  dup2(open("/dev/null", O_RDONLY | O_CLOEXEC), STDIN_FILENO);
-  dup2(open(out.c_str(), O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0600), STDOUT_FILENO);
-  dup2(open(err.c_str(), O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0600), STDERR_FILENO);
-  execvp(arguments[0], arguments.data());
-  _exit(EXIT_FAILURE);
+  const auto output = [&](const char* name) {
+    return detail::descriptor(open((scratch_ / name).c_str(), O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0600));
+  };
+  const detail::descriptor in(open("/dev/null", O_RDONLY | O_CLOEXEC)), out = output("out"), err = output("err");
+  id_ = spawn(words, {.descriptors = {{STDIN_FILENO, in.get()}, {STDOUT_FILENO, out.get()}, {STDERR_FILENO, err.get()}},
+                      .has_own_group = true});
 }
 
 Running::~Running() {
@@ -174,11 +174,11 @@ void check_left_alone(const Outcome& outcome) {
   CHECK(outcome.report.findings.empty());
 }
 
-warpdog::Finding only_finding(const Outcome& outcome) {
+warpdog::ReportedFinding only_finding(const Outcome& outcome) {
   INFO(outcome);
   CHECK(outcome.code == 124);
   REQUIRE(outcome.report.findings.size() == 1);
-  CHECK(outcome.report.ran_on == (on_gpu ? "gpu" : "cpu-executor"));
+  CHECK(outcome.report.ran_on == (on_gpu ? Platform::gpu : Platform::cpu_executor));
   return outcome.report.findings.front();
 }
 
@@ -197,17 +197,17 @@ void check_mistakes(const char* name, std::initializer_list<Mistake> mistakes) {
     CHECK(outcome.code == 124);
     CHECK(outcome.report.findings.size() == 1);
     if (outcome.report.findings.empty()) continue;
-    const Finding& finding = outcome.report.findings.front();
+    const ReportedFinding& finding = outcome.report.findings.front();
     const Index room = has(outcome.out, "room ") ? outcome.room() : 0;
     CHECK(name_of(finding.kind) == name_of(mistake.kind));
-    CHECK(finding.proven == (mistake.certainty == proven));
+    CHECK(name_of(finding.certainty) == name_of(mistake.certainty));
     CHECK(text_of(finding.culprits) == fmt::format(fmt::runtime(mistake.culprits), room, room + 6));
     CHECK(text_of(finding.candidates) == mistake.candidates);
     // On the executor, a runaway's site is its own loop.
     const Site& wait = finding.waiters.empty() ? finding.site : finding.waiters.front().site;
     CHECK(outcome.report.source.at(finding.kind == Kind::runaway ? wait : finding.site).ends_with("// root"));
     CHECK(has(outcome.err, mistake.says));
-    CHECK(finding.action == "aborted");
+    CHECK(finding.action == Action::aborted);
   }
 }
 

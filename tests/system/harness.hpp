@@ -7,7 +7,9 @@
 #include <filesystem>
 #include <functional>
 
-#include "daemon/report/report.hpp"
+#include "daemon/report/names.hpp"
+#include "daemon/report/wording/phrases.hpp"
+#include "tests/skip.hpp"
 
 namespace harness {
 
@@ -32,8 +34,10 @@ std::string schema_violations(const std::string& report);
 warpdog::Report report_in(const std::string& json);
 // False if it does not come to hold in minutes.
 bool eventually(const std::function<bool()>& holds);
-// Otherwise it says that the test is skipped.
-bool is_installed(const std::string& tool);
+// Otherwise the test is skipped, and `how` says what would make it run.
+bool is_installed(const std::string& tool, const std::string& how = "tools/dev extras");
+// The same, unless the suite runs on the GPU.
+bool has_real_driver();
 
 // Removed, with its contents, at the end of its scope.
 class Scratch {
@@ -98,16 +102,16 @@ std::string text_of(const std::vector<warpdog::Suspect>& suspects);
 
 void check_left_alone(const Outcome& outcome);
 // Checks that warpdog exited with 124 after one finding, and returns that.
-warpdog::Finding only_finding(const Outcome& outcome);
+warpdog::ReportedFinding only_finding(const Outcome& outcome);
 // The text of the finding's line, from the report.
 std::string source_of(const Outcome& outcome);
 
-enum Certainty { inferred, proven };
+constexpr auto inferred = warpdog::Certainty::inferred, proven = warpdog::Certainty::proven;
 
 struct Mistake {
   const char* scenario;
   warpdog::Kind kind;
-  Certainty certainty;
+  warpdog::Certainty certainty;
   // {0} is the first block that has no room, and {1} the last block of a grid that has seven too many.
   const char* culprits;
   std::string candidates = {};

@@ -69,7 +69,7 @@ TEST_CASE("manual: its commands run") {
   const TestDaemon daemon;
   lay_out_a_clone(daemon.files);
   if (run({"sh", "-c", "PATH=$PATH:/usr/local/cuda/bin command -v nvcc"}).code != 0) {
-    MESSAGE("the lines that need nvcc are left out");
+    skip("nvcc, for some of its lines", "install the CUDA Toolkit");
     (void)daemon.files.write("clone/bin/nvcc", "#!/bin/sh\ncp /bin/true relax\n");
   }
   for (const std::string& page : pages()) {
@@ -97,7 +97,7 @@ TEST_CASE("manual: each kind of finding has a real report") {
       CHECK(line_with(found, start) == line_with(shown, start));
     kinds += line_with(found, "\n  finding ");
   }
-  for (const std::string_view kind : warpdog::kind_names) CHECK_MESSAGE(has(kinds, kind), kind);
+  for (const std::string_view kind : names_in(warpdog::kind_names)) CHECK_MESSAGE(has(kinds, kind), kind);
 }
 
 TEST_CASE("manual: its snippets compile") {

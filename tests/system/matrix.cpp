@@ -133,7 +133,7 @@ TEST_SUITE("device") {
                    });
     check_left_alone(run(watched({program("tables"), "many_locks"}, impatient)));
     const Outcome outcome = run(watched({program("tables"), "many_locks", "broken"}));
-    const Finding finding = only_finding(outcome);
+    const ReportedFinding finding = only_finding(outcome);
     CHECK(finding.kind == Kind::exited_early);
     CHECK(std::ranges::all_of(finding.culprits, [](const Suspect& holder) {
       return boost::icl::within(holder.who.blocks, only(0) + only(2) + only(4) + only(6));

@@ -1,7 +1,7 @@
-// Kernels that know nothing of warpdog, seen through the stand-in for the driver.
+// Kernels that know nothing of warpdog, seen through the interposer.
 #include <fmt/core.h>
 
-#include "instrumentation/environment.hpp"
+#include "instrumentation/system/environment.hpp"
 #include "tests/system/harness.hpp"
 
 using namespace harness;
@@ -33,12 +33,12 @@ Outcome on_driver_with(Words settings, const Words& steps) {
   return with_fake_driver(settings, timeout, {});
 }
 
-Finding check_ended(const Outcome& outcome, const std::string& kernel) {
+ReportedFinding check_ended(const Outcome& outcome, const std::string& kernel) {
   INFO(outcome);
   CHECK(outcome.code == 124);
   REQUIRE(outcome.report.findings.size() == 1);
   CHECK(short_name(outcome.report.findings[0].kernel) == kernel);
-  CHECK(outcome.report.findings[0].action == "killed");
+  CHECK(outcome.report.findings[0].action == Action::killed);
   return outcome.report.findings[0];
 }
 
@@ -56,17 +56,12 @@ void check_route(const std::string& route, const std::string& kernel, const std:
   check_ended(run(watched({mode, program("unwatched"), route, "broken"}, timeout)), kernel);
 }
 
-bool has_real_driver() {
-  if (!on_gpu) MESSAGE("skipped: this needs a GPU");
-  return on_gpu;
-}
-
 }  // namespace
 
 TEST_CASE("overdue: a kernel is named and ended however the driver was reached") {
   for (const char* route : {"exported", "looked_up"}) {
     const Outcome outcome = on_fake_driver({route, "quick:5", "_Z5stuckPi:100000", "later:5", "cuMemFree"}, timeout);
-    const Finding finding = check_ended(outcome, "stuck");
+    const ReportedFinding finding = check_ended(outcome, "stuck");
     CHECK(finding.grid.x == 100000);
     CHECK(has(finding.summary, "the host is blocked in cuMemFree"));
     CHECK(has(finding.advice, "--dump"));
@@ -209,7 +204,8 @@ TEST_CASE("overdue: threads that take turns in a stream need no more events than
 
 TEST_CASE("overdue: a kernel is found inside a launch that blocks, and only once it can run") {
   for (const char* driver : {"FAKE_VERSION=12080", "FAKE_VERSION=13000"}) {
-    const Finding finding = check_ended(on_driver_with({driver, blocking}, {"quick:5", "stuck:100000"}), "stuck");
+    const ReportedFinding finding =
+        check_ended(on_driver_with({driver, blocking}, {"quick:5", "stuck:100000"}), "stuck");
     CHECK(has(finding.summary, "the host is blocked in cuLaunchKernel"));
     check_left_alone(on_driver_with({driver, blocking}, {"a:300", "a:300", "wait:700", "a:100"}));
   }
@@ -227,8 +223,8 @@ TEST_CASE("overdue: with no timeout it gets a warning and goes on") {
   const Outcome outcome = on_fake_driver(steps, {"--kernel-warning", "200ms"});
   CHECK(outcome.code == 0);
   REQUIRE(outcome.report.findings.size() == 1);
-  CHECK(outcome.report.findings[0].warning);
-  CHECK(outcome.report.findings[0].evidence == "launch-log");
+  CHECK(outcome.report.findings[0].is_warning());
+  CHECK(outcome.report.findings[0].evidence == Evidence::launch_log);
   CHECK(outcome.out == "version 42\n");
 }
 
@@ -249,7 +245,7 @@ TEST_CASE("overdue: the log is on unless it is turned off, and a killed run's fi
 TEST_CASE("overdue: a leak checker finds nothing of the log") {
   const Words checked = {"env", "LD_PRELOAD=liblsan.so.0"};
   if (!run({checked[0], checked[1], "true"}).err.empty()) {
-    MESSAGE("skipped: this needs LeakSanitizer");
+    skip("LeakSanitizer", "apt install liblsan0");
     return;
   }
   const Outcome outcome = on_driver_with(checked, {"a:5", "&b:5", "cuCtxSynchronize"});

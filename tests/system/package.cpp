@@ -102,7 +102,7 @@ TEST_CASE("package: the runtime alone needs no Boost, and brings only an include
 }
 
 TEST_CASE("package: the headers compile for the oldest and the newest GPU") {
-  if (!is_installed("nvcc")) return;
+  if (!is_installed("nvcc", "install the CUDA Toolkit")) return;
   const std::string source = WARPDOG_SOURCE_DIR, listed = run({"nvcc", "--list-gpu-code"}).out;
   for (const std::string architecture : {"sm_75", has(listed, "sm_120") ? "sm_120" : "sm_90"})
     must_run({"nvcc", "-std=c++17", "-cubin", "-arch=" + architecture, "-I" + source + "/runtime/include",

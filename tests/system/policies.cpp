@@ -18,7 +18,7 @@ TEST_SUITE("device") {
 
   TEST_CASE("abort: a process that outlives the trap is killed") {
     const Outcome outcome = run(watched({program("recovery"), "ignores_the_trap"}));
-    CHECK(only_finding(outcome).action == "aborted");
+    CHECK(only_finding(outcome).action == Action::aborted);
     CHECK(has(outcome.out, "every call fails"));
     CHECK(has(outcome.err, "killing it"));
   }
@@ -27,7 +27,7 @@ TEST_SUITE("device") {
     Words command = watched({program("barriers"), "early_return", "broken"});
     command.insert(command.begin(), "WARPDOG_STORE=/dev/null/reports");
     const Outcome outcome = run(command);
-    CHECK(only_finding(outcome).action == "aborted");
+    CHECK(only_finding(outcome).action == Action::aborted);
     CHECK(has(outcome.err, "the report is not saved"));
     CHECK(has(outcome.err, "block 5 returned"));
     CHECK_FALSE(has(outcome.err, "warpdog report"));
@@ -45,7 +45,7 @@ TEST_SUITE("device") {
       CHECK(has(outcome.out, "caught warpdog: " + finding));
       CHECK(outcome.out.ends_with("passed\n"));
       CHECK(outcome.report.findings.size() == 2);
-      CHECK(std::ranges::count(outcome.report.findings, "recovered", &Finding::action) == 2);
+      CHECK(std::ranges::count(outcome.report.findings, Action::recovered, &ReportedFinding::action) == 2);
     }
   }
 
@@ -54,7 +54,7 @@ TEST_SUITE("device") {
     for (const Words& command :
          {Words{program("barriers"), "early_return", "broken"}, Words{program("recovery"), "loops"}}) {
       const Outcome outcome = run(watched(command, options));
-      CHECK(only_finding(outcome).action == "aborted");
+      CHECK(only_finding(outcome).action == Action::aborted);
       CHECK(has(outcome.err, "cannot recover"));
     }
   }
@@ -65,7 +65,7 @@ TEST_SUITE("device") {
     CHECK(run({"sleep", "0.5"}).code == 0);
     kill(running.id(), SIGTERM);
     const Outcome outcome = running.finish();
-    CHECK(only_finding(outcome).action == "none");
+    CHECK(only_finding(outcome).action == Action::none);
     CHECK_FALSE(has(outcome.err, "cannot finish"));
   }
 
@@ -99,7 +99,8 @@ TEST_SUITE("device") {
     CHECK(warned.report.findings[0].kind == Kind::starved);
     CHECK(group_text(warned.report.findings[0].waiters.at(0).who) == "block 4");
     CHECK(source_of(warned).ends_with("// root"));
-    CHECK(only_finding(run(watched(command, {"--stall-timeout", "300ms", "--fail-starved"}))).action == "aborted");
+    CHECK(only_finding(run(watched(command, {"--stall-timeout", "300ms", "--fail-starved"}))).action ==
+          Action::aborted);
   }
 
   TEST_CASE("no watchdog: the kernel ends and says where") {

@@ -4,7 +4,7 @@
 #include <fstream>
 #include <nlohmann/json.hpp>
 
-#include "instrumentation/environment.hpp"
+#include "instrumentation/system/environment.hpp"
 #include "tests/system/harness.hpp"
 
 using namespace harness;
@@ -14,7 +14,7 @@ namespace {
 
 std::string path_in(const char* variable) {
   std::string path = environment(variable);
-  if (path.empty()) MESSAGE("skipped: ", std::string(variable), " is not set");
+  if (path.empty()) skip("a file of published tests", fmt::format("{}=FILE tools/dev test", variable));
   return path.empty() ? path : std::filesystem::absolute(path).string();
 }
 

@@ -100,7 +100,7 @@ TEST_SUITE("device") {
     INFO(outcome);
     CHECK(outcome.code == 124);
     REQUIRE(outcome.report.findings.size() == 2);
-    CHECK(std::ranges::count_if(outcome.report.findings, &Finding::proven) == 1);
+    CHECK(std::ranges::count_if(outcome.report.findings, &ReportedFinding::is_proven) == 1);
   }
 
   TEST_CASE("healthy: heavy but fair contention") { check_healthy({program("locks"), "contention"}); }

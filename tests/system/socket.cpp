@@ -14,8 +14,8 @@
 #include <warpdog/layout/executor_log.hpp>
 #include <warpdog/layout/objects.hpp>
 
-#include "instrumentation/environment.hpp"
-#include "instrumentation/launches/log.hpp"
+#include "instrumentation/interposer/log.hpp"
+#include "instrumentation/system/environment.hpp"
 #include "tests/system/daemon.hpp"
 
 using namespace harness;
@@ -183,29 +183,30 @@ TEST_CASE("logs full of nonsense harm nobody") {
     std::mt19937 random(seed);
     const detail::shared_file<layout::executor::log> file;
     layout::executor::log& log = file.get();
-    const detail::shared_file<launches::Log> other;
+    const detail::shared_file<interposer::Log> other;
     std::tie(log.magic, log.version) = std::pair(layout::executor::log_magic, layout::executor::log_version);
-    std::tie(other.get().magic, other.get().version) = std::pair(launches::log_magic, launches::log_version);
+    std::tie(other.get().magic, other.get().version) = std::pair(interposer::log_magic, interposer::log_version);
     const auto link = detail::hand_over(file.fd(), daemon.socket, {log.magic}),
-               other_link = detail::hand_over(other.fd(), daemon.socket, {launches::log_magic});
-    scribble(other.get().picture, random);
+               other_link = detail::hand_over(other.fd(), daemon.socket, {interposer::log_magic});
+    scribble(other.get().state, random);
     scribble(log.machine, random);
     scribble(log.running, random);
     for (std::size_t i = 0; i < 12; ++i) {
-      scribble(log.picture.launches[i], random);
-      scribble(log.picture.ranges[i], random);
-      scribble(log.picture.places[i], random);
-      scribble(log.picture.words[i], random);
-      scribble(log.picture.groups[i], random);
-      log.picture.groups[i].what = static_cast<layout::executor::doing>(random() % 8);
+      scribble(log.dump.launches[i], random);
+      scribble(log.dump.ranges[i], random);
+      scribble(log.dump.places[i], random);
+      scribble(log.dump.words[i], random);
+      scribble(log.dump.groups[i], random);
+      log.dump.groups[i].what = static_cast<layout::executor::activity>(random() % 8);
       for (std::size_t axis = 0; axis < 3 && i < 3; ++axis)
-        log.picture.launches[i].grid[axis] = log.picture.launches[i].block[axis] = 4;
+        log.dump.launches[i].grid[axis] = log.dump.launches[i].block[axis] = 4;
     }
-    std::tie(log.picture.is_sealed, log.picture.is_whole, log.picture.launch_count, log.picture.group_count) =
+    log.dump.moves = layout::executor::motion::frozen;
+    std::tie(log.dump.is_sealed, log.dump.is_whole, log.dump.launch_count, log.dump.group_count) =
         std::tuple(1, seed % 2, 4, seed % 10 == 0 ? ~0U : 12);
     REQUIRE(eventually([&] {
       layout::write(other.get().sequence, other.get().sequence + 2);
-      layout::write(log.drawn, layout::read(log.taken) == 0 ? 1 + log.drawn : log.drawn);
+      layout::write(log.dumped, layout::read(log.taken) == 0 ? 1 + log.dumped : log.dumped);
       return layout::read(log.taken) != 0;
     }));
   }
@@ -296,7 +297,7 @@ TEST_CASE("socket: a client may die at any step") {
 
 TEST_CASE("socket: another user can neither attach nor read reports") {
   if (geteuid() != 0) {
-    MESSAGE("skipped: only root can become another user");
+    skip("root, to become another user", "sudo tools/dev test");
     return;
   }
   TestDaemon daemon;

@@ -82,7 +82,7 @@ TEST_SUITE("device") {
       INFO(outcome);
       CHECK(outcome.code == -signal);
       REQUIRE(outcome.report.findings.size() == 1);
-      CHECK(outcome.report.findings[0].action == "interrupted");
+      CHECK(outcome.report.findings[0].action == Action::interrupted);
       CHECK(has(run(store.with({warpdog_binary(), "report", "last"})).out,
                 "interrupted stall in straggle<<<4, 32>>>: block 2 runs on"));
       CHECK(std::distance(fs::directory_iterator(store.path), {}) == 1);

@@ -9,8 +9,9 @@ using namespace warpdog;
 namespace {
 
 bool has_torch() {
-  const bool can_run = on_gpu && run({"python3", "-c", "import torch"}).code == 0;
-  if (!can_run) MESSAGE("skipped: this needs a GPU and PyTorch");
+  if (!has_real_driver()) return false;
+  const bool can_run = run({"python3", "-c", "import torch"}).code == 0;
+  if (!can_run) skip("PyTorch", "pip install torch");
   return can_run;
 }
 

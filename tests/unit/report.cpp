@@ -2,6 +2,7 @@
 
 #include "daemon/report/json.hpp"
 
+#include <boost/algorithm/string/replace.hpp>
 #include <random>
 
 #include "tests/system/harness.hpp"
@@ -15,33 +16,34 @@ namespace {
 Report every_field(const std::string& text) {
   const Site site{text, 7};
   const Group group{span(6, 10) + only(20), {8, 4, 1}, only(3), text, true};
-  const Finding finding{Kind::cycle,
-                        true,
-                        true,
-                        text,
-                        {8, 4, 1},
-                        {64, 1, 1},
-                        text,
-                        text,
-                        text,
-                        site,
-                        {site},
-                        3,
-                        {{group, span(0, 2), text, site, {{only(6), only(1)}}, {group}}},
-                        {{group, text}},
-                        {{group, text}},
-                        {{text, site}},
-                        {{text, site}},
-                        only(1),
-                        only(2),
-                        only(3),
-                        "board",
-                        42,
-                        text,
-                        38};
+  const ReportedFinding finding{Kind::cycle,
+                                Certainty::proven,
+                                Severity::warning,
+                                text,
+                                {8, 4, 1},
+                                {64, 1, 1},
+                                text,
+                                text,
+                                text,
+                                site,
+                                {site},
+                                3,
+                                {{group, span(0, 2), text, site, {{only(6), only(1)}}, {group}}},
+                                {{group, BlockState::diverged}},
+                                {{group, BlockState::diverged}},
+                                {{text, site}},
+                                {{text, site}},
+                                only(1),
+                                only(2),
+                                only(3),
+                                Evidence::board,
+                                42,
+                                Action::killed,
+                                38,
+                                text};
   return {text,
           text,
-          text,
+          Platform::gpu,
           text,
           {finding},
           {text},
@@ -99,8 +101,9 @@ TEST_CASE("report: blocks have their grid's coordinates and kernels their short 
 }
 
 TEST_CASE("report: the schema refuses what is wrong") {
-  CHECK(harness::schema_violations(to_json({})).empty());
-  CHECK(!harness::schema_violations(to_json(every_field("no such action"))).empty());
+  CHECK(harness::schema_violations(to_json(Report{})).empty());
+  CHECK(harness::schema_violations(to_json(every_field("x"))).empty());
+  CHECK(!harness::schema_violations(boost::replace_all_copy(to_json(every_field("x")), "killed", "eaten")).empty());
   CHECK(!harness::schema_violations(R"({"format": 1, "findings": [], "unknown": 1})").empty());
 }
 
@@ -125,7 +128,7 @@ TEST_CASE("report: a damaged one is refused, or can be written in every format")
       continue;
     }
     ++accepted;
-    for (const Format& format : formats()) CHECK(!format.write(*report).empty());
+    for (const auto& [format, name] : format_names) CHECK(!write_as(format, *report).empty());
   }
   CHECK((accepted > 100 && accepted < 1400));
 }

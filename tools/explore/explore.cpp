@@ -5,11 +5,12 @@
 #include <spdlog/spdlog.h>
 #include <sys/wait.h>
 
-#include "instrumentation/environment.hpp"
-#include "tools/exit_codes.hpp"
+#include "daemon/report/wording/phrases.hpp"
+#include "instrumentation/system/environment.hpp"
+#include "tools/cli/exit_codes.hpp"
+#include "tools/cli/findings.hpp"
+#include "tools/cli/shell.hpp"
 #include "tools/explore/shrink.hpp"
-#include "tools/findings.hpp"
-#include "tools/shell.hpp"
 
 namespace warpdog {
 namespace {
@@ -57,7 +58,7 @@ class Explorer {
       : options_(options),
         findings_(options.run),
         trials_(options.run.command, options.jobs != 0 ? options.jobs : cores()) {
-    trials_.policy = options.run.policy;
+    trials_.policy = policy_with(usual_stall_time);
     trials_.deadline = started_ + options.budget;
     space_ = {.seed = options.seed, .in_order = options.in_order};
     if (const auto sms = layout::parse_schedule("v1,sms=" + environment("WARPDOG_CPU_SMS")); sms && sms->sms != 0)
@@ -83,7 +84,7 @@ class Explorer {
     }
     clear_progress();
     const int code = failure ? tell_of(*failure) : tell_of_nothing();
-    findings_.finish();
+    findings_.finish(false);
     return code;
   }
 
@@ -110,17 +111,24 @@ class Explorer {
     return judge(*plain) ? plain : other && judge(*other) ? other : std::nullopt;
   }
 
+  // Every run must end, so one that the user has given no stall timeout gets this one.
+  [[nodiscard]] Policy policy_with(Duration stall_timeout) const {
+    Policy policy = options_.run.policy;
+    policy.stall_timeout = policy.stall_timeout.value_or(stall_timeout);
+    policy.ends_livelocks_at_once = true;
+    return policy;
+  }
+
   void allow(Duration time) {
     patience_ = std::chrono::ceil<std::chrono::seconds>(time);
-    trials_.policy = options_.run.policy;
-    if (!options_.has_stall_timeout) trials_.policy.stall_timeout = *patience_;
+    trials_.policy = policy_with(*patience_);
     trials_.policy.kernel_timeouts.insert(trials_.policy.kernel_timeouts.begin(), {"", 5 * *patience_});
   }
 
   // The first run may have been lucky, so a run that was ended by a timeout of our own choosing gets far longer.
   bool was_only_slow(Trial& failure) {
-    if (!patience_ || options_.has_stall_timeout || !failure.has_hung() || failure.took < *patience_ ||
-        std::ranges::any_of(failure.report.findings, &Finding::proven))
+    if (!patience_ || options_.run.policy.stall_timeout || !failure.has_hung() || failure.took < *patience_ ||
+        std::ranges::any_of(failure.report.findings, &ReportedFinding::is_proven))
       return false;
     const Duration before = *patience_;
     allow(20 * before);
@@ -135,9 +143,10 @@ class Explorer {
     if (trial.has_failed()) return true;
     covered_.add(trial);
     Report news = trial.report;
-    std::erase_if(news.findings,
-                  [&](const Finding& finding) { return !warned_of_.emplace(finding.kind, finding.site).second; });
-    for (const Finding& finding : news.findings)
+    std::erase_if(news.findings, [&](const ReportedFinding& finding) {
+      return !warned_of_.emplace(finding.kind, finding.site).second;
+    });
+    for (const ReportedFinding& finding : news.findings)
       for (const Event& link : finding.chain) warned_of_.emplace(finding.kind, link.site);
     if (!news.findings.empty()) merge(warnings_, std::move(news));
     show_progress();
@@ -162,9 +171,10 @@ class Explorer {
     const auto time = [](Duration duration) {
       return duration % 1s == 0s ? fmt::format("{}s", duration / 1s) : fmt::format("{}ms", duration / 1ms);
     };
-    if (std::ranges::any_of(trial.report.findings,
-                            [](const Finding& finding) { return !finding.proven && !finding.warning; })) {
-      words.insert(words.end(), {"--stall-timeout", time(trials_.policy.stall_timeout)});
+    if (std::ranges::any_of(trial.report.findings, [](const ReportedFinding& finding) {
+          return !finding.is_proven() && !finding.is_warning();
+        })) {
+      words.insert(words.end(), {"--stall-timeout", time(trials_.policy.first_stall_limit())});
       for (const KernelTimeout& rule : trials_.policy.kernel_timeouts)
         words.insert(words.end(), {"--kernel-timeout", (rule.pattern.empty() ? "" : rule.pattern + "=") +
                                                            (rule.time ? time(*rule.time) : "off")});

@@ -1,12 +1,11 @@
 #pragma once
 
-#include "tools/run.hpp"
+#include "tools/cli/run.hpp"
 
 namespace warpdog {
 
 struct ExploreOptions {
-  RunOptions run;
-  bool has_stall_timeout = false;        // otherwise the timeouts follow from how long a plain run takes
+  RunOptions run;                        // without a stall timeout, the timeouts follow from how long a plain run takes
   std::vector<std::string> suppressing;  // those options as they were given, for the replay command
   std::size_t schedules = 1000, jobs = 0;
   Duration budget = std::chrono::minutes(2);

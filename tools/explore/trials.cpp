@@ -1,29 +1,19 @@
 #include "tools/explore/trials.hpp"
 
-#include <fmt/core.h>
-#include <spawn.h>
+#include <fcntl.h>
 #include <sys/wait.h>
 
-#include "tools/child.hpp"
+#include "tools/cli/child.hpp"
 
 namespace warpdog {
 namespace {
 
 // In a process group of its own, so that all its children can be ended with it.
-pid_t spawn_quietly(std::vector<std::string>& command) {
-  posix_spawn_file_actions_t files;
-  posix_spawn_file_actions_init(&files);
-  for (const int stream : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO})
-    posix_spawn_file_actions_addopen(&files, stream, "/dev/null", O_RDWR, 0);
-  posix_spawnattr_t attributes;
-  posix_spawnattr_init(&attributes);
-  posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETPGROUP);
-  pid_t id = 0;
-  const int error = posix_spawnp(&id, command[0].c_str(), &files, &attributes, arguments_of(command).data(), environ);
-  posix_spawnattr_destroy(&attributes);
-  posix_spawn_file_actions_destroy(&files);
-  if (error != 0) throw cannot_run(command[0], error);
-  return id;
+pid_t spawn_quietly(const std::vector<std::string>& command) {
+  const detail::descriptor null(open("/dev/null", O_RDWR | O_CLOEXEC));
+  return start_command(
+      command, {.descriptors = {{STDIN_FILENO, null.get()}, {STDOUT_FILENO, null.get()}, {STDERR_FILENO, null.get()}},
+                .has_own_group = true});
 }
 
 // It stays a zombie, so that its id and its group's are not reused.
@@ -58,10 +48,10 @@ void Trials::start(std::size_t number, const Schedule& schedule) {
   run.number = run.trial.number = number;
   run.trial.schedule = schedule;
   const std::string socket = private_socket();
-  run.watchdog.emplace(io_, socket, policy, Audience{[&run](Report& report, const Report* before) {
+  run.watchdog.emplace(io_, socket, policy, ReportSink{[&run](Report& report, const Report* before) {
                          if (before != nullptr) run.trial.report = {};
                          // The search itself ends the runs that it no longer needs.
-                         if (report.findings.front().action != interrupted) merge(run.trial.report, report);
+                         if (report.findings.front().action != Action::interrupted) merge(run.trial.report, report);
                          if (run.trial.has_hung()) kill(-run.id, SIGKILL);
                        }});
   setenv(layout::socket_variable, socket.c_str(), 1);

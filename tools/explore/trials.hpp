@@ -3,7 +3,7 @@
 
 #include <warpdog/layout/schedule.hpp>
 
-#include "daemon/watchdog.hpp"
+#include "daemon/watch/watchdog.hpp"
 
 namespace warpdog {
 

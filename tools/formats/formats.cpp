@@ -1,22 +1,22 @@
 #include "tools/formats/formats.hpp"
 
 #include "daemon/report/json.hpp"
-#include "instrumentation/environment.hpp"
+#include "instrumentation/system/environment.hpp"
 #include "tools/formats/text.hpp"
 
 namespace warpdog {
 
-std::span<const Format> formats() {
-  static constexpr std::array all = {Format{"text", "text", [](const Report& report) { return to_text(report); }},
-                                     Format{"json", "JSON", to_json},
-                                     Format{"html", "a web page", to_html},
-                                     Format{"junit", "JUnit XML", to_junit},
-                                     Format{"sarif", "SARIF 2.1.0", to_sarif},
-                                     Format{"github", "annotations for GitHub Actions", to_github}};
-  return all;
+std::string write_as(Format format, const Report& report) {
+  switch (format) {
+    case Format::json: return to_json(report);
+    case Format::html: return to_html(report);
+    case Format::junit: return to_junit(report);
+    case Format::sarif: return to_sarif(report);
+    case Format::github: return to_github(report);
+    case Format::text: break;
+  }
+  return to_text(report);
 }
-
-const Format& format_named(std::string_view name) { return *std::ranges::find(formats(), name, &Format::name); }
 
 std::filesystem::path path_in_project(const Site& site) {
   std::error_code gone;

@@ -2,21 +2,21 @@
 #pragma once
 
 #include <filesystem>
-#include <span>
 
 #include "daemon/report/report.hpp"
 
 namespace warpdog {
 
-struct Format {
-  const char* name;
-  const char* what;
-  std::string (*write)(const Report&);
-};
+enum class Format { text, json, html, junit, sarif, github };
 
-std::span<const Format> formats();
-// It must be one of them.
-const Format& format_named(std::string_view name);
+constexpr auto format_names = std::to_array<Named<Format>>({{Format::text, "text"},
+                                                            {Format::json, "json"},
+                                                            {Format::html, "html"},
+                                                            {Format::junit, "junit"},
+                                                            {Format::sarif, "sarif"},
+                                                            {Format::github, "github"}});
+
+std::string write_as(Format format, const Report& report);
 
 // One page that needs no network.
 std::string to_html(const Report& report);

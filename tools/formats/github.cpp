@@ -22,15 +22,16 @@ std::string property(const std::string& text) { return escaped(printable(text), 
 std::string to_github(const Report& report) {
   std::string commands;
   std::set<std::string> told;
-  for (const Finding& finding : report.findings) {
+  for (const ReportedFinding& finding : report.findings) {
     if (!told.insert(fingerprint(finding)).second) continue;
     const std::string place =
         finding.site.line == 0
             ? ""
             : fmt::format("file={},line={},", property(path_in_project(finding.site)), finding.site.line);
-    commands += fmt::format("::{} {}title={}::{}\n", finding.warning ? "warning" : "error", place,
-                            property(fmt::format("warpdog: {} in {}", name_of(finding.kind), kernel_text(finding))),
-                            escaped(printable(finding.summary) + "\n" + body_text(report, finding), "%\n"));
+    commands +=
+        fmt::format("::{} {}title={}::{}\n", name_of(finding.severity), place,
+                    property(fmt::format("warpdog: {} in {}", name_of(finding.kind), kernel_text(finding.kernel))),
+                    escaped(printable(finding.summary) + "\n" + body_text(report, finding), "%\n"));
   }
   return commands;
 }

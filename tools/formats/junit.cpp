@@ -23,15 +23,17 @@ std::string to_junit(const Report& report) {
     return test;
   };
   // A run that was killed in a stall has failed, whatever warpdog would have made of it.
-  const auto fails = [](const Finding& finding) { return !finding.warning || finding.action == interrupted; };
+  const auto fails = [](const ReportedFinding& finding) {
+    return !finding.is_warning() || finding.action == Action::interrupted;
+  };
 
   set(suite, "name", "warpdog");
   set(suite, "tests", std::max<std::size_t>(report.findings.size(), 1));
   set(suite, "failures", std::ranges::count_if(report.findings, fails));
   set(suite, "errors", 0);
   if (report.findings.empty()) add_case("no hang", 0);
-  for (const Finding& finding : report.findings) {
-    auto& test = add_case(fmt::format("{} in {}{}", name_of(finding.kind), kernel_text(finding),
+  for (const ReportedFinding& finding : report.findings) {
+    auto& test = add_case(fmt::format("{} in {}{}", name_of(finding.kind), kernel_text(finding.kernel),
                                       finding.site == Site{} ? "" : " at " + site_text(finding.site)),
                           finding.diagnosed_ms / 1000.0);
     if (finding.site.line != 0) {

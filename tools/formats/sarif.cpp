@@ -10,17 +10,21 @@ namespace {
 
 using Sarif = nlohmann::ordered_json;
 
-constexpr std::array<const char*, kind_names.size()> meanings = {
-    "Those awaited cannot start, because waiters or another kernel hold the room.",
-    "The one awaited returned without arriving, passing the turn or releasing.",
-    "Each waits for the next.",
-    "Threads of one block or warp are at different barriers.",
-    "The count awaited can never be reached.",
-    "Nothing that still runs is going to send the signal.",
-    "Others keep getting the resource, and this waiter never does.",
-    "The one awaited waits for nobody, and does not finish.",
-    "Locks were taken in both orders.",
-    "A grid barrier would not fit on the smallest GPU."};
+const char* meaning_of(Kind kind) {
+  switch (kind) {
+    case Kind::never_scheduled: return "Those awaited cannot start, because waiters or another kernel hold the room.";
+    case Kind::exited_early: return "The one awaited returned without arriving, passing the turn or releasing.";
+    case Kind::cycle: return "Each waits for the next.";
+    case Kind::divergent_barrier: return "Threads of one block or warp are at different barriers.";
+    case Kind::miscounted: return "The count awaited can never be reached.";
+    case Kind::unsignalled: return "Nothing that still runs is going to send the signal.";
+    case Kind::starved: return "Others keep getting the resource, and this waiter never does.";
+    case Kind::runaway: return "The one awaited waits for nobody, and does not finish.";
+    case Kind::lock_order: return "Locks were taken in both orders.";
+    case Kind::too_large: break;
+  }
+  return "A grid barrier would not fit on the smallest GPU.";
+}
 
 // In SARIF, square brackets make links and braces make placeholders.
 Sarif message(const std::string& raw) {
@@ -48,12 +52,12 @@ Sarif location_of(const Site& site) {
            {{"artifactLocation", {{"uri", uri_of(path_in_project(site))}}}, {"region", {{"startLine", site.line}}}}}};
 }
 
-Sarif result_of(const Report& report, const Finding& finding) {
+Sarif result_of(const Report& report, const ReportedFinding& finding) {
   // GitHub refuses a whole file if one result has no physical location.
   const auto process = std::ranges::find(report.processes, finding.process, &Peer::process);
   const Site program{process != report.processes.end() && !process->name.empty() ? process->name : "unknown", 1};
   Sarif location = location_of(is_in_a_file(finding.site) ? finding.site : program);
-  location["logicalLocations"] = {{{"name", printable(kernel_text(finding))}, {"kind", "function"}}};
+  location["logicalLocations"] = {{{"name", printable(kernel_text(finding.kernel))}, {"kind", "function"}}};
   Sarif related = Sarif::array();
   const auto relate = [&](const Site& site, const std::string& text) {
     if (!is_in_a_file(site)) return;
@@ -64,25 +68,25 @@ Sarif result_of(const Report& report, const Finding& finding) {
   for (const Waiting& waiting : finding.waiters)
     relate(waiting.site, group_text(waiting.who) + " waiting at " + waiting.at);
   return {{"ruleId", name_of(finding.kind)},
-          {"ruleIndex", static_cast<int>(finding.kind)},
-          {"level", finding.warning ? "warning" : "error"},
+          {"ruleIndex", std::ranges::find(kind_names, finding.kind, &Named<Kind>::value) - kind_names.begin()},
+          {"level", name_of(finding.severity)},
           {"message", message(fmt::format("{}. Why: {}. Fix: {}.", headline(finding), finding.basis, finding.advice))},
           {"locations", Sarif::array({location})},
           {"relatedLocations", related},
           {"partialFingerprints", {{"warpdog/v1", fingerprint(finding)}}},
-          {"properties", {{"certainty", finding.proven ? "proven" : "inferred"}}}};
+          {"properties", {{"certainty", name_of(finding.certainty)}}}};
 }
 
 }  // namespace
 
 std::string to_sarif(const Report& report) {
   Sarif rules = Sarif::array(), results = Sarif::array();
-  for (std::size_t kind = 0; kind < kind_names.size(); ++kind)
-    rules.push_back({{"id", kind_names[kind]},
-                     {"shortDescription", message(std::string(kind_names[kind]))},
-                     {"fullDescription", message(meanings[kind])},
+  for (const auto& [kind, name] : kind_names)
+    rules.push_back({{"id", name},
+                     {"shortDescription", message(std::string(name))},
+                     {"fullDescription", message(meaning_of(kind))},
                      {"help", message("Each result says why it is one, and how to fix it.")}});
-  for (const Finding& finding : report.findings) results.push_back(result_of(report, finding));
+  for (const ReportedFinding& finding : report.findings) results.push_back(result_of(report, finding));
   const Sarif run = {{"tool", {{"driver", {{"name", "warpdog"}, {"version", WARPDOG_VERSION}, {"rules", rules}}}}},
                      {"results", results}};
   const Sarif log = {

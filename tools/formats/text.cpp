@@ -8,7 +8,7 @@
 #include <set>
 #include <sstream>
 
-#include "instrumentation/environment.hpp"
+#include "instrumentation/system/environment.hpp"
 
 namespace warpdog {
 namespace {
@@ -22,7 +22,18 @@ std::string extent_text(Extent extent) {
   return extent.y > 1 ? format("({},{})", extent.x, extent.y) : std::to_string(extent.x);
 }
 
-std::string waiting_text(const Waiting& waiting, const Finding& finding) {
+const char* action_text(Action action) {
+  switch (action) {
+    case Action::aborted: return "context aborted";
+    case Action::killed: return "process ended";
+    case Action::recovered: return "waits cancelled";
+    case Action::interrupted: return "ended from outside";
+    case Action::none: break;
+  }
+  return "left running";
+}
+
+std::string waiting_text(const Waiting& waiting, const ReportedFinding& finding) {
   const std::size_t warps = warps_in(finding.block);
   const bool some_warps = !waiting.warps.empty() && waiting.who.kernel.empty() && count(waiting.warps) != warps;
   return (some_warps ? indices_text("warp", waiting.warps) + " of " : "") + group_text(waiting.who) +
@@ -33,7 +44,7 @@ class Page {
  public:
   Page(const Report& report, Colour colour) : report_(report), colour_(colour) {}
 
-  std::string print_body(const Finding& finding) {
+  std::string print_body(const ReportedFinding& finding) {
     body(finding);
     return text_;
   }
@@ -41,11 +52,11 @@ class Page {
   std::string print() {
     // A stall that several processes share is told once.
     std::map<std::string, int> first_process;
-    for (const Finding& finding : report_.findings) {
+    for (const ReportedFinding& finding : report_.findings) {
       const bool is_first = first_process.empty();
       if (first_process.try_emplace(fingerprint(finding), finding.process).first->second != finding.process) continue;
       line("warpdog: " + headline(finding),
-           fmt::emphasis::bold | fg(finding.warning ? fmt::terminal_color::yellow : fmt::terminal_color::red));
+           fmt::emphasis::bold | fg(finding.is_warning() ? fmt::terminal_color::yellow : fmt::terminal_color::red));
       line("");
       if (report_.processes.size() > 1) row("in", peers_with(finding));
       if (is_first) processes();
@@ -88,9 +99,9 @@ class Page {
                   names.size() < peers.size() ? format(" and {} more", peers.size() - names.size()) : "");
   }
 
-  [[nodiscard]] std::string peers_with(const Finding& finding) const {
+  [[nodiscard]] std::string peers_with(const ReportedFinding& finding) const {
     std::set<int> ids;
-    for (const Finding& other : report_.findings)
+    for (const ReportedFinding& other : report_.findings)
       if (other.kind == finding.kind && other.site == finding.site && other.kernel == finding.kernel)
         ids.insert(other.process);
     std::vector<const Peer*> peers;
@@ -139,7 +150,7 @@ class Page {
     if (items.size() > most) row("", format("and {} more, in the JSON report", items.size() - most));
   }
 
-  void body(const Finding& finding) {
+  void body(const ReportedFinding& finding) {
     const bool diverged = finding.kind == Kind::divergent_barrier && !finding.chain.empty();
     rows(diverged                           ? "split"
          : finding.kind == Kind::lock_order ? "order"
@@ -154,7 +165,8 @@ class Page {
     std::vector<Waiting> waiters = finding.waiters;
     if (diverged)
       std::erase_if(waiters, [&](const Waiting& waiting) {
-        return waiting.at == finding.waiters.front().at || (is_in_chain(waiting.site) && finding.evidence != "board");
+        return waiting.at == finding.waiters.front().at ||
+               (is_in_chain(waiting.site) && finding.evidence != Evidence::board);
       });
     rows("waiting", waiters, most_rows, [&](std::string_view label, const Waiting& waiting) {
       row(label, waiting_text(waiting, finding));
@@ -171,7 +183,8 @@ class Page {
     }
     const auto print_suspect = [&](std::string_view label, const Suspect& suspect) {
       row(label,
-          format("{}: {}", group_text(suspect.who), suspect.state == "not-started" ? "not started" : suspect.state));
+          format("{}: {}", group_text(suspect.who),
+                 suspect.state == BlockState::not_started ? "not started" : name_in(block_state_names, suspect.state)));
     };
     if (finding.chain.empty()) rows("missing", finding.culprits, most_rows, print_suspect);
     if (finding.chain.empty()) rows("suspects", finding.candidates, most_rows, print_suspect);
@@ -183,29 +196,26 @@ class Page {
     });
     row("why", finding.basis);
     row("fix", finding.advice);
-    row("finding", format("{}, {}", name_of(finding.kind), finding.proven ? "proven" : "inferred"));
-    if (finding.action == interrupted)
+    row("finding", format("{}, {}", name_of(finding.kind), name_of(finding.certainty)));
+    if (!finding.would_end.empty() && finding.action == Action::none)
+      row("note", format("it may only be slow, so it is left running; {} would end it", finding.would_end));
+    if (finding.action == Action::interrupted)
       row("note", format("it was ended from outside after at least {}, before warpdog acted{}",
                          duration_text(std::chrono::milliseconds(finding.diagnosed_ms)),
-                         finding.proven ? "" : ", so it may only have been slow"));
+                         finding.is_proven() ? "" : ", so it may only have been slow"));
   }
 
   [[nodiscard]] std::string closing_line() const {
-    const Finding& first = report_.findings.front();
+    const ReportedFinding& first = report_.findings.front();
     std::vector<std::string> parts;
-    if (first.evidence == "dump")
+    if (first.evidence == Evidence::dump)
       parts.push_back("diagnosed from a dump of the " + report_.device);
-    else if (!report_.device.empty() && (first.evidence == "executor" || first.diagnosed_ms == 0))
+    else if (!report_.device.empty() && (first.evidence == Evidence::executor || first.diagnosed_ms == 0))
       parts.push_back("diagnosed on the " + report_.device);
     else if (!report_.device.empty())
       parts.push_back(format("diagnosed in {} on the {}", duration_text(std::chrono::milliseconds(first.diagnosed_ms)),
                              report_.device));
-    if (!first.action.empty())
-      parts.emplace_back(first.action == "aborted"     ? "context aborted"
-                         : first.action == "killed"    ? "process ended"
-                         : first.action == "recovered" ? "waits cancelled"
-                         : first.action == interrupted ? "ended from outside"
-                                                       : "left running");
+    if (first.action) parts.emplace_back(action_text(*first.action));
     if (!report_.id.empty()) parts.push_back(format("report saved (warpdog report {})", report_.id));
     return format("{}", fmt::join(parts, "; "));
   }
@@ -222,18 +232,18 @@ Colour colour_for(int descriptor) {
                                                                                                      : Colour::off;
 }
 
-std::string headline(const Finding& finding) {
-  const char* what = finding.action == interrupted             ? "interrupted stall"
-                     : finding.warning                         ? "warning"
+std::string headline(const ReportedFinding& finding) {
+  const char* what = finding.action == Action::interrupted     ? "interrupted stall"
+                     : finding.is_warning()                    ? "warning"
                      : finding.kind == Kind::divergent_barrier ? "divergent barrier"
-                     : finding.proven                          ? "deadlock"
+                     : finding.is_proven()                     ? "deadlock"
                                                                : "stall";
   const std::string launch =
       finding.grid.x == 0 ? "" : format("<<<{}, {}>>>", extent_text(finding.grid), extent_text(finding.block));
-  return format("{} in {}{}: {}", what, kernel_text(finding), launch, finding.summary);
+  return format("{} in {}{}: {}", what, kernel_text(finding.kernel), launch, finding.summary);
 }
 
-std::string body_text(const Report& report, const Finding& finding) {
+std::string body_text(const Report& report, const ReportedFinding& finding) {
   return Page(report, Colour::off).print_body(finding);
 }
 

@@ -1,6 +1,7 @@
 #pragma once
 
-#include "daemon/report/report.hpp"
+#include "daemon/report/names.hpp"
+#include "daemon/report/wording/phrases.hpp"
 
 namespace warpdog {
 
@@ -13,8 +14,8 @@ Colour colour_for(int descriptor);
 std::string to_text(const Report& report, Colour colour = Colour::off);
 
 // "deadlock in sum<<<16, 128>>>: block 5 returned without ..."
-std::string headline(const Finding& finding);
+std::string headline(const ReportedFinding& finding);
 // What a finding says below its headline.
-std::string body_text(const Report& report, const Finding& finding);
+std::string body_text(const Report& report, const ReportedFinding& finding);
 
 }  // namespace warpdog

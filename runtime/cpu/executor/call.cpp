@@ -30,13 +30,13 @@ void Scheduler::Call::wait_if(bool must_wait) const {
 
 void Scheduler::Call::preempt() const {
   sample();
-  scheduler.line_.send_back(thread);
+  scheduler.run_queue_.send_back(thread);
   scheduler.give_way(0);
 }
 
 void Scheduler::Call::sleep(word ns) const {
   sample();
-  scheduler.line_.send_back(thread);
+  scheduler.run_queue_.send_back(thread);
   scheduler.give_way(ns);
 }
 
@@ -59,10 +59,10 @@ void Scheduler::Call::trap(cudaError_t error) const {
 void Scheduler::Call::before_access() const {
   if (scheduler.inspection_) {
     // Turns are skipped at random, so that every interleaving has its chance to end a loop.
-    for (preempt(); scheduler.coin_.below(2) == 0; scheduler.give_way(0)) scheduler.line_.send_back(thread);
+    for (preempt(); scheduler.coin_.below(2) == 0; scheduler.give_way(0)) scheduler.run_queue_.send_back(thread);
   } else if (std::exchange(thread.is_spinning, false)) {
     sleep(spin_ns);
-  } else if (const auto ns = scheduler.line_.delay_at(thread, ++scheduler.history_.accesses, pc)) {
+  } else if (const auto ns = scheduler.run_queue_.delay_at(thread, ++scheduler.history_.accesses, pc)) {
     scheduler.delayed_until_ = std::max(scheduler.delayed_until_, scheduler.clock_ + *ns);
     scheduler.give_way(*ns);
   } else if (scheduler.allowance_ <= access_ns) {

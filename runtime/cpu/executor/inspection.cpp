@@ -29,19 +29,19 @@ bool Inspection::is_news(word hash) {
 }
 
 void Inspection::sample(const Thread& thread, const void* pc) {
-  Conduct& conduct = conduct_[&thread];
+  ThreadSamples& sampled = by_thread_[&thread];
   ++samples_;
-  ++conduct.samples;
-  if (conduct.lowest_pc == nullptr || pc < conduct.lowest_pc) {
-    conduct.lowest_pc = pc;
-    conduct.trace = take_trace();
+  ++sampled.samples;
+  if (sampled.lowest_pc == nullptr || pc < sampled.lowest_pc) {
+    sampled.lowest_pc = pc;
+    sampled.trace = take_trace();
   }
-  if (is_news(layout::mix(hash_state(pc, thread.stack_top), reinterpret_cast<word>(&thread)))) ++conduct.states;
-  conduct.stale = std::exchange(conduct.epoch, epoch_) == epoch_ ? conduct.stale + 1 : 1;
+  if (is_news(layout::mix(hash_state(pc, thread.stack_top), reinterpret_cast<word>(&thread)))) ++sampled.states;
+  sampled.stale = std::exchange(sampled.epoch, epoch_) == epoch_ ? sampled.stale + 1 : 1;
 }
 
 void Inspection::note_read(const Thread& thread, const Access& access) {
-  std::optional<Poll>& poll = conduct_[&thread].poll;
+  std::optional<Poll>& poll = by_thread_[&thread].poll;
   if (!poll || rank(access) < rank(poll->access)) poll = {access, take_trace()};
   if (rank(access) != rank(poll->access)) return;
   ++poll->repeats;
@@ -69,13 +69,13 @@ void Inspection::settle(const Thread& thread) {
 }
 
 void Inspection::forget(const Block& finished) {
-  for (const Thread& thread : finished.threads) conduct_.erase(&thread);
+  for (const Thread& thread : finished.threads) by_thread_.erase(&thread);
 }
 
-const Conduct& Inspection::conduct_of(const Thread& thread) const {
-  static const Conduct nothing;
-  const auto found = conduct_.find(&thread);
-  return found != conduct_.end() ? found->second : nothing;
+const ThreadSamples& Inspection::samples_of(const Thread& thread) const {
+  static const ThreadSamples nothing;
+  const auto found = by_thread_.find(&thread);
+  return found != by_thread_.end() ? found->second : nothing;
 }
 
 // With more samples than states, a thread has gone round. Where memory changes, some rare timing may still end that,
@@ -84,8 +84,8 @@ bool Inspection::all_are_stale() const {
   constexpr word circling_samples = 4000;
   for (const Block& block : resident_) {
     for (const Thread& thread : block.threads) {
-      const Conduct& conduct = conduct_of(thread);
-      const word stale = conduct.epoch == epoch_ ? conduct.stale : 0, twice_round = 2 * conduct.states + 2;
+      const ThreadSamples& sampled = samples_of(thread);
+      const word stale = sampled.epoch == epoch_ ? sampled.stale : 0, twice_round = 2 * sampled.states + 2;
       if (!block.is_live(thread) || (stale <= 1 && Block::is_waiting(thread))) continue;
       if (stale < (memory_circles_ ? std::max(8 * twice_round, circling_samples / threads_) : twice_round))
         return false;

@@ -22,7 +22,7 @@ struct Poll {
 };
 
 // What a thread has done during the inspection.
-struct Conduct {
+struct ThreadSamples {
   word samples = 0, states = 0;
   word epoch = 0, stale = 0;  // samples since the last news from anybody
   const void* lowest_pc = nullptr;
@@ -44,8 +44,8 @@ class Inspection {
   // Before the write. The next call of `settle` sees whether it has changed anything.
   void note_write(const void* at, std::size_t size);
   void settle(const Thread& thread);
-  void note_barrier(const Thread& thread) { conduct_[&thread].has_met_its_block = true; }
-  void note_watched_wait(const Thread& thread) { conduct_[&thread].is_in_watched_wait = is_spoilt_ = true; }
+  void note_barrier(const Thread& thread) { by_thread_[&thread].has_met_its_block = true; }
+  void note_watched_wait(const Thread& thread) { by_thread_[&thread].is_in_watched_wait = is_spoilt_ = true; }
   // Something has happened that states do not show: the clock was read, or a block has started or ended.
   void note_change() { is_spoilt_ = true; }
   void forget(const Block& finished);
@@ -53,7 +53,7 @@ class Inspection {
   // Nothing while it goes on.
   std::optional<Motion> outcome(word clock);
   [[nodiscard]] bool is_asked_for() const { return is_asked_for_; }
-  [[nodiscard]] const Conduct& conduct_of(const Thread& thread) const;
+  [[nodiscard]] const ThreadSamples& samples_of(const Thread& thread) const;
 
  private:
   struct Write {
@@ -70,7 +70,7 @@ class Inspection {
   bool is_asked_for_, is_spoilt_ = false;
   word threads_ = 0, samples_ = 0, next_check_ = 0;
 
-  std::unordered_map<const Thread*, Conduct> conduct_;
+  std::unordered_map<const Thread*, ThreadSamples> by_thread_;
   std::unordered_set<word> known_;
   word epoch_ = 1;
   bool memory_circles_ = false;  // it has changed in this epoch

@@ -17,6 +17,15 @@ unsigned setting(const char* name, unsigned usual, unsigned most) {
   std::_Exit(125);
 }
 
+detail::patience read_patience() {
+  try {
+    return detail::patience::from_environment();
+  } catch (const std::invalid_argument& failure) {
+    std::fprintf(stderr, "warpdog: %s\n", failure.what());
+    std::_Exit(125);
+  }
+}
+
 Machine read_machine() {
   const char* text = std::getenv(layout::schedule_variable);
   const auto schedule = layout::parse_schedule(text != nullptr && *text != '\0' ? text : "v1");
@@ -27,7 +36,7 @@ Machine read_machine() {
   const auto sms = static_cast<unsigned>(schedule->room != 0 ? schedule->room : schedule->sms);
   return {setting("WARPDOG_CPU_DEVICES", 1, 8),
           sms != 0 ? sms : setting("WARPDOG_CPU_SMS", layout::usual_sms, layout::most_sms),
-          schedule->room != 0 ? 1U : layout::usual_blocks_per_sm, *schedule};
+          schedule->room != 0 ? 1U : layout::usual_blocks_per_sm, *schedule, read_patience()};
 }
 
 }  // namespace

@@ -3,6 +3,7 @@
 
 #include <cstddef>
 
+#include <warpdog/detail/patience.hpp>
 #include <warpdog/layout/schedule.hpp>
 
 namespace warpdog::cpu {
@@ -19,6 +20,7 @@ struct Machine {
   unsigned sms;  // of each device
   unsigned blocks_per_sm;
   layout::schedule schedule;
+  detail::patience patience;
 };
 
 // From the environment. A bad value ends the process with a message.

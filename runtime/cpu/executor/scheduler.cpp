@@ -50,14 +50,14 @@ void Scheduler::start(Grid& grid, unsigned sm) {
   Block& block = resident_.emplace_back(grid, grid.order.next(), sm);
   resident_threads_ += block.threads.size();
   for (Thread& thread : block.threads) {
-    line_.enrol(thread);
+    run_queue_.enrol(thread);
     thread.fiber = {std::allocator_arg, Stacks::Allocator{&stacks_}, [this, &thread](boost::context::fiber&& caller) {
                       thread.fiber = std::move(caller);
                       live(thread);
                       return std::move(thread.fiber);
                     }};
   }
-  line_.collect(block);
+  run_queue_.collect(block);
 }
 
 // Not inlined, so that every frame of the kernel lies below its own.
@@ -85,7 +85,7 @@ void Scheduler::wake_sleepers() {
   for (; !sleepers_.empty() && sleepers_.top().until <= clock_; sleepers_.pop()) {
     Thread* thread = sleepers_.top().thread;
     thread->block->ready.push_back(thread);
-    line_.collect(*thread->block);
+    run_queue_.collect(*thread->block);
   }
 }
 
@@ -95,12 +95,12 @@ void Scheduler::run_for_a_while() {
   for (wake_sleepers(); has_ready() && clock_ < until && fault_ == cudaSuccess && !has_ended_a_grid_ && !outcome_;
        wake_sleepers()) {
     if (clock_ >= next_inspection_ && !inspection_ && clock_ >= delayed_until_) inspect(false);
-    Thread& thread = line_.next(clock_);
+    Thread& thread = run_queue_.next(clock_);
     run(thread);
     if (thread.block->live() == 0)
       retire(*thread.block);
     else
-      line_.collect(*thread.block);
+      run_queue_.collect(*thread.block);
     if (inspection_) outcome_ = inspection_->outcome(clock_);
   }
   if (has_ready() || !sleepers_.empty() || fault_ != cudaSuccess || (resident_.empty() && !inspection_)) return;
@@ -121,7 +121,7 @@ void Scheduler::run(Thread& thread) {
   running_ = &thread;
   threadIdx = thread.coordinates;
   clock_ += switch_ns;
-  allowance_ = inspection_ ? std::min<std::int64_t>(line_.quantum(), 500) : line_.quantum();
+  allowance_ = inspection_ ? std::min<std::int64_t>(run_queue_.quantum(), 500) : run_queue_.quantum();
   boost::context::fiber suspended = std::move(thread.fiber).resume();
   thread.fiber = std::move(suspended);
 }
@@ -131,7 +131,7 @@ void Scheduler::retire(Block& block) {
   resident_threads_ -= block.threads.size();
   has_ended_a_grid_ = ++block.grid.exited == block.grid.block_count();
   in_place_ = nullptr;
-  line_.forget(block);
+  run_queue_.forget(block);
   if (inspection_) inspection_->forget(block);
   resident_.erase(std::ranges::find(resident_, &block, [](const Block& other) { return &other; }));
   admit();

@@ -7,7 +7,7 @@
 #include <queue>
 
 #include "inspection.hpp"
-#include "line.hpp"
+#include "run_queue.hpp"
 #include "stacks.hpp"
 #include "writers.hpp"
 
@@ -30,7 +30,7 @@ class Scheduler {
   void note_copy(const void* to, std::size_t size);
   // Returns early when a grid ends, a thread traps or an inspection has an outcome.
   void run_for_a_while();
-  [[nodiscard]] bool has_ready() const { return !line_.empty(); }
+  [[nodiscard]] bool has_ready() const { return !run_queue_.empty(); }
   [[nodiscard]] bool has_sleepers() const { return !sleepers_.empty(); }
   // When no thread is ready: the logical time until one wakes, which is skipped. Nothing if none will.
   std::optional<word> skip_to_next_wake();
@@ -115,7 +115,7 @@ class Scheduler {
   std::list<Grid*> pending_;
   std::list<Block> resident_;
   word resident_threads_ = 0;
-  Line line_{machine().schedule};
+  RunQueue run_queue_{machine().schedule};
   std::priority_queue<Sleeper> sleepers_;
   word sleeps_ = 0;
   Block* in_place_ = nullptr;  // whose shared memory is in the variables

@@ -57,7 +57,7 @@ cudaError_t Streams::submit(cudaStream_t stream, Work work) {
     return cudaSuccess;
   }
   if (const Grid* grid = std::get_if<Grid>(&work))
-    witness_.note_launch(*grid, !running_.empty() && (runs_by_itself_ || !waiters_.empty()));
+    log_writer_.note_launch(*grid, !running_.empty() && (runs_by_itself_ || !waiters_.empty()));
   const bool was_idle = std::ranges::all_of(streams_, [](const CUstream_st& each) { return each.jobs.empty(); });
   stream->jobs.push_back({std::move(work), submissions_++});
   last_call_ = Clock::now();
@@ -106,7 +106,7 @@ bool Streams::try_job(Job& job) {
   if (!std::exchange(job.begun, true)) {
     scheduler_.add(*grid);
     running_.push_back(grid);
-    witness_.note_together(running_);
+    log_writer_.note_together(running_);
   }
   return grid->exited == grid->block_count() && std::erase(running_, grid) != 0;
 }
@@ -189,7 +189,7 @@ void Streams::run() {
     advance();
     fault_ = scheduler_.fault();
     release_waiters();
-    if (fault_ == cudaSuccess && witness_.attend(scheduler_, running_, blocked())) fault_ = cudaErrorLaunchFailure;
+    if (fault_ == cudaSuccess && log_writer_.attend(scheduler_, running_, blocked())) fault_ = cudaErrorLaunchFailure;
     release_waiters();
     if (!running_.empty() && !scheduler_.has_ready()) idle(guard);
   }

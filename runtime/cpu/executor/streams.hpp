@@ -11,7 +11,7 @@
 #include <mutex>
 #include <variant>
 
-#include "witness.hpp"
+#include "log_writer.hpp"
 
 namespace warpdog::cpu {
 
@@ -87,7 +87,7 @@ class Streams {
   [[nodiscard]] bool has_work_before(const CUstream_st& stream, std::uint64_t order) const;
 
   Scheduler scheduler_;
-  Witness witness_;
+  LogWriter log_writer_;
 
   std::mutex lock_;
   std::condition_variable wanted_, released_;

@@ -97,13 +97,13 @@ class block {
   // registers.
   __device__ __forceinline__ void jitter() const {
     if (!detail::watching || __builtin_expect(watch_.jitter == 0, 1)) return;
-    const unsigned luck = (detail::cycles() ^ detail::anew(watch_.jitter)) * 0x9E3779B1U >> 26;
+    const unsigned luck = (detail::cycles() ^ detail::opaque(watch_.jitter)) * 0x9E3779B1U >> 26;
     if (luck < 12) __nanosleep(1U << 19 >> luck);
   }
 
   __device__ void beat(unsigned step) const {
     detail::store_to_board(
-        &detail::anew(watch_.board)->beats[layout::beat::slot(detail::anew(watch_.index), detail::own_block())],
+        &detail::opaque(watch_.board)->beats[layout::beat::slot(detail::opaque(watch_.index), detail::own_block())],
         layout::beat::tick::put(last_beat_) | layout::beat::step::put(step));
   }
 

@@ -33,7 +33,7 @@ class __attribute__((visibility("hidden"))) implicit_watches {
       const std::size_t first = std::exchange(device.bound, variables_.size());
       if (!device.owned) device.owned.emplace(0U);
       const watch handle = device.owned->get();
-      const auto home = station::of_current_device();
+      const auto home = device_board::of_current_device();
       const device_scope scope(home->device());
       for (std::size_t i = first; i < variables_.size(); ++i)
         must(cudaMemcpyToSymbolAsync(static_cast<const void*>(variables_[i]), &handle, sizeof handle, 0,

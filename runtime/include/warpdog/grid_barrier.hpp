@@ -2,9 +2,9 @@
 
 #include <type_traits>
 
+#include <warpdog/detail/arrival_counter.hpp>
 #include <warpdog/detail/fold.hpp>
 #include <warpdog/detail/primitive.hpp>
-#include <warpdog/detail/tally.hpp>
 
 namespace warpdog {
 
@@ -139,7 +139,7 @@ class grid_barrier {
         members_(members),
         rank_(rank),
         capacity_(shared.parameter),
-        first_round_(detail::tally::first_round(shared.words)) {}
+        first_round_(detail::arrival_counter::first_round(shared.words)) {}
 
   __device__ static unsigned rank_in(blocks members) {
     const unsigned distance = block::index() - members.first;
@@ -150,7 +150,9 @@ class grid_barrier {
   [[nodiscard]] __device__ layout::word* arrival(unsigned rank) const {
     return core_.words() + layout::barrier::arrivals + rank;
   }
-  [[nodiscard]] __device__ detail::tally tally() const { return {core_.words(), rank_, members_.count, capacity_}; }
+  [[nodiscard]] __device__ detail::arrival_counter counter() const {
+    return {core_.words(), rank_, members_.count, capacity_};
+  }
 
   template <class T>
   [[nodiscard]] __device__ T* slots(unsigned first) const {
@@ -192,9 +194,9 @@ class grid_barrier {
     const bool drops = how == arriving::to_drop;
     if (nth_ == 1) {
       if (rank_ < capacity_) detail::store(arrival(rank_), 0);
-      tally().rejoin(round());
+      counter().rejoin(round());
       if (detail::watching && rank_ == 0 && type_ == layout::kind::grid_barrier && how == arriving::to_wait)
-        detail::note_gathering(core_.watched_by(), members_.count, where);
+        detail::note_barrier_use(core_.watched_by(), members_.count, where);
     }
     // Reductions rely on the note of a drop. Any other is for the watchdog, and can hide behind the wait.
     if (drops) {
@@ -208,7 +210,7 @@ class grid_barrier {
       detail::store(core_.words() + state::unattended,
                     note::round::put(round()) | note::is_set::one | note::launch::put(detail::grid_id()));
     }
-    tally().arrive(round(), drops);
+    counter().arrive(round(), drops);
     if (detail::watching && !drops) note_arrival(false);
     core_.self().progress(nth_);
   }
@@ -217,10 +219,10 @@ class grid_barrier {
   __device__ __forceinline__ unsigned signal_to_wait(site where) {
     if (__builtin_expect(quick_weight_ == 0, 0)) {
       signal(arriving::to_wait, where);
-      quick_weight_ = tally().quick_weight();
+      quick_weight_ = counter().quick_weight();
       return detail::cycles();
     }
-    const unsigned first_poll = tally().arrive_quickly(quick_weight_);
+    const unsigned first_poll = counter().arrive_quickly(quick_weight_);
     if (detail::watching) note_arrival(false);
     core_.self().progress(nth_);
     return first_poll;
@@ -229,7 +231,7 @@ class grid_barrier {
   // False at once if the polled word shows a drop.
   [[nodiscard]] __device__ __forceinline__ bool ends_soon(unsigned first_poll) const {
     const auto has_ended = [&](layout::word seen) { return layout::barrier::round::get(seen) != round(); };
-    const unsigned polled = tally().polled();
+    const unsigned polled = counter().polled();
     detail::linger(first_poll);
     return core_.comes_soon(has_ended, layout::barrier::gone::mask, polled);
   }
@@ -241,7 +243,7 @@ class grid_barrier {
     what.count = members_.count;
     what.stride = members_.stride;
     return core_.wait_for_word(
-        what, [&](layout::word seen) { return tally().has_ended(round(), seen); }, tally().polled());
+        what, [&](layout::word seen) { return counter().has_ended(round(), seen); }, counter().polled());
   }
 
   detail::primitive core_;

@@ -1,7 +1,7 @@
 // A launch that tells the watchdog the kernel's name and occupancy, and can refuse a grid that does not fit.
 #pragma once
 
-#include <warpdog/detail/station.hpp>
+#include <warpdog/detail/device_board.hpp>
 #include <warpdog/handles.hpp>
 
 namespace warpdog {
@@ -91,9 +91,9 @@ void launch(void (*kernel)(Parameters...), const launch_config& config, Argument
   detail::implicit_watches::instance().bind();
 #endif
   unsigned note = 0;
-  if (const auto station = detail::station::of_current_device(false); station && room.blocks_per_sm != 0)
-    note = station->note_kernel(detail::kernel_name(reinterpret_cast<const void*>(kernel)), room.blocks_per_sm,
-                                room.limited_by);
+  if (const auto board = detail::device_board::of_current_device(false); board && room.blocks_per_sm != 0)
+    note = board->note_kernel(detail::kernel_name(reinterpret_cast<const void*>(kernel)), room.blocks_per_sm,
+                              room.limited_by);
   const cudaLaunchConfig_t cuda{config.grid, config.block, config.shared_bytes, config.stream, nullptr, 0};
   const auto start = [&](Parameters... converted) {
     return cudaLaunchKernelEx(&cuda, kernel, detail::with_kernel(converted, note)...);

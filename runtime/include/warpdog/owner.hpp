@@ -4,7 +4,7 @@
 
 #include <string_view>
 
-#include <warpdog/detail/station.hpp>
+#include <warpdog/detail/device_board.hpp>
 #include <warpdog/handles.hpp>
 
 namespace warpdog {
@@ -26,34 +26,33 @@ class owned {
   owned& operator=(owned&&) = delete;
 
   ~owned() {
-    if (station_) station_->remove(index_);
+    if (board_) board_->remove(index_);
   }
 
   // Makes it as new, in stream order. No kernel may be using it at that point.
-  void reset(cudaStream_t stream = nullptr) { station_->reset(index_, stream); }
+  void reset(cudaStream_t stream = nullptr) { board_->reset(index_, stream); }
 
  protected:
   owned(layout::kind type, std::string_view name, array_of array, unsigned stride, unsigned parameter = 0,
         bool closed = false)
-      : station_(station::of_current_device()), stride_(stride), parameter_(parameter) {
+      : board_(device_board::of_current_device()), stride_(stride), parameter_(parameter) {
     if (array.count == 0) throw error("an array of primitives cannot be empty");
     layout::object entry{0, type, array.count, stride, parameter, closed, 0, 0, {}};
     layout::write_text(entry.name, name);
-    index_ = station_->add(entry);
+    index_ = board_->add(entry);
   }
 
   [[nodiscard]] watch as_watch() const {
-    return {station_->words(index_), station_->words(0), station_->device_board(), index_, parameter_, 0,
-            station_->jitter()};
+    return {board_->words(index_), board_->words(0), board_->mapped(), index_, parameter_, 0, board_->jitter()};
   }
 
   template <class Primitive>
   [[nodiscard]] ref<Primitive> as_ref() const {
-    return {station_->words(index_), stride_, parameter_};
+    return {board_->words(index_), stride_, parameter_};
   }
 
  private:
-  std::shared_ptr<station> station_;
+  std::shared_ptr<device_board> board_;
   unsigned index_;
   unsigned stride_;
   unsigned parameter_;

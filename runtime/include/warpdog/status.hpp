@@ -1,6 +1,6 @@
 #pragma once
 
-#include <warpdog/detail/station.hpp>
+#include <warpdog/detail/device_board.hpp>
 
 namespace warpdog {
 
@@ -8,13 +8,13 @@ namespace warpdog {
 // reports as a success, and error if CUDA reports a failure.
 inline void synchronize(cudaStream_t stream = nullptr) {
   detail::must(cudaStreamSynchronize(stream), "finish the kernel");
-  const auto station = detail::station::of_current_device(false);
-  if (station && station->board().verdict[0] != '\0') throw stall_error(layout::read_text(station->board().verdict));
+  const auto board = detail::device_board::of_current_device(false);
+  if (board && board->contents().verdict[0] != '\0') throw stall_error(layout::read_text(board->contents().verdict));
 }
 
 // After a stall_error: waits for the current device, and makes all its watches and primitives as new.
 inline void reset() {
-  if (const auto station = detail::station::of_current_device(false)) station->reset_all();
+  if (const auto board = detail::device_board::of_current_device(false)) board->reset_all();
 }
 
 }  // namespace warpdog

@@ -66,7 +66,7 @@ class turnstile {
     // One at a time, the last member knows that it is the last.
     const bool is_last = order_.width == 1 && member_ + 1 == order_.members;
     const layout::word amount = is_last ? one + next_lap : one;
-    layout::word before = state::lap::put(lap_) | state::passed::put(detail::anew(member_));
+    layout::word before = state::lap::put(lap_) | state::passed::put(detail::opaque(member_));
     // A store is quicker, but could wipe out the poison of a recovery.
     if (order_.width == 1 && lap_ != unknown && !core_.may_be_cancelled()) {
       detail::store_release(core_.words(), before + amount);
@@ -76,15 +76,15 @@ class turnstile {
     }
     const layout::word who = core_.actor();
     sit(member_, who, state::stage::left, state::lap::get(before));
-    core_.record(2 * detail::anew(member_) + 1, layout::history::event::released, member_, who, where);
+    core_.record(2 * detail::opaque(member_) + 1, layout::history::event::released, member_, who, where);
   }
   __device__ __forceinline__ void sit(unsigned member, layout::word who, layout::turnstile::stage stage,
                                       unsigned lap = 0) {
     if (!detail::watching) return;
     namespace seat = layout::turnstile::seat;
-    member = detail::anew(member);
+    member = detail::opaque(member);
     layout::word* entry =
-        detail::anew(core_.words()) + layout::table + layout::word{member % layout::turnstile::seats} * 2;
+        detail::opaque(core_.words()) + layout::table + layout::word{member % layout::turnstile::seats} * 2;
     detail::store(entry, who,
                   seat::member::put(member) | seat::lap::put(lap) | seat::stage::put(static_cast<layout::word>(stage)));
     core_.signalled();
@@ -121,7 +121,7 @@ class turnstile {
       passed = core_.queue_up(what, order_.width == 1 && order_.members > 2, count_ahead, is_due, [&] {
         const layout::word who = core_.actor();
         sit(member, who, state::stage::holding);
-        core_.record(2 * detail::anew(member), layout::history::event::acquired, detail::anew(member), who, where);
+        core_.record(2 * detail::opaque(member), layout::history::event::acquired, detail::opaque(member), who, where);
       });
     }
     holding_ = core_.leave(passed, where);

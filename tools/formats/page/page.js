@@ -190,7 +190,8 @@ function article(finding) {
   return html("article", {},
     html("p", {class: "kind"}, `${finding.kind} \u00b7 ${finding.certainty} \u00b7 ${finding.severity}`), html("h1", {}, finding.headline),
     facts([["in", report.processes.length > 1 && report.processes.filter((peer) => sharing.has(peer.process)).map(peerText).join(", ")],
-           ["where", siteText(finding.site)], ["why", finding.basis], ["fix", finding.advice]]),
+           ["where", siteText(finding.site)], ["why", finding.basis], ["fix", finding.advice],
+           ["note", finding.action === "none" && finding.would_end && `it may only be slow, so it is left running; ${finding.would_end} would end it`]]),
     html("div", {class: "panels"}, gridMap(finding), waitGraph(finding), source(finding), timeline(finding)));
 }
 

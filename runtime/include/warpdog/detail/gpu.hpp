@@ -159,7 +159,7 @@ __device__ __forceinline__ unsigned dynamic_shared_bytes() {
 // Returns its argument, but the compiler cannot tell. What is computed from the result stays in the seldom-run code
 // that needs it, and is not hoisted out of the user's loops to hold a register all through them.
 template <class T>
-__device__ __forceinline__ T anew(T value) {
+__device__ __forceinline__ T opaque(T value) {
   if constexpr (sizeof(T) == 8)
     asm volatile("" : "+l"(value));
   else
@@ -167,13 +167,13 @@ __device__ __forceinline__ T anew(T value) {
   return value;
 }
 
-__device__ __forceinline__ uint3 thread_anew() {
+__device__ __forceinline__ uint3 opaque_thread() {
   uint3 at;
   asm volatile("mov.u32 %0, %%tid.x; mov.u32 %1, %%tid.y; mov.u32 %2, %%tid.z;" : "=r"(at.x), "=r"(at.y), "=r"(at.z));
   return at;
 }
 
-__device__ __forceinline__ uint3 block_anew() {
+__device__ __forceinline__ uint3 opaque_block() {
   uint3 at;
   asm volatile("mov.u32 %0, %%ctaid.x; mov.u32 %1, %%ctaid.y; mov.u32 %2, %%ctaid.z;"
                : "=r"(at.x), "=r"(at.y), "=r"(at.z));

@@ -18,9 +18,9 @@ __device__ __forceinline__ void copy_text(char* to, unsigned size, const char* f
 // The first thread to get here leaves word for the host, and the others wait for its trap.
 [[noreturn]] __device__ __forceinline__ void fail(const watch& in, layout::misuse what, site where) {
   if (in.board != nullptr) {
-    while (replace(anew(in.hub) + layout::hub::misused, 0, 1) != 0) __nanosleep(1'000'000);
-    layout::string& entry = anew(in.board)->misuse;
-    copy_text(entry.text, sizeof entry.text, anew(where.file));
+    while (replace(opaque(in.hub) + layout::hub::misused, 0, 1) != 0) __nanosleep(1'000'000);
+    layout::string& entry = opaque(in.board)->misuse;
+    copy_text(entry.text, sizeof entry.text, opaque(where.file));
     namespace note = layout::misuse_note;
     store_to_board(&entry.key, note::what::put(static_cast<word>(what)) | note::line::put(where.line) |
                                    note::block::put(own_block()));

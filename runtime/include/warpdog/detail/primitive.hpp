@@ -2,7 +2,7 @@
 #pragma once
 
 #include <warpdog/block.hpp>
-#include <warpdog/detail/habits.hpp>
+#include <warpdog/detail/sync_usage.hpp>
 
 namespace warpdog::detail {
 
@@ -102,7 +102,7 @@ class primitive {
   __device__ __forceinline__ bool wait_for_word(const need& what, Ready&& ready, unsigned offset = 0) {
     word seen = 0;
     const bool ended = wait(what, [&] {
-      seen = load_acquire(words_ + anew(offset));
+      seen = load_acquire(words_ + opaque(offset));
       return (seen & layout::poison) != 0 || ready(seen);
     });
     if (!ended) set_bits(words_, layout::poison);
@@ -151,8 +151,8 @@ class primitive {
     namespace history = layout::history;
     static_assert(history::where == history::who + 1 && history::when == history::what + 1);
     const word when = now();
-    word* entry = anew(words_) + history::start + word{slot % history::length} * history::entry_words;
-    store(entry + history::who, who, place_of({anew(where.file), where.line}));
+    word* entry = opaque(words_) + history::start + word{slot % history::length} * history::entry_words;
+    store(entry + history::who, who, place_of({opaque(where.file), where.line}));
     store(entry + history::what, history::type::put(static_cast<word>(type)) | history::number::put(number), when);
     self_.progress(number, when);
     signalled();

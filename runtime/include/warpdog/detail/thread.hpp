@@ -33,13 +33,13 @@ __device__ __forceinline__ unsigned warp() { return thread_index() / warp_size; 
 __device__ __forceinline__ unsigned warp_count() { return (thread_count() + warp_size - 1) / warp_size; }
 __device__ __forceinline__ unsigned lowest(unsigned bits) { return static_cast<unsigned>(__ffs(bits) - 1); }
 
-// thread_index() and block_index() for seldom-run code; see `anew`.
+// thread_index() and block_index() for seldom-run code; see `opaque`.
 __device__ __forceinline__ unsigned own_thread() {
-  const uint3 at = thread_anew();
+  const uint3 at = opaque_thread();
   return at.x + blockDim.x * (at.y + blockDim.y * at.z);
 }
 __device__ __forceinline__ unsigned own_block() {
-  const uint3 at = block_anew();
+  const uint3 at = opaque_block();
   return at.x + gridDim.x * (at.y + gridDim.y * at.z);
 }
 

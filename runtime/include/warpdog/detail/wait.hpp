@@ -21,7 +21,7 @@ struct need {
 
 __device__ __forceinline__ word actor_of(const watch& in, unsigned thread_field) {
   namespace actor = layout::actor;
-  return actor::launch::put(grid_id()) | actor::watch::put(anew(in.index)) | actor::block::put(own_block()) |
+  return actor::launch::put(grid_id()) | actor::watch::put(opaque(in.index)) | actor::block::put(own_block()) |
          actor::thread::put(thread_field);
 }
 
@@ -30,12 +30,12 @@ __device__ __forceinline__ void publish_string(const watch& in, const char* text
   const word key = key_of(text);
 #pragma unroll 1
   for (unsigned slot = 0; slot < layout::max_strings; ++slot) {
-    word* claim = anew(in.hub) + layout::hub::string_keys + slot;
+    word* claim = opaque(in.hub) + layout::hub::string_keys + slot;
     word found = load(claim);
     if (found == 0) found = replace(claim, 0, key);
     if (found == key) return;
     if (found != 0) continue;
-    layout::string& entry = anew(in.board)->strings[slot];
+    layout::string& entry = opaque(in.board)->strings[slot];
     copy_text(entry.text, sizeof entry.text, text);
     store_to_board(&entry.key, key);
     return;
@@ -51,20 +51,20 @@ __device__ __forceinline__ void answer_call(const watch& in, const need& what, b
   namespace reply = layout::reply;
   // The watchdog takes an answer to mean that every signal that this thread sent before it is visible.
   __threadfence();
-  const auto where = [&] { return place_of({anew(what.where.file), what.where.line}); };
-  const auto peers = [&] { return reply::first::put(anew(what.first)) | reply::count::put(anew(what.count)); };
-  word likeness = anew(layout::mix(word{since} << 32 | call, where()));
-  likeness = anew(layout::mix(likeness, reinterpret_cast<word>(anew(what.object))));
-  likeness = anew(layout::mix(likeness, anew(what.wanted)));
+  const auto where = [&] { return place_of({opaque(what.where.file), what.where.line}); };
+  const auto peers = [&] { return reply::first::put(opaque(what.first)) | reply::count::put(opaque(what.count)); };
+  word likeness = opaque(layout::mix(word{since} << 32 | call, where()));
+  likeness = opaque(layout::mix(likeness, reinterpret_cast<word>(opaque(what.object))));
+  likeness = opaque(layout::mix(likeness, opaque(what.wanted)));
   const unsigned lanes = __match_any_sync(__activemask(), likeness ^ peers());
   if (own_thread() % warp_size != lowest(lanes)) return;
 
-  const auto position = static_cast<unsigned>(add(anew(in.hub) + layout::hub::answers_begun, 1));
-  word* next = &anew(in.board)->answers[position % layout::max_answers].call;
+  const auto position = static_cast<unsigned>(add(opaque(in.hub) + layout::hub::answers_begun, 1));
+  word* next = &opaque(in.board)->answers[position % layout::max_answers].call;
   word checksum = 0;
   const auto put = [&](word value) {
     store_to_board(next++, value);
-    checksum = anew(layout::mix(checksum, value));
+    checksum = opaque(layout::mix(checksum, value));
   };
   put(call);
   put(actor_of(in, what.whole_block ? layout::actor::whole_block : own_thread() / warp_size * warp_size + 1));
@@ -72,18 +72,18 @@ __device__ __forceinline__ void answer_call(const watch& in, const need& what, b
   put(reply::lanes::put(lanes) | reply::sm::put(sm_id()) | reply::type::put(static_cast<word>(what.type)) |
       reply::recoverable::put(recoverable));
   put(since);
-  put(reinterpret_cast<word>(anew(what.object)));
-  put(key_of(anew(what.name)));
-  put(anew(what.wanted));
+  put(reinterpret_cast<word>(opaque(what.object)));
+  put(key_of(opaque(what.name)));
+  put(opaque(what.wanted));
   put(peers());
-  put(reply::stride::put(anew(what.stride)) | reply::shared_bytes::put(anew(dynamic_shared_bytes())) |
-      reply::kernel::put(anew(in.kernel)));
-  put(pack({anew(gridDim.x), anew(gridDim.y), anew(gridDim.z)}));
-  put(pack({anew(blockDim.x), anew(blockDim.y), anew(blockDim.z)}));
+  put(reply::stride::put(opaque(what.stride)) | reply::shared_bytes::put(opaque(dynamic_shared_bytes())) |
+      reply::kernel::put(opaque(in.kernel)));
+  put(pack({opaque(gridDim.x), opaque(gridDim.y), opaque(gridDim.z)}));
+  put(pack({opaque(blockDim.x), opaque(blockDim.y), opaque(blockDim.z)}));
   store_to_board(next, checksum);
 
-  publish_string(in, anew(what.where.file));
-  if (what.name != nullptr) publish_string(in, anew(what.name));
+  publish_string(in, opaque(what.where.file));
+  if (what.name != nullptr) publish_string(in, opaque(what.name));
 }
 
 // Polls `ready` until it holds. Returns false if the watchdog has poisoned the watch instead. `what` is read anew
@@ -101,14 +101,14 @@ __device__ __forceinline__ bool poll(const watch& in, const need& what, bool rec
     relax(polls);
     if (__builtin_expect(polls % polls_per_look != 0, 1)) continue;
     const bool goes_on = unobserved([&] {
-      if ((load(anew(in.ledger)) & layout::poison) != 0) return false;
+      if ((load(opaque(in.ledger)) & layout::poison) != 0) return false;
       const unsigned moment = layout::moment::get(now());
       if (polls == polls_per_look && call == 0) since = moment;
       if (moment - since < long_wait_moments) return true;
       // A call is answered one look after it was seen, so `ready` has been false since the call was made.
       if (answer_due) answer_call(in, what, recoverable, call, since);
-      visit_board(anew(in.hub), anew(in.board));
-      const auto latest = static_cast<unsigned>(load_acquire(anew(in.hub) + layout::hub::call));
+      visit_board(opaque(in.hub), opaque(in.board));
+      const auto latest = static_cast<unsigned>(load_acquire(opaque(in.hub) + layout::hub::call));
       answer_due = latest != call;
       call = latest;
       return true;
@@ -116,7 +116,7 @@ __device__ __forceinline__ bool poll(const watch& in, const need& what, bool rec
     if (!goes_on) return false;
   }
   return unobserved([&] {
-    if (__builtin_expect(call != 0, 0)) store_to_board(&anew(in.board)->wait_ended, now());
+    if (__builtin_expect(call != 0, 0)) store_to_board(&opaque(in.board)->wait_ended, now());
     return true;
   });
 }

@@ -2,7 +2,7 @@
 //
 //   written by the program     magic, version, machine, objects, kernels
 //   written by the watchdog    command, copies, marks, verdict
-//   written by any block       beats, misuse, nestings, gatherings
+//   written by any block       beats, misuse, nestings, barrier_uses
 //   written by long waiters    answers, runs, strings, wait_ended
 //   written by the courier     pulse, answers_begun, done, run_count
 //
@@ -10,7 +10,19 @@
 //
 // Over PCIe only aligned loads and stores are atomic, so nobody does a read-modify-write here. Zero means free.
 // The watchdog cannot read device memory. It gives one command at a time, and one long waiter at a time, the courier,
-// carries it out between two polls.
+// carries it out between two polls, and then writes it to `done`. These are the commands, as the watchdog gives them:
+//
+//                  +---------------------------------------------------------+
+//                  v                                                         |
+//   start ---> roll_call --(done, and the answers have stopped)--> a view    |
+//                ^   ^                                             |  |  |   |
+//                |   +---(done)--- copy <---(somebody waits)-------+  |  +---+ (nobody waits)
+//                |                                                    |
+//                +---(done, or no pulse for 1 s)--- mark <------------+ (waits are to be cancelled or let through)
+//
+//   any state ---> trap, which is never done: the courier ends the context
+//
+// Nothing is carried out while nobody waits long. `pulse` stands still then, and the last command stays on the board.
 #pragma once
 
 #include <cstddef>
@@ -29,7 +41,7 @@ constexpr std::uint32_t max_items = 1024;
 constexpr std::uint32_t max_answers = 16384;
 constexpr std::uint32_t max_runs = 32768;
 constexpr std::uint32_t max_nestings = 1024;
-constexpr std::uint32_t max_gatherings = 128;
+constexpr std::uint32_t max_barrier_uses = 128;
 constexpr std::uint32_t beat_slots = 8192;
 
 struct machine {
@@ -204,7 +216,7 @@ struct nesting {
 };
 
 // So many blocks are members of a barrier. The other words are as in an answer.
-struct gathering {
+struct barrier_use {
   word members, where, grid, block, extras;
 };
 
@@ -243,7 +255,7 @@ struct board {
   string strings[max_strings];
   answer answers[max_answers];  // a ring
   nesting nestings[max_nestings];
-  gathering gatherings[max_gatherings];
+  barrier_use barrier_uses[max_barrier_uses];
 };
 
 static_assert(sizeof(machine) == 128 && sizeof(object) == 128 && sizeof(kernel) == 1024 && sizeof(answer) == 104);

@@ -2,7 +2,7 @@
 // warpdog's primitives. It is handed over like a board, with its own magic number in the hello.
 //
 //   written by the watchdog    asked, taken, trap
-//   written by the executor    all else; `picture` only while `drawn` equals `taken`; with no watchdog, `taken` too
+//   written by the executor    all else; `dump` only while `dumped` equals `taken`; with no watchdog, `taken` too
 #pragma once
 
 #include <warpdog/layout/board.hpp>
@@ -45,7 +45,7 @@ struct polled_word {
   std::uint32_t block, thread, place;
 };
 
-enum class doing : std::uint32_t {
+enum class activity : std::uint32_t {
   computing,
   polling,
   locking,
@@ -65,7 +65,7 @@ using allocation = field<40, 16>;
 struct group {
   word address;
   std::uint32_t launch, block, sm, warp, lanes;
-  doing what;
+  activity what;
   std::uint32_t place, polled;
   std::uint32_t seen, wanted, knows_wanted, offered;  // `offered` is what a lock's taker would write
 };
@@ -76,7 +76,7 @@ enum class motion : std::uint32_t {
   frozen,    // every thread waits at a barrier or repeats itself exactly, and memory does not change
 };
 
-struct picture {
+struct state_dump {
   motion moves;
   std::uint32_t is_sealed;  // the host cannot change that either
   std::uint32_t is_whole;
@@ -108,9 +108,9 @@ struct log {
   word stalled_since;            // the last progress, if threads have gone on polling or circling since; otherwise zero
   launch running[max_launches];  // without ranges; ends at an id of zero
 
-  word asked, drawn, taken;  // pictures; one that is not asked for is of a hang
+  word asked, dumped, taken;  // state dumps; one that is not asked for is of a hang
   word trap;
-  executor::picture picture;
+  state_dump dump;
 };
 
 static_assert(sizeof(log) == 9'273'648, "a new layout needs a new log_version");

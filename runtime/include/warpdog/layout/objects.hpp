@@ -30,11 +30,11 @@ constexpr std::uint32_t call = 0;  // mirrors the last roll call, so that only t
 constexpr std::uint32_t next_visit = 1, courier_lock = 2, answers_begun = 3;
 constexpr std::uint32_t command = 4, done = 5, item = 6, run_count = 7;
 constexpr std::uint32_t source = 8, size = 9, unclaimed = 10, unfinished = 11;  // of the item that is being copied
-constexpr std::uint32_t misused = 12, nestings = 13, gatherings = 14;
+constexpr std::uint32_t misused = 12, nestings = 13, barrier_uses = 14;
 constexpr std::uint32_t dismissed = 16, max_dismissed = 64;  // keys of divergent barriers that may go on
 constexpr std::uint32_t string_keys = dismissed + max_dismissed;
-constexpr std::uint32_t habit_keys = string_keys + max_strings, max_habit_keys = 4096;
-constexpr std::uint32_t words = habit_keys + max_habit_keys;
+constexpr std::uint32_t usage_keys = string_keys + max_strings, max_usage_keys = 4096;
+constexpr std::uint32_t words = usage_keys + max_usage_keys;
 }  // namespace hub
 
 // A watch has one word for each block. Every update is an addition that nobody waits for, and nothing is ever reset:

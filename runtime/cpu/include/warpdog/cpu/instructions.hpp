@@ -45,11 +45,11 @@ T* for_one_lane(T* address) {
 }
 
 template <class T>
-T anew(T value) {
+T opaque(T value) {
   return value;
 }
-inline uint3 thread_anew() { return threadIdx; }
-inline uint3 block_anew() { return blockIdx; }
+inline uint3 opaque_thread() { return threadIdx; }
+inline uint3 opaque_block() { return blockIdx; }
 
 word now();
 inline unsigned cycles() { return static_cast<unsigned>(now()); }

@@ -1,0 +1,44 @@
+#include "daemon/diagnosis/wait_graph.hpp"
+
+#include "daemon/diagnosis/absent_blocks.hpp"
+#include "daemon/diagnosis/join.hpp"
+#include "daemon/diagnosis/rules/rules.hpp"
+
+namespace warpdog {
+namespace {
+
+void add_sampled_waits(WaitGraph& graph, std::size_t index, std::size_t first_of_view) {
+  const Launch& launch = graph.launches[index];
+  if (!launch.sample || !launch.sample->has_activities || launch.sample->blocks.empty()) return;
+  const rules::SampledLaunch sampled{launch, *launch.sample, index, first_of_view};
+  if (is_progressing(graph, index)) return graph.waits.push_back(rules::one_loop(sampled));
+  std::ranges::move(rules::waits_between_blocks(sampled), std::back_inserter(graph.waits));
+  std::ranges::move(rules::waits_within_blocks(sampled), std::back_inserter(graph.waits));
+}
+
+}  // namespace
+
+WaitGraph graph_of(Snapshot snapshot) {
+  WaitGraph graph{.views = std::move(snapshot.views), .host_threads = std::move(snapshot.host_threads)};
+  std::vector<std::size_t> first_launches;
+  std::vector<bool> has_crashed;
+  for (std::size_t index = 0; index < graph.views.size(); ++index) {
+    DeviceView& view = graph.views[index];
+    has_crashed.push_back(
+        std::ranges::any_of(view.launches, [](const Launch& each) { return each.crash.has_value(); }));
+    if (view.evidence == Evidence::dump && !has_crashed.back()) infer_absent_blocks(view);
+    const std::size_t first = first_launches.emplace_back(graph.launches.size());
+    for (Launch& launch : std::exchange(view.launches, {})) graph.add(std::move(launch), index);
+    rules::add_board_waits(std::exchange(view.waits, {}), first, graph);
+    if (!view.usage) continue;
+    for (Nesting& nesting : view.usage->nestings) nesting.launch += first;
+    for (BarrierUse& use : view.usage->barriers) use.launch += first;
+  }
+  // A crash stops every kernel of the device wherever it was.
+  for (std::size_t launch = 0; launch < graph.launches.size(); ++launch)
+    if (const std::size_t view = graph.view_indices[launch]; !has_crashed[view])
+      add_sampled_waits(graph, launch, first_launches[view]);
+  return graph;
+}
+
+}  // namespace warpdog

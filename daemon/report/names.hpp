@@ -1,0 +1,40 @@
+// What a report's enums are called in JSON. Stored reports have these names, so they never change.
+#pragma once
+
+#include "daemon/report/report.hpp"
+
+namespace warpdog {
+
+constexpr std::string_view unknown_kernel = "unknown";
+
+constexpr auto certainty_names =
+    std::to_array<Named<Certainty>>({{Certainty::proven, "proven"}, {Certainty::inferred, "inferred"}});
+
+constexpr auto severity_names =
+    std::to_array<Named<Severity>>({{Severity::warning, "warning"}, {Severity::error, "error"}});
+
+constexpr auto action_names = std::to_array<Named<Action>>({{Action::aborted, "aborted"},
+                                                            {Action::killed, "killed"},
+                                                            {Action::recovered, "recovered"},
+                                                            {Action::none, "none"},
+                                                            {Action::interrupted, "interrupted"}});
+
+constexpr auto evidence_names = std::to_array<Named<Evidence>>({{Evidence::board, "board"},
+                                                                {Evidence::launch_log, "launch-log"},
+                                                                {Evidence::dump, "dump"},
+                                                                {Evidence::executor, "executor"}});
+
+constexpr auto platform_names =
+    std::to_array<Named<Platform>>({{Platform::gpu, "gpu"}, {Platform::cpu_executor, "cpu-executor"}});
+
+constexpr auto block_state_names = std::to_array<Named<BlockState>>({{BlockState::not_started, "not-started"},
+                                                                     {BlockState::exited, "exited"},
+                                                                     {BlockState::waiting, "waiting"},
+                                                                     {BlockState::diverged, "diverged"},
+                                                                     {BlockState::running, "running"},
+                                                                     {BlockState::unknown, "unknown"}});
+
+inline std::string_view name_of(Certainty certainty) { return name_in(certainty_names, certainty); }
+inline std::string_view name_of(Severity severity) { return name_in(severity_names, severity); }
+
+}  // namespace warpdog

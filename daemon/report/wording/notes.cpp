@@ -1,0 +1,101 @@
+// The words for what is known besides findings, and for what is not known.
+#include <fmt/core.h>
+
+#include "daemon/report/wording/phrases.hpp"
+#include "daemon/report/wording/wording.hpp"
+
+namespace warpdog {
+namespace {
+
+std::string gap_text(const Gap& gap) {
+  using fmt::format;
+  switch (gap.kind) {
+    case Gap::Kind::waiters_unlisted: return format("some waiters are not listed: the board holds {}", gap.room);
+    case Gap::Kind::primitives_unread:
+      return format("some primitives were not read: the board holds {} of them, or {} words", gap.room, gap.other);
+    case Gap::Kind::names_missing:
+      return format("some files and waits are not named: the board holds {} names", gap.room);
+    case Gap::Kind::lock_pairs_unchecked:
+      return format("the order of only the first {} pairs of locks was checked", gap.room);
+    case Gap::Kind::blocks_unrecorded:
+      return format("the watch records {} of {} blocks; the state of the others is unknown", gap.room, gap.other);
+    case Gap::Kind::watch_shared:
+      return "a watch is in use by two kernels at once, so the state of their blocks is unknown";
+    case Gap::Kind::threads_unlisted: return "the executor's log is full, so not every thread is listed";
+    case Gap::Kind::no_debug_information: return "some lines are unknown: keep the program's debug information";
+    case Gap::Kind::no_code:
+      return "not diagnosed, because the dump does not hold the kernel's code: take it with the ELF images";
+    case Gap::Kind::disassembler_missing:
+      return format("not diagnosed, because {} cannot be run: install the CUDA Toolkit, or name it with --nvdisasm",
+                    gap.quote);
+    case Gap::Kind::disassembler_failed:
+      return format("not diagnosed, because nvdisasm cannot read the code{}",
+                    gap.quote.empty() ? "" : format(": \"{}\"", gap.quote));
+    case Gap::Kind::no_line_information: return "the kernel has no line information: compile it with -lineinfo";
+    case Gap::Kind::no_shared_memory:
+      return "the dump has no shared memory, so the counts of its mbarriers are unknown";
+    case Gap::Kind::absent_blocks_inferred:
+      return "a dump holds only resident blocks; whether the others have exited or never started is inferred from the "
+             "room left";
+    case Gap::Kind::device_limits_unknown:
+      return "the limits of this GPU are unknown, and so is whether the grid's last blocks have started";
+    case Gap::Kind::dump_not_offered: return "there is no dump: the driver does not listen for the request";
+    case Gap::Kind::dump_not_written: return "there is no dump: the driver has not written one";
+    case Gap::Kind::dump_unreadable: break;
+  }
+  return format("the driver's dump is of no use: {}", gap.quote);
+}
+
+std::string fault_text(const Crash& crash) {
+  switch (crash.fault) {
+    case Crash::Fault::illegal_instruction: return "an illegal instruction";
+    case Crash::Fault::illegal_address: return "an illegal address";
+    case Crash::Fault::misaligned_address: return "a misaligned address";
+    case Crash::Fault::stack_overflow: return "a stack overflow";
+    case Crash::Fault::assertion: return "a failed assertion";
+    case Crash::Fault::other: break;
+  }
+  return fmt::format("exception {}", crash.code);
+}
+
+std::string crash_text(const Launch& launch, const Crash& crash) {
+  return fmt::format("this is a crash, not a hang: {} in warp {} of {} of {}, {} {}", fault_text(crash), crash.warp,
+                     indices_text("block", only(crash.block), launch.grid), kernel_text(launch.name),
+                     crash.is_site_exact ? "at" : "shortly before", site_text(crash.site));
+}
+
+void list_places(const Launch& launch, std::vector<std::string>& notes) {
+  constexpr std::size_t most = 12;
+  std::map<Site, std::pair<Ranges, Ranges>> places;
+  for (const BlockSample& block : launch.sample->blocks) {
+    for (const Lanes& group : block.groups) {
+      auto& [blocks, warps] = places[launch.sample->locations[group.state.location].site];
+      blocks += group.who.block;
+      warps += group.who.warp;
+    }
+  }
+  std::size_t listed = 0;
+  for (const auto& [site, who] : places)
+    if (listed++ < most)
+      notes.push_back(fmt::format("at {}: {} of {}", site_text(site), indices_text("warp", who.second),
+                                  indices_text("block", who.first, launch.grid)));
+  if (listed > most) notes.push_back(fmt::format("and {} more places", listed - most));
+}
+
+}  // namespace
+
+std::vector<std::string> word_notes(const WaitGraph& graph, std::size_t view) {
+  std::vector<std::string> notes;
+  std::ranges::transform(graph.views[view].gaps, std::back_inserter(notes), gap_text);
+  for (std::size_t index = 0; index < graph.launches.size(); ++index) {
+    const Launch& launch = graph.launches[index];
+    if (graph.view_indices[index] != view) continue;
+    if (launch.crash) notes.push_back(crash_text(launch, *launch.crash));
+    if (launch.sample && !launch.sample->has_activities) list_places(launch, notes);
+    if (launch.sample && launch.running.empty() && !launch.not_started.empty())
+      notes.push_back(fmt::format("{} has been launched too, and has no room to start", launch.name));
+  }
+  return notes;
+}
+
+}  // namespace warpdog

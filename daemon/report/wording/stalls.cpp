@@ -1,0 +1,239 @@
+// The words for each kind of stall.
+#include <fmt/format.h>
+
+#include "daemon/report/wording/findings.hpp"
+#include "daemon/report/wording/phrases.hpp"
+#include "daemon/report/wording/waiters.hpp"
+#include "daemon/report/wording/waits.hpp"
+#include "instrumentation/model/sm_resources.hpp"
+
+namespace warpdog::wording {
+namespace {
+
+using fmt::format;
+
+class StallWriter {
+ public:
+  StallWriter(const Subject& subject, const Stall& stall, ReportedFinding& words)
+      : graph_(subject.graph),
+        stall_(stall),
+        cause_(stall.cause),
+        root_(graph_.waits[cause_.waits.front()]),
+        launch_(graph_.launches[root_.launch]),
+        view_(graph_.view_of(root_.launch)),
+        has_timed_out_(is_error(subject.decision.response) && subject.decision.timeout == Timeout::stall),
+        words_(words) {}
+
+  void write() {
+    list_who_is_where();
+    switch (cause_.kind) {
+      case Kind::never_scheduled: never_scheduled(); break;
+      case Kind::exited_early: exited_early(); break;
+      case Kind::cycle: cycle(); break;
+      case Kind::divergent_barrier: divergent_barrier(); break;
+      case Kind::miscounted: miscounted(); break;
+      case Kind::starved: return starved();
+      case Kind::runaway: root_.target.kind == WaitKind::loop ? endless_loop() : silent_party(); break;
+      default: unsignalled(); break;
+    }
+    if (!words_.is_proven() && root_.time && !stall_.runaway_at)
+      words_.basis += format("; nobody who could end the wait has shown progress, and it has lasted {}",
+                             duration_text(root_.time->waited));
+  }
+
+ private:
+  void list_who_is_where() {
+    words_.stack = root_.where.stack;
+    words_.round = root_.round;
+    words_.waiters = list_waiters(graph_, cause_);
+    for (const Blame& blame : cause_.culprits) words_.culprits.push_back({group(blame), blame.state});
+    for (const Blame& blame : cause_.candidates) words_.candidates.push_back({group(blame), blame.state});
+    words_.history = history_of(graph_, root_);
+    for (const auto& [block, resident] : launch_.running)
+      words_.running.add(words_.running.end(), Interval(block, block + 1));
+    words_.exited = launch_.exited;
+    words_.not_started = launch_.not_started;
+  }
+
+  [[nodiscard]] Group group(const Blame& blame) const {
+    return group_of(graph_, root_.launch, blame.launch, blame.blocks, blame.threads);
+  }
+
+  [[nodiscard]] std::string title() const { return title_of(root_.target); }
+  [[nodiscard]] bool is_sampled() const { return view_.evidence != Evidence::board; }
+
+  [[nodiscard]] std::string accused() const {
+    const std::vector<Suspect>& all = words_.culprits.empty() ? words_.candidates : words_.culprits;
+    constexpr std::size_t most = 3;
+    std::vector<std::string> names;
+    for (std::size_t i = 0; i < std::min(all.size(), most); ++i) names.push_back(group_text(all[i].who));
+    return format("{}{}{}", words_.culprits.empty() ? "some of " : "", fmt::join(names, " and "),
+                  all.size() > most ? " and others" : "");
+  }
+
+  // The form of a verb that goes with `accused`.
+  [[nodiscard]] const char* verb(const char* singular, const char* plural) const {
+    const bool is_one = cause_.culprits.size() == 1 && count(cause_.culprits.front().blocks) == 1 &&
+                        count(cause_.culprits.front().threads) <= 1;
+    return is_one ? singular : plural;
+  }
+
+  void never_scheduled() {
+    const Device& device = view_.device;
+    const Occupancy bound = occupancy_bound(device, launch_);
+    const std::size_t room = std::size_t{device.sms} * bound.blocks_per_sm, resident = launch_.running.size();
+    const char* machine = device.is_cpu_executor ? "the CPU executor" : "this GPU";
+    const std::string limit = format("{} blocks of this kernel ({} SMs x {}, limited by {})", room, device.sms,
+                                     bound.blocks_per_sm, limit_text(bound));
+    words_.summary = format("{} {} never scheduled", accused(), verb("was", "were"));
+    if (resident >= room)
+      words_.basis = format("{} holds {}", machine, limit);
+    else if (launch_.occupancy || device.is_cpu_executor)
+      words_.basis = format("{} holds {}, but other kernels leave room for only {}", machine, limit, resident);
+    else
+      words_.basis = format("{} has room for only {} blocks of this kernel (warpdog::launch would tell what limits it)",
+                            machine, resident);
+    words_.basis += ", and the waiting blocks never give up their place";
+    words_.advice = format("launch at most {} blocks and give each more work, or use {}", resident,
+                           root_.target.kind == WaitKind::turnstile ? "ticket() for one lap and for_each_block for more"
+                                                                    : "for_each_block");
+    if (stall_.is_queued)
+      words_.advice = "if the other kernel waits for this one, launch this one first, or use for_each_block";
+    else if (words_.culprits.empty())
+      words_.basis += "; but a signal from outside the kernel that never comes would look the same";
+  }
+
+  void exited_early() {
+    const auto [action, advice] = duty_of(root_);
+    words_.summary = format("{} returned without {}", accused(), action);
+    words_.basis = words_.culprits.empty() ? "these have exited, and it is not known which of them was due"
+                   : root_.needs_all
+                       ? "the wait cannot end without those who have exited"
+                       : "the signal was due from those who have exited, and nobody else is left to send it";
+    words_.advice = advice;
+  }
+
+  void cycle() {
+    const std::size_t length = cause_.links.size();
+    const auto link = [&](std::size_t index) { return group_text(group(cause_.links[index % length])); };
+    for (std::size_t i = 0; i < length; ++i) {
+      const Wait& wait = graph_.waits[cause_.waits[i]];
+      words_.chain.push_back(
+          {format("{}: at {}, for {}", link(i), title_of(wait.target), link(i + 1)), wait.where.site});
+    }
+    if (length == 1) {
+      words_.summary = format("{} must end a wait of {} own, at {}", accused(), verb("its", "their"), title());
+      words_.basis = "it cannot go on while it, or a thread that it must meet at a block barrier, is waiting";
+      words_.advice = "release it before taking it again, and before any block barrier";
+      return;
+    }
+    words_.summary = length == 2 ? format("{} and {} wait for each other", link(0), link(1))
+                                 : format("{} and {} others wait for each other in a ring", link(0), length - 1);
+    words_.basis = "each must act to end the wait of the one before, and is itself waiting";
+    words_.advice = std::ranges::all_of(cause_.waits, [&](std::size_t wait) { return graph_.waits[wait].is_lock; })
+                        ? "take the locks in one order everywhere"
+                        : "make all blocks reach these waits in the same order, and hold nothing while they wait";
+  }
+
+  void divergent_barrier() {
+    Blame all{root_.launch};
+    for (const Blame& culprit : cause_.culprits) all.blocks += culprit.blocks;
+    const Index block = first_of(all.blocks);
+    std::vector<std::string> lines;
+    for (const std::size_t index : cause_.waits) {
+      const Wait& wait = graph_.waits[index];
+      Blame side{wait.launch, only(block)};
+      for (const Waiter& waiter : wait.waiters)
+        if (waiter.block == block) side.threads += threads_of(waiter);
+      if (!side.threads.empty())
+        words_.chain.push_back(
+            {group_text(group(side)) + (is_sampled() ? " at " + position_of(wait) : ""), wait.where.site});
+      if (const std::string line = site_text(wait.where.site); std::ranges::count(lines, line) == 0)
+        lines.push_back(line);
+    }
+    words_.summary =
+        format("the threads of {} are at different barriers: {}", group_text(group(all)), fmt::join(lines, " and "));
+    words_.basis = is_sampled() ? "each of these barriers needs threads that are held at another"
+                                : "the hardware counts them as one barrier, so some threads go on too early";
+    words_.advice = "make the condition the same for the whole block, or move the barrier out of the branch or loop";
+  }
+
+  void miscounted() {
+    const std::string progress = progress_text(root_.progress);
+    words_.summary = format("{} can never reach its count{}", title(), progress.empty() ? "" : ": " + progress);
+    if (root_.miscount) words_.basis = miscount_text(*root_.miscount);
+    words_.advice = is_sampled()
+                        ? "make what is expected agree with what is given, on every path"
+                        : "make the count and the members agree with the launch, and use it in one kernel at a time";
+  }
+
+  void unsignalled() {
+    words_.summary = format("nothing that still runs is going to end {}{}{}",
+                            root_.target.kind == WaitKind::wait_until ? "" : "the wait at ", title(),
+                            host_text(graph_, cause_.blocked_host_threads));
+    words_.basis = words_.is_proven() ? "every thread that could signal has returned or is waiting too"
+                   : is_sampled()     ? "no thread is going to signal it, though the host or another device might"
+                   : root_.closed     ? "it is not known what has become of those who are to signal"
+                                      : "anyone may signal it";
+    if (root_.closed || is_sampled())
+      words_.advice = "check that the signal is sent, and that it is not changed again before every waiter has seen it";
+    else if (root_.target.kind == WaitKind::semaphore)
+      words_.advice =
+          "check that every acquire has its release; released_by::holders lets warpdog name who kept a permit";
+    else
+      words_.advice = format("check that the signal is sent and not overwritten{}",
+                             has_timed_out_ ? "; if it only comes late, raise --stall-timeout" : "");
+  }
+
+  void starved() {
+    words_.summary = format("{} never got what {} tries for", group_text(words_.waiters.front().who), title());
+    words_.basis =
+        format("others took it {} times in {}", root_.overtaken, duration_text(root_.time.value_or(WaitTime{}).waited));
+    words_.advice = "queue with lock() or acquire(), which are fair, instead of trying in a loop";
+  }
+
+  void endless_loop() {
+    words_.summary =
+        format("{} {} for nobody, and {} not finished", accused(), verb("waits", "wait"), verb("has", "have"));
+    words_.basis = stall_.is_progressing             ? "it keeps showing progress, so it may only need more time"
+                   : view_.motion != Motion::unknown ? "it keeps coming back to the very same state"
+                   : view_.evidence == Evidence::dump
+                       ? "a dump shows one instant, so this is an endless loop only if the kernel was overdue"
+                       : "it has not been seen to repeat itself, so it may only be slow";
+    words_.advice = "check that the loop ends for every input";
+  }
+
+  void silent_party() {
+    words_.summary = format("{} {} on without {}", accused(), verb("runs", "run"), duty_of(root_).action);
+    if (!stall_.runaway_at) {
+      words_.basis = "it is in no watched wait, so it may be in an endless loop";
+      words_.advice =
+          format("check its loops (--dump gives the line); if the work is only slow, call progress() in it{}",
+                 has_timed_out_ ? " or raise --stall-timeout" : "");
+      return;
+    }
+    const Wait& found = graph_.waits[*stall_.runaway_at];
+    words_.site = found.where.site;
+    words_.stack = found.where.stack;
+    words_.basis = format("it is {} {}, and has given no sign of life",
+                          found.target.kind == WaitKind::loop ? "in" : "at", title_of(found.target));
+    words_.advice = "check that the loop ends; if the work is only slow, call progress() in it";
+  }
+
+  const WaitGraph& graph_;
+  const Stall& stall_;
+  const Cause& cause_;
+  const Wait& root_;
+  const Launch& launch_;
+  const DeviceView& view_;
+  bool has_timed_out_;
+  ReportedFinding& words_;
+};
+
+}  // namespace
+
+void describe(const Subject& subject, const Stall& stall, ReportedFinding& words) {
+  StallWriter(subject, stall, words).write();
+}
+
+}  // namespace warpdog::wording

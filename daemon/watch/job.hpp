@@ -1,0 +1,70 @@
+// Processes that work together. Progress in any of them, or any being stopped, may explain an open wait in another, and
+// stalls that come together are told as one.
+#pragma once
+
+#include "daemon/watch/report_batch.hpp"
+#include "daemon/watch/watched_process.hpp"
+
+namespace warpdog {
+
+class Job;
+
+struct ReportSink {
+  // Gets each report before anything is done to the program, and may give it an id. `before` is the job's last report
+  // if this one is that with more in it, and otherwise null.
+  std::function<void(Report& report, const Report* before)> publish;
+  // Gets what would be published if the job were killed now, whenever that changes.
+  std::function<void(const Job& job, Report report)> suspect = [](const Job& /*job*/, const Report& /*report*/) {};
+  // Gets the job's last report again, when a note has been added to it.
+  std::function<void(Report& report)> amend = [](const Report& /*report*/) {};
+};
+
+class Job {
+ public:
+  using Reply = std::function<void(const Report&)>;
+
+  Job(std::string name, const Policy& policy, const ReportSink& sink)
+      : name_(std::move(name)), policy_(policy), sink_(sink) {}
+  Job(const Job&) = delete;
+  Job& operator=(const Job&) = delete;
+  ~Job() { sink_.suspect(*this, {}); }
+
+  // The result lives until it has been detached.
+  Attachment& attach(std::string rank, std::unique_ptr<EvidenceSource> source, Connection connection);
+  void detach(Attachment& attachment);
+
+  // `elapsed` is the real time since the last poll. True while anybody waits long, and it should be called often.
+  bool poll(Duration elapsed);
+  // Publishes what it has been holding back for the other processes.
+  void flush_reports();
+  [[nodiscard]] bool is_over() const;
+
+  [[nodiscard]] std::vector<Status> statuses() const;
+  // Whether this is its name, or the id of one of its processes.
+  [[nodiscard]] bool answers_to(const std::string& name) const;
+  // What can be said now, without a change to the job.
+  [[nodiscard]] Report inspect() const;
+  // Dumps, and so ends, the process of this id, or else all that run a kernel. Throws std::runtime_error if it cannot.
+  void dump(const std::string& name, Reply reply);
+
+ private:
+  void share_progress();
+  void collect();
+  void tell_of_resumption(const WatchedProcess& process, const std::string& kernel);
+  [[nodiscard]] std::vector<ReportBatch::Prospect> prospects() const;
+  [[nodiscard]] Report suspicion() const;
+  void list_processes(Report& report) const;
+
+  std::string name_;
+  const Policy& policy_;
+  const ReportSink& sink_;
+  std::map<pid_t, WatchedProcess> processes_;  // those with a rank stay after they have detached
+  Duration since_sharing_{};
+  bool is_stopped_ = false;
+
+  ReportBatch batch_;
+  bool has_new_suspicion_ = false;
+  std::vector<Reply> replies_;
+};
+
+}  // namespace warpdog

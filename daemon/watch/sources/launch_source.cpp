@@ -1,0 +1,110 @@
+#include "daemon/watch/sources/launch_source.hpp"
+
+#include <fmt/core.h>
+
+#include <warpdog/layout/access.hpp>
+
+#include "daemon/watch/sources/sealed.hpp"
+#include "instrumentation/dump/reader.hpp"
+
+namespace warpdog {
+namespace {
+
+using namespace std::chrono_literals;
+
+std::vector<DeviceView> no_dump(Gap why) { return {{.evidence = Evidence::dump, .gaps = {std::move(why)}}}; }
+
+std::vector<DeviceView> read_dump(const std::filesystem::path& path, const std::string& nvdisasm,
+                                  const Launch& oldest) {
+  std::error_code missing;
+  if (!std::filesystem::exists(path, missing)) return no_dump({Gap::Kind::dump_not_written});
+  try {
+    return dump::snapshot_of(dump::read_core(path, oldest).gpus, nvdisasm).views;
+  } catch (const std::exception& failure) {
+    return no_dump({.kind = Gap::Kind::dump_unreadable, .quote = failure.what()});
+  }
+}
+
+}  // namespace
+
+LaunchSource::LaunchSource(detail::descriptor log, pid_t process, const Policy& policy)
+    : file_(sealed(std::move(log), sizeof(interposer::Log), "launch log")),
+      process_(process),
+      nvdisasm_(policy.nvdisasm),
+      dumps_(layout::read_text(file_.get().dumps)),
+      alarm_(policy.run_limits()) {
+  if (file_.get().magic != interposer::log_magic || file_.get().version != interposer::log_version)
+    throw std::runtime_error(fmt::format("its launch log is not of version {}", interposer::log_version));
+}
+
+bool LaunchSource::poll(Duration elapsed, bool job_is_stopped) {
+  if (reading_.valid()) {
+    if (reading_.wait_for(0s) == std::future_status::ready) dumped_ = reading_.get();
+    return !reading_.valid();
+  }
+  if (dump_idle_) {
+    std::error_code missing;
+    const std::uintmax_t size = std::filesystem::file_size(file_of("core"), missing);
+    dump_idle_ = size != std::exchange(dump_size_, size) ? 0s : *dump_idle_ + elapsed;
+    if (dump_idle_ >= dump_patience) start_reading();
+    return false;
+  }
+  reader_.update(file_.get(), job_is_stopped ? 0s : elapsed);
+  return alarm_.rings_for(reader_.launches());
+}
+
+Snapshot LaunchSource::snapshot() const {
+  Snapshot snapshot = reader_.snapshot();
+  snapshot.views.insert(snapshot.views.begin(), dumped_.begin(), dumped_.end());
+  return snapshot;
+}
+
+void LaunchSource::note_progress(bool in_this_process) {
+  if (in_this_process && !is_sampling()) reader_.note_progress();
+}
+
+EvidenceSource::SampleCost LaunchSource::sample_cost() const {
+  return dumps_.empty() ? SampleCost::unavailable : SampleCost::ends_the_context;
+}
+
+std::filesystem::path LaunchSource::file_of(const char* kind) const {
+  return dumps_ / fmt::format("{}.{}", kind, process_);
+}
+
+void LaunchSource::request_sample() {
+  layout::write(file_.get().hold, 1);
+  std::error_code missing;
+  const detail::descriptor pipe(std::filesystem::is_fifo(file_of("pipe"), missing)
+                                    ? open(file_of("pipe").c_str(), O_WRONLY | O_NONBLOCK | O_CLOEXEC)
+                                    : -1);
+  if (write(pipe.get(), "1", 1) == 1) {
+    dump_idle_ = 0s;
+    return;
+  }
+  layout::write(file_.get().hold, 0);
+  dumped_ = no_dump({Gap::Kind::dump_not_offered});
+}
+
+void LaunchSource::finish() {
+  std::error_code missing;
+  if (!dumps_.empty()) std::filesystem::remove(file_of("pipe"), missing);
+  if (reading_.valid()) return;
+  if (dump_idle_) return start_reading();
+  // The driver writes a dump by itself when a kernel faults.
+  const bool has_crashed = !dumps_.empty() && std::filesystem::exists(file_of("core"), missing);
+  if (has_crashed) start_reading();
+  if (has_crashed || reader_.is_outdated(file_.get())) reader_ = {};
+}
+
+void LaunchSource::start_reading() {
+  dump_idle_.reset();
+  const Launch oldest = reader_.launches().empty() ? Launch{} : reader_.launches().front();
+  reading_ = std::async(std::launch::async, [path = file_of("core"), nvdisasm = nvdisasm_, oldest] {
+    std::vector<DeviceView> views = read_dump(path, nvdisasm, oldest);
+    std::error_code missing;
+    std::filesystem::remove(path, missing);
+    return views;
+  });
+}
+
+}  // namespace warpdog

@@ -1,0 +1,51 @@
+// One process's launch log: its running kernels and, if dumps are armed, a core dump of them.
+#pragma once
+
+#include <filesystem>
+#include <future>
+
+#include <warpdog/detail/board_file.hpp>
+
+#include "daemon/policy/policy.hpp"
+#include "daemon/watch/sources/source.hpp"
+#include "instrumentation/interposer/reader.hpp"
+
+namespace warpdog {
+
+class LaunchSource : public EvidenceSource {
+ public:
+  // Throws std::runtime_error unless the file is a log of this version that cannot shrink.
+  LaunchSource(detail::descriptor log, pid_t process, const Policy& policy);
+
+  bool poll(Duration elapsed, bool job_is_stopped) override;
+  [[nodiscard]] Snapshot snapshot() const override;
+  void describe(Status& status) override { describe_running(reader_.launches(), status); }
+
+  [[nodiscard]] bool is_timed() const override { return !reader_.launches().empty(); }
+  void note_progress(bool in_this_process) override;
+
+  [[nodiscard]] SampleCost sample_cost() const override;
+  void request_sample() override;
+  [[nodiscard]] bool is_sampling() const override { return dump_idle_ || reading_.valid(); }
+
+  // The process has ended, so any dump of it is whole.
+  void finish() override;
+
+ private:
+  void start_reading();
+  [[nodiscard]] std::filesystem::path file_of(const char* kind) const;
+
+  detail::shared_file<interposer::Log> file_;
+  pid_t process_;
+  std::string nvdisasm_;
+  std::filesystem::path dumps_;  // empty unless they are armed
+  interposer::Reader reader_;
+  RunAlarm alarm_;
+
+  std::optional<Duration> dump_idle_;  // while one is being written: since it last grew
+  std::uintmax_t dump_size_ = 0;
+  std::future<std::vector<DeviceView>> reading_;  // it takes seconds, in which the other processes are still watched
+  std::vector<DeviceView> dumped_;
+};
+
+}  // namespace warpdog

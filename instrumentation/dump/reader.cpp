@@ -1,0 +1,140 @@
+#include "instrumentation/dump/reader.hpp"
+
+#include <set>
+
+#include <warpdog/layout/names.hpp>
+
+#include "instrumentation/dump/threads.hpp"
+#include "instrumentation/model/sm_resources.hpp"
+#include "instrumentation/sass/nvdisasm.hpp"
+
+namespace warpdog::dump {
+namespace {
+
+// The functions that threads are in, or will return to.
+std::vector<std::size_t> symbols_in_use(const Grid& grid, const std::vector<sass::Function>& functions) {
+  std::set<Address> addresses{grid.entry};
+  for (const Block& block : grid.resident) {
+    for (const Warp& warp : block.warps) {
+      for (const Lane& lane : warp.lanes) {
+        addresses.insert(lane.pc);
+        addresses.insert(lane.returns.begin(), lane.returns.end());
+      }
+    }
+  }
+  std::set<std::size_t> symbols;
+  for (const Address address : addresses)
+    if (const sass::Function* function = function_at(functions, address)) symbols.insert(function->symbol);
+  return {symbols.begin(), symbols.end()};
+}
+
+// From the values of CUDBGException_t.
+Crash::Fault fault_of(Index exception) {
+  switch (exception) {
+    case 4: return Crash::Fault::illegal_instruction;
+    case 5:
+    case 7:
+    case 10:
+    case 14: return Crash::Fault::illegal_address;
+    case 6: return Crash::Fault::misaligned_address;
+    case 9: return Crash::Fault::stack_overflow;
+    case 12: return Crash::Fault::assertion;
+    default: return Crash::Fault::other;
+  }
+}
+
+std::optional<Crash> crash_in(const Grid& grid, Code& code) {
+  for (const Block& block : grid.resident) {
+    for (const Warp& warp : block.warps) {
+      const auto lane = std::ranges::find_if(warp.lanes, [](const Lane& each) { return each.exception != 0; });
+      if (lane == warp.lanes.end()) continue;
+      const std::size_t location = code.locate(warp.error_pc.value_or(lane->pc), lane->returns);
+      return Crash{fault_of(lane->exception),       lane->exception,          block.index, warp.index,
+                   code.locations()[location].site, warp.error_pc.has_value()};
+    }
+  }
+  return std::nullopt;
+}
+
+// The 64 bits of an mbarrier on sm_90, which PTX calls opaque. Its counters hold what is outstanding, negated.
+Mbarrier mbarrier_in(std::uint64_t word) {
+  constexpr int expected_at = 1, bytes_at = 21, pending_at = 43, parity_at = 63, arrival_bits = 20, byte_bits = 21;
+  const auto negated = [&](int at, int bits) { return static_cast<Index>((0 - (word >> at)) & ((1U << bits) - 1)); };
+  return {negated(expected_at, arrival_bits), negated(pending_at, arrival_bits), negated(bytes_at, byte_bits),
+          static_cast<Index>(word >> parity_at)};
+}
+
+BlockSample sample_of(const Gpu& gpu, const Grid& grid, const Block& block, Code& code, DeviceView& view) {
+  constexpr Index hopper = 9;
+  BlockSample sample{block.index, grid.cluster_size > 1 ? std::optional(block.cluster) : std::nullopt,
+                     code.lanes_of(block)};
+  for (Lanes& group : sample.groups) {
+    ThreadState& state = group.state;
+    if (state.activity != ThreadActivity::mbarrier) continue;
+    if (block.shared.empty()) view.note({Gap::Kind::no_shared_memory});
+    if (const auto word = state.address ? read<std::uint64_t>(block.shared, *state.address) : std::nullopt;
+        word && gpu.major == hopper)
+      state.mbarrier = mbarrier_in(*word);
+  }
+  return sample;
+}
+
+// Empty, with a gap in the view, if the code cannot be read.
+sass::Listing listing_of(const Grid& grid, const std::vector<sass::Function>& functions, const std::string& nvdisasm,
+                         DeviceView& view) {
+  auto result = function_at(functions, grid.entry) == nullptr
+                    ? Gap{Gap::Kind::no_code}
+                    : sass::disassemble(nvdisasm, grid.image, symbols_in_use(grid, functions));
+  if (const Gap* gap = std::get_if<Gap>(&result)) {
+    view.note(*gap);
+    return {};
+  }
+  auto& listing = std::get<sass::Listing>(result);
+  if (!listing.empty() && listing.front().frames.empty()) view.note({Gap::Kind::no_line_information});
+  return std::move(listing);
+}
+
+Launch launch_of(const Gpu& gpu, const Grid& grid, const std::string& nvdisasm, DeviceView& view) {
+  std::vector<sass::Function> functions = sass::functions_in(grid.image);
+  const sass::Function* entry = function_at(functions, grid.entry);
+  Launch launch{.number = {LaunchNumber::Scheme::grid_id, grid.id},
+                .name = entry != nullptr ? layout::demangled(entry->name) : "",
+                .grid = grid.blocks,
+                .block = grid.threads,
+                .cluster_size = grid.cluster_size,
+                .shared_bytes = grid.shared_bytes,
+                .registers = grid.registers};
+  // Their handles are among its parameters.
+  launch.uses_primitives = launch.name.find("warpdog::") != std::string::npos;
+  for (const Block& block : grid.resident)
+    for (const Warp& warp : block.warps) launch.running[block.index].threads += static_cast<Index>(warp.lanes.size());
+
+  sass::Listing listing = listing_of(grid, functions, nvdisasm, view);
+  Sample sample{.has_activities = !listing.empty()};
+  Code code(grid, std::move(functions), sass::ControlFlowGraph(std::move(listing)));
+  if ((launch.crash = crash_in(grid, code))) return launch;
+  for (std::size_t at = 0; const auto pointer = read<Address>(grid.parameters, at); at += sizeof(Address))
+    sample.arrays.push_back(*pointer);
+  for (const Block& block : grid.resident) sample.blocks.push_back(sample_of(gpu, grid, block, code, view));
+  sample.locations = code.locations();
+  launch.sample = std::make_shared<Sample>(std::move(sample));
+  return launch;
+}
+
+}  // namespace
+
+Snapshot snapshot_of(const std::vector<Gpu>& gpus, const std::string& nvdisasm) {
+  Snapshot snapshot;
+  for (Index ordinal = 0; ordinal < gpus.size(); ++ordinal) {
+    const Gpu& gpu = gpus[ordinal];
+    if (gpu.grids.empty()) continue;
+    DeviceView& view = snapshot.views.emplace_back(
+        DeviceView{Evidence::dump, {.ordinal = ordinal}, device_with(gpu.name, gpu.sms, gpu.major * 10 + gpu.minor)});
+    view.device.threads_per_sm = gpu.warps_per_sm * warp_size;
+    for (const Grid& grid : gpu.grids)
+      view.launches.push_back(launch_of(gpu, grid, nvdisasm.empty() ? sass::find_nvdisasm() : nvdisasm, view));
+  }
+  return snapshot;
+}
+
+}  // namespace warpdog::dump

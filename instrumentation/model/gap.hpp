@@ -1,0 +1,41 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+
+namespace warpdog {
+
+// Something that the evidence lacks. A report says so, since silence must never mean "not known".
+struct Gap {
+  enum class Kind {
+    // Of a board. `room` is what its table holds.
+    waiters_unlisted,
+    primitives_unread,  // `other` is its room for words
+    names_missing,
+    lock_pairs_unchecked,
+    blocks_unrecorded,  // `other` is the size of the grid
+    watch_shared,
+    // Of the CPU executor.
+    threads_unlisted,
+    no_debug_information,
+    // Of a core dump.
+    no_code,
+    disassembler_missing,  // `quote` is its name
+    disassembler_failed,   // `quote` is its error
+    no_line_information,
+    no_shared_memory,
+    absent_blocks_inferred,
+    device_limits_unknown,
+    dump_not_offered,
+    dump_not_written,
+    dump_unreadable,  // `quote` is the reader's error
+  };
+
+  Kind kind;
+  std::uint64_t room = 0, other = 0;
+  std::string quote;
+
+  bool operator==(const Gap&) const = default;
+};
+
+}  // namespace warpdog

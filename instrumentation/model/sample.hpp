@@ -1,0 +1,96 @@
+// What each thread of a launch is doing at one instant, whatever took the sample.
+#pragma once
+
+#include <array>
+
+#include "instrumentation/model/site.hpp"
+#include "instrumentation/model/threads.hpp"
+
+namespace warpdog {
+
+using Address = std::uint64_t;
+
+enum class ThreadActivity {
+  computing,
+  polling,         // a word of global memory
+  locking,         // the same, with an exchange or a compare-and-swap
+  polling_shared,  // a word of shared memory, in either way
+  watched_wait,    // in one of warpdog's primitives
+  mbarrier,
+  setmaxnreg,
+  block_barrier,
+  cluster_barrier,
+  warp_sync,
+};
+
+constexpr bool polls_global_memory(ThreadActivity activity) {
+  return activity == ThreadActivity::polling || activity == ThreadActivity::locking;
+}
+
+constexpr bool polls_a_word(ThreadActivity activity) {
+  return polls_global_memory(activity) || activity == ThreadActivity::polling_shared;
+}
+
+// Whether the hardware holds the thread, as opposed to its going round a loop.
+constexpr bool is_at_a_barrier(ThreadActivity activity) {
+  return activity == ThreadActivity::block_barrier || activity == ThreadActivity::cluster_barrier ||
+         activity == ThreadActivity::warp_sync;
+}
+
+struct LastWrite {
+  std::optional<Actor> writer;  // none if it was the host
+  Site site;
+  bool took_a_lock = false;
+};
+
+// What is known of a polled word, beyond its value.
+struct PolledWord {
+  std::string name;
+  std::optional<LastWrite> last_write;
+};
+
+struct Mbarrier {
+  Index expected = 0, pending = 0;  // arrivals: in each phase, and still to come in this one
+  Index bytes = 0;                  // still to come
+  Index parity = 0;                 // of the phase that is under way
+
+  bool operator==(const Mbarrier&) const = default;
+};
+
+// Values that are not known are left out.
+struct ThreadState {
+  ThreadActivity activity = ThreadActivity::computing;
+  std::size_t location = 0;        // in Sample::locations
+  std::optional<Address> address;  // of the word or mbarrier; or a block barrier's number
+  std::optional<Index> seen;
+  std::optional<Index> wanted;   // of a word; a block barrier's count; or the parity of the phase that is to end
+  std::optional<Index> written;  // what an attempt at a lock puts there
+  bool wants_equality = false;   // otherwise `wanted` may be a bound
+  std::optional<Mbarrier> mbarrier;
+  std::optional<std::size_t> word;  // in Sample::words
+
+  bool operator==(const ThreadState&) const = default;
+};
+
+// The lanes of one warp that are in one state.
+struct Lanes {
+  ThreadState state;
+  Waiter who;
+  std::size_t loop_location = 0;  // of the loop around them: where they are if nothing holds them after all
+};
+
+struct BlockSample {
+  Index index = 0;
+  std::optional<std::array<Index, 3>> cluster;
+  std::vector<Lanes> groups;  // never empty
+};
+
+struct Sample {
+  bool has_activities = true;  // false if the machine code could not be read, so that only places are known
+  std::vector<Location> locations;
+  std::vector<PolledWord> words;
+  std::vector<Address> arrays;  // where the memory that the launch uses starts
+  std::vector<BlockSample> blocks;
+};
+
+}  // namespace warpdog

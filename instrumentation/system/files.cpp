@@ -1,0 +1,61 @@
+#include "instrumentation/system/files.hpp"
+
+#include <fcntl.h>
+#include <fmt/core.h>
+#include <sys/file.h>
+#include <unistd.h>
+
+#include <array>
+#include <fstream>
+
+namespace warpdog {
+namespace {
+
+namespace fs = std::filesystem;
+
+[[noreturn]] void fail(std::string_view verb, const fs::path& path, std::string_view cause) {
+  throw std::runtime_error(fmt::format("cannot {} {}: {}", verb, path.string(), cause));
+}
+
+std::string last_error() { return std::generic_category().message(errno); }
+
+bool write_all(std::ofstream file, std::string_view text) { return static_cast<bool>(file << text << std::flush); }
+
+}  // namespace
+
+std::string read_text_file(const fs::path& path) {
+  std::ifstream file(path, std::ios::binary);
+  std::string text;
+  for (std::array<char, 65536> chunk{}; file && text.size() <= largest_file;)
+    text.append(chunk.data(), static_cast<std::size_t>(file.read(chunk.data(), chunk.size()).gcount()));
+  if (text.size() > largest_file) fail("read", path, fmt::format("it is larger than {} MiB", largest_file >> 20));
+  if (!file.eof()) fail("read", path, last_error());
+  if (text.find('\0') != std::string::npos) fail("read", path, "it is binary or UTF-16, not UTF-8 text");
+  return text.starts_with("\xEF\xBB\xBF") ? text.substr(3) : text;
+}
+
+bool is_stream(const fs::path& path) {
+  std::error_code missing;
+  return fs::is_other(path, missing) || (fs::is_symlink(path, missing) && path.string().starts_with("/dev/"));
+}
+
+detail::descriptor write_private_file(const fs::path& path, std::string_view text) {
+  if (is_stream(path)) {
+    if (!write_all(std::ofstream(path, std::ios::app), text)) fail("write", path, last_error());
+    return detail::descriptor();
+  }
+  std::error_code ignored;
+  const fs::path target = fs::is_symlink(path, ignored) ? fs::weakly_canonical(path) : path;
+  std::string aside = (target.parent_path() / aside_prefix).string() + "XXXXXX";
+  detail::descriptor file(mkostemp(aside.data(), O_CLOEXEC));
+  if (!file) fail("write", path, last_error());
+  flock(file.get(), LOCK_EX);
+  if (!write_all(std::ofstream(aside), text) || rename(aside.c_str(), target.c_str()) != 0) {
+    const std::string cause = last_error();
+    fs::remove(aside, ignored);
+    fail("write", path, cause);
+  }
+  return file;
+}
+
+}  // namespace warpdog

@@ -1,0 +1,218 @@
+#include "state_dump.hpp"
+
+#include <cstring>
+#include <map>
+#include <warpdog/layout/names.hpp>
+
+#include <warpdog/layout/access.hpp>
+
+#include "allocations.hpp"
+#include "symbols.hpp"
+
+namespace warpdog::cpu {
+namespace {
+
+using namespace layout::executor;
+
+struct Whereabouts {
+  std::string name;
+  word address;
+  bool is_open_to_the_host;
+};
+
+class StateDumper {
+ public:
+  StateDumper(Scheduler& scheduler, std::span<const Grid* const> grids, state_dump& into)
+      : scheduler_(scheduler),
+        inspection_(*scheduler.inspection()),
+        grids_(grids.first(std::min<std::size_t>(grids.size(), max_launches))),
+        dump_(into) {
+    dump_.is_whole = grids_.size() == grids.size() ? 1 : 0;
+    dump_.launch_count = dump_.group_count = 0;
+  }
+
+  bool write() {
+    for (const Grid* grid : grids_) add(*grid);
+    for (Block& block : scheduler_.resident())
+      if (index_of(block.grid.id) != none) add(block);
+    return polls_the_host_;
+  }
+
+ private:
+  // False, and the dump is no longer whole, if a table is full.
+  bool has_room(std::size_t used, std::uint32_t size) {
+    if (used >= size) dump_.is_whole = 0;
+    return used < size;
+  }
+
+  [[nodiscard]] std::uint32_t index_of(word launch) const {
+    const auto found = std::ranges::find(grids_, launch, &Grid::id);
+    return found != grids_.end() ? static_cast<std::uint32_t>(found - grids_.begin()) : none;
+  }
+
+  void add(const Grid& grid) {
+    launch& entry = dump_.launches[dump_.launch_count++] = entry_of(grid);
+    entry.first_range = ranges_;
+    for (const auto [first, count] : grid.order.started())
+      if (has_room(ranges_, max_ranges))
+        dump_.ranges[ranges_++] = {static_cast<std::uint32_t>(first), static_cast<std::uint32_t>(count)};
+    entry.range_count = ranges_ - entry.first_range;
+  }
+
+  [[nodiscard]] const Poll* poll_of(const Thread& thread) const {
+    const std::optional<Poll>& poll = inspection_.samples_of(thread).poll;
+    return poll && poll->repeats > 1 ? &*poll : nullptr;
+  }
+
+  void add(Block& block) {
+    // Threads that go round a loop with a barrier, and with one that polls, wait for the same.
+    const Poll* of_the_block = nullptr;
+    for (const Thread& thread : block.threads)
+      if (const Poll* poll = poll_of(thread); poll != nullptr && inspection_.samples_of(thread).has_met_its_block &&
+                                              (of_the_block == nullptr || block.shared.holds(of_the_block->access.at)))
+        of_the_block = poll;
+    for (Thread& thread : block.threads) {
+      if (!block.is_live(thread)) continue;
+      group lanes{.launch = index_of(block.grid.id),
+                  .block = block.index,
+                  .sm = block.sm % machine().sms,
+                  .warp = thread.index / warpSize,
+                  .polled = none};
+      describe(thread, of_the_block, lanes);
+      add_lane(lanes, thread.index % warpSize);
+    }
+  }
+
+  void describe(Thread& thread, const Poll* of_the_block, group& lanes) {
+    const ThreadSamples& sampled = inspection_.samples_of(thread);
+    const Poll* poll = sampled.has_met_its_block && of_the_block != nullptr ? of_the_block : poll_of(thread);
+    if (sampled.is_in_watched_wait) {
+      lanes.what = activity::watched_wait;
+      lanes.place = place_of(sampled.trace);
+    } else if (Block::is_waiting(thread) && sampled.samples < 4) {
+      lanes.what = thread.is_at_barrier ? activity::block_barrier : activity::warp_sync;
+      lanes.place = place_of(scheduler_.trace_of(thread));
+    } else if (poll != nullptr) {
+      describe(*poll, *thread.block, lanes);
+    } else {
+      lanes.place = place_of(sampled.samples != 0 ? sampled.trace : scheduler_.trace_of(thread));
+    }
+  }
+
+  void describe(const Poll& poll, const Block& block, group& lanes) {
+    const bool is_shared = block.shared.holds(poll.access.at);
+    const Whereabouts& where = whereabouts_of(poll.access.at, is_shared);
+    polls_the_host_ |= where.is_open_to_the_host;
+    lanes.what = is_shared                   ? activity::polling_shared
+                 : poll.access.tries_to_take ? activity::locking
+                                             : activity::polling;
+    lanes.address = where.address;
+    lanes.place = place_of(poll.trace);
+    lanes.polled = word_of(poll, where, is_shared ? &block : nullptr);
+    lanes.seen = static_cast<std::uint32_t>(poll.access.seen);
+    lanes.wanted = static_cast<std::uint32_t>(poll.wanted.value_or(0));
+    lanes.knows_wanted = poll.wanted && poll.wanted != poll.access.seen ? 1 : 0;
+    lanes.offered = static_cast<std::uint32_t>(poll.access.offered);
+  }
+
+  void add_lane(group lanes, unsigned lane) {
+    if (dump_.group_count != 0) {
+      group& last = dump_.groups[dump_.group_count - 1];
+      lanes.lanes = last.lanes;
+      if (std::memcmp(&lanes, &last, sizeof last) == 0) {
+        last.lanes |= 1U << lane;
+        return;
+      }
+    }
+    lanes.lanes = 1U << lane;
+    if (has_room(dump_.group_count, max_groups)) dump_.groups[dump_.group_count++] = lanes;
+  }
+
+  const Whereabouts& whereabouts_of(const void* at, bool is_shared) {
+    const auto [entry, is_new] = whereabouts_.try_emplace(at);
+    if (!is_new) return entry->second;
+    const auto within = [&](const std::string& name, const void* first, bool is_open) {
+      const auto offset = static_cast<word>(static_cast<const char*>(at) - static_cast<const char*>(first));
+      const word number = arrays_.try_emplace(first, arrays_.size() + 1).first->second;
+      return Whereabouts{offset == 0 ? name : name + " + " + std::to_string(offset),
+                         address::allocation::put(number) | address::offset::put(offset), is_open};
+    };
+    if (const auto allocation = Allocations::instance().around(at))
+      return entry->second = within("allocation " + std::to_string(allocation->number), allocation->first,
+                                    allocation->is_open_to_the_host);
+    const auto symbol = symbol_around(at);
+    if (!symbol) return entry->second = within(is_shared ? "shared memory" : "host memory", at, !is_shared);
+    const std::string name = layout::demangled(symbol->name);
+    return entry->second = within(symbol->first == reinterpret_cast<const char*>(SharedMemory::dynamic_base())
+                                      ? "dynamic shared memory"
+                                      : name.substr(name.rfind(':') + 1),
+                                  symbol->first, false);
+  }
+
+  std::uint32_t word_of(const Poll& poll, const Whereabouts& where, const Block* sharer) {
+    const auto [entry, is_new] = words_.try_emplace({poll.access.at, sharer}, none);
+    if (!is_new || !has_room(words_.size() - 1, max_words)) return entry->second;
+    entry->second = static_cast<std::uint32_t>(words_.size() - 1);
+    polled_word& polled = dump_.words[entry->second] = {};
+    layout::write_text(polled.name, where.name);
+    const auto writer = scheduler_.writers().of(
+        sharer != nullptr && poll.access.tries_to_take ? Writers::as_seen_by(*sharer, poll.access.at) : poll.access.at);
+    if (!writer || (sharer != nullptr && (writer->launch != sharer->grid.id || writer->block != sharer->index)))
+      return entry->second;
+    // An exchange may also be a signal. It is a lock if the poller tries the same, or waits for it to be free again.
+    const bool is_lock =
+        writer->has_taken &&
+        (poll.access.tries_to_take ? writer->has_compared || poll.access.offered == poll.access.seen
+                                   : poll.wanted == writer->before && (writer->has_compared || writer->before == 0));
+    polled.how = writer->launch == 0 ? written::by_host : is_lock ? written::by_taking : written::by_thread;
+    polled.launch = index_of(writer->launch);
+    polled.block = writer->block;
+    polled.thread = writer->thread;
+    polled.place = place_of({reinterpret_cast<std::uintptr_t>(writer->pc)});
+    return entry->second;
+  }
+
+  std::uint32_t place_of(const Trace& trace) {
+    if (const auto known = traces_.find(trace); known != traces_.end()) return known->second;
+    const auto [entry, is_new] = places_.try_emplace(lines_of(trace), none);
+    if (is_new && has_room(places_.size() - 1, max_places)) {
+      entry->second = static_cast<std::uint32_t>(places_.size() - 1);
+      place& where = dump_.places[entry->second] = {};
+      for (std::size_t i = 0; i < std::min<std::size_t>(entry->first.size(), max_frames); ++i) {
+        where.frames[i].line = static_cast<std::uint32_t>(entry->first[i].line);
+        layout::write_text(where.frames[i].file, entry->first[i].file);
+      }
+    }
+    return traces_[trace] = entry->second;
+  }
+
+  Scheduler& scheduler_;
+  const Inspection& inspection_;
+  std::span<const Grid* const> grids_;
+  state_dump& dump_;
+  bool polls_the_host_ = false;
+  std::uint32_t ranges_ = 0;
+  std::map<Trace, std::uint32_t> traces_;
+  std::map<std::vector<SourceLine>, std::uint32_t> places_;
+  std::map<std::pair<const void*, const Block*>, std::uint32_t> words_;
+  std::map<const void*, Whereabouts> whereabouts_;
+  std::map<const void*, word> arrays_;
+};
+
+}  // namespace
+
+launch entry_of(const Grid& grid) {
+  launch entry{grid.id,
+               grid.begun,
+               {grid.blocks.x, grid.blocks.y, grid.blocks.z},
+               {grid.threads.x, grid.threads.y, grid.threads.z},
+               static_cast<std::uint32_t>(grid.load().shared)};
+  layout::write_text(entry.name, grid.name);
+  return entry;
+}
+
+bool dump_state(Scheduler& scheduler, std::span<const Grid* const> grids, state_dump& dump) {
+  return StateDumper(scheduler, grids, dump).write();
+}
+
+}  // namespace warpdog::cpu

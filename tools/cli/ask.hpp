@@ -1,0 +1,16 @@
+// Requests to the watchdogs that are running.
+#pragma once
+
+#include <warpdog/layout/protocol.hpp>
+
+#include "daemon/watch/status.hpp"
+
+namespace warpdog {
+
+// The one that WARPDOG_SOCKET names, or else the daemon and every `warpdog run` of this user.
+std::vector<std::string> running_watchdogs();
+
+// Nothing if it has gone, or does not answer in time.
+std::optional<std::string> ask(const std::string& socket, layout::request what, const std::string& about = "");
+
+}  // namespace warpdog

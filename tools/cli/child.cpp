@@ -1,0 +1,72 @@
+#include "tools/cli/child.hpp"
+
+#include <fmt/core.h>
+#include <sys/resource.h>
+#include <sys/signalfd.h>
+#include <sys/wait.h>
+
+#include <csignal>
+
+namespace warpdog {
+namespace {
+
+sigset_t set_of(std::initializer_list<int> signals) {
+  sigset_t set;
+  sigemptyset(&set);
+  for (const int signal : signals) sigaddset(&set, signal);
+  return set;
+}
+
+}  // namespace
+
+pid_t start_command(const std::vector<std::string>& command, const SpawnOptions& options) {
+  try {
+    return spawn(command, options);
+  } catch (const std::system_error& failure) {
+    throw Failure(failure.code().value() == ENOENT ? exit_not_found : exit_cannot_run,
+                  fmt::format("cannot run {}: {}", command.front(), failure.code().message()));
+  }
+}
+
+Child::Child(boost::asio::io_context& io, const std::vector<std::string>& command) : io_(io), signals_(io) {
+  // SIGPIPE is among them so that a closed stderr cannot keep a stall from being ended.
+  const sigset_t taken = set_of({SIGCHLD, SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2, SIGALRM, SIGPIPE});
+  SpawnOptions as_inherited;
+  sigprocmask(SIG_BLOCK, &taken, &as_inherited.blocked_signals);
+  signals_.assign(signalfd(-1, &taken, SFD_CLOEXEC | SFD_NONBLOCK));
+  // If it is ignored, the exit status is lost.
+  as_inherited.ignores_sigchld = std::signal(SIGCHLD, SIG_DFL) == SIG_IGN;
+  id_ = start_command(command, as_inherited);
+  await_signal();
+}
+
+void Child::await_signal() {
+  signals_.async_wait(boost::asio::posix::stream_descriptor::wait_read, [this](boost::system::error_code cancelled) {
+    if (cancelled) return;
+    for (signalfd_siginfo info{}; read(signals_.native_handle(), &info, sizeof info) > 0;) {
+      const auto signal = static_cast<int>(info.ssi_signo);
+      // The terminal sends its keys' signals to the whole foreground group, so the command has them already.
+      const bool from_keyboard = info.ssi_code == SI_KERNEL && (signal == SIGINT || signal == SIGQUIT);
+      if (signal != SIGCHLD && signal != SIGPIPE && !from_keyboard) kill(id_, signal);
+    }
+    if (waitpid(id_, &status_, WNOHANG) == id_)
+      io_.stop();
+    else
+      await_signal();
+  });
+}
+
+int end_like(int status) {
+  if (WIFEXITED(status)) return WEXITSTATUS(status);
+  const int signal = WTERMSIG(status);
+  const rlimit no_core{0, 0};
+  const sigset_t just_it = set_of({signal});
+  setrlimit(RLIMIT_CORE, &no_core);
+  std::signal(signal, SIG_DFL);
+  sigprocmask(SIG_UNBLOCK, &just_it, nullptr);
+  std::raise(signal);
+  // The first process of a container is immune to it.
+  return 128 + signal;
+}
+
+}  // namespace warpdog

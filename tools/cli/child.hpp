@@ -1,0 +1,36 @@
+// The command that `warpdog run` starts. It gets warpdog's input, output and signals.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "daemon/watch/asio.hpp"
+#include "instrumentation/system/spawn.hpp"
+#include "tools/cli/exit_codes.hpp"
+
+namespace warpdog {
+
+// As `spawn`, but it throws a Failure with the exit code that a shell would give.
+pid_t start_command(const std::vector<std::string>& command, const SpawnOptions& options);
+
+class Child {
+ public:
+  // Throws Failure if the command cannot start. Stops `io` when it has ended.
+  Child(boost::asio::io_context& io, const std::vector<std::string>& command);
+
+  // As waitpid gives it, once it has ended.
+  [[nodiscard]] int status() const { return status_; }
+
+ private:
+  void await_signal();
+
+  boost::asio::io_context& io_;
+  boost::asio::posix::stream_descriptor signals_;
+  pid_t id_ = 0;
+  int status_ = 0;
+};
+
+// The exit code in a wait status. If it holds a signal instead, the same signal ends this process.
+int end_like(int status);
+
+}  // namespace warpdog

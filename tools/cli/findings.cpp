@@ -1,0 +1,129 @@
+#include "tools/cli/findings.hpp"
+
+#include <spdlog/spdlog.h>
+
+#include <iostream>
+
+#include "daemon/report/wording/phrases.hpp"
+#include "instrumentation/system/environment.hpp"
+
+namespace warpdog {
+
+namespace {
+
+bool is_interrupted(const ReportedFinding& finding) { return finding.action == Action::interrupted; }
+
+// A warning that still stood when its process was ended is listed once: with its own diagnosis, as interrupted.
+void fold_interruptions(std::vector<ReportedFinding>& findings) {
+  const auto key_of = [](const ReportedFinding& finding) {
+    return std::tuple(finding.process, finding.kind,
+                      finding.waiters.empty() ? finding.site : finding.waiters.front().site);
+  };
+  std::vector<ReportedFinding> folded;
+  for (ReportedFinding& finding : findings) {
+    const auto warning = std::ranges::find_if(folded, [&](const ReportedFinding& earlier) {
+      return !earlier.would_end.empty() && key_of(earlier) == key_of(finding);
+    });
+    if (is_interrupted(finding) && warning != folded.end())
+      std::tie(warning->action, warning->diagnosed_ms) = std::tie(finding.action, finding.diagnosed_ms);
+    else
+      folded.push_back(std::move(finding));
+  }
+  findings = std::move(folded);
+}
+
+}  // namespace
+
+Findings::Findings(const RunOptions& options) : options_(options) {
+  // Files are kept up to date from the start, so a bad path shows now, and a run that is killed leaves them whole.
+  for (const auto& [format, path] : options_.outputs)
+    if (!is_stream(path)) write_private_file(path, write_as(format, {}));
+}
+
+ReportSink Findings::sink() {
+  return {[this](Report& report, const Report* before) { publish(report, before); },
+          [this](const Job& job, Report report) {
+            archive_.suspect(job, report);
+            const bool is_news = !suspected_.findings.empty() || !report.findings.empty();
+            suspected_ = std::move(report);
+            if (is_news) write(false);
+          },
+          [this](Report& report) {
+            if (report.id.empty() || report.id != last_.id) return;
+            archive_.save(report);
+            last_ = report;
+            write(false);
+          }};
+}
+
+void Findings::publish(Report& report, const Report* before) {
+  const auto is_cut_short = [](const Report& each) {
+    return !each.findings.empty() && std::ranges::all_of(each.findings, is_interrupted);
+  };
+  suspected_ = {};
+  if (before != nullptr && is_cut_short(*before)) {
+    std::erase_if(cut_short_.findings,
+                  [&](const ReportedFinding& finding) { return concerns(*before, finding.process); });
+    cut_short_draft_.reset();
+    before = nullptr;
+  }
+  if (is_cut_short(report))
+    merge(cut_short_, report);
+  else
+    announce(report, before);
+  if (!cut_short_.findings.empty()) cut_short_draft_ = archive_.draft(cut_short_);
+  write(false);
+}
+
+void Findings::announce(Report& report, const Report* before) {
+  archive_.publish(report, before);
+  if (environment("GITHUB_ACTIONS") == "true") {
+    Report news = report;
+    if (before != nullptr)
+      std::erase_if(news.findings, [&](const ReportedFinding& finding) {
+        return std::ranges::count(before->findings, finding.site, &ReportedFinding::site) != 0;
+      });
+    std::cerr << to_github(news) << std::flush;
+  }
+  if (before == nullptr) merge(earlier_, std::move(last_));
+  last_ = report;
+}
+
+Report Findings::all() const {
+  Report all = earlier_;
+  merge(all, last_);
+  if (!cut_short_.findings.empty()) merge(all, cut_short_);
+  merge(all, suspected_);
+  fold_interruptions(all.findings);
+  return all;
+}
+
+void Findings::write(bool to_streams) const {
+  for (const auto& [format, path] : options_.outputs) try {
+      if (is_stream(path) == to_streams) write_private_file(path, write_as(format, all()));
+    } catch (const std::runtime_error& failure) {
+      spdlog::error("the report is not saved: {}", printable(failure.what()));
+    }
+}
+
+void Findings::finish(bool has_passed) {
+  Report cut_short = std::exchange(cut_short_, {});
+  suspected_ = {};
+  if (has_passed && !has_errors(all())) {
+    std::erase_if(earlier_.findings, is_interrupted);
+    std::erase_if(last_.findings, is_interrupted);
+  } else if (!cut_short.findings.empty()) {
+    announce(cut_short, nullptr);
+  }
+  cut_short_draft_.reset();
+  write(false);
+  write(true);
+  if (!last_.id.empty()) archive_.store().prune();
+}
+
+bool Findings::fails_the_run() const {
+  const Report found = all();
+  return options_.warnings_fail ? !found.findings.empty() : has_errors(found);
+}
+
+}  // namespace warpdog

@@ -1,0 +1,97 @@
+// warpdog report, inspect and list
+#include <spdlog/spdlog.h>
+
+#include <iostream>
+
+#include "daemon/report/json.hpp"
+#include "daemon/report/source.hpp"
+#include "daemon/report/store.hpp"
+#include "instrumentation/dump/core.hpp"
+#include "tools/cli/ask.hpp"
+#include "tools/cli/commands.hpp"
+#include "tools/cli/post_mortem.hpp"
+#include "tools/cli/table.hpp"
+#include "tools/formats/formats.hpp"
+#include "tools/formats/text.hpp"
+
+namespace warpdog {
+namespace {
+
+std::string render(const Report& report, Format format) {
+  return format == Format::text ? to_text(report, colour_for(STDOUT_FILENO)) : write_as(format, report);
+}
+
+std::string render_file(const std::filesystem::path& path, const ReportOptions& options) {
+  const bool is_dump = dump::is_elf_file(path);
+  const std::string text = is_dump ? "" : read_text_file(path);
+  try {
+    Report report = is_dump ? report_on_dump(path, options.nvdisasm) : from_json(text);
+    if (is_dump) quote_source(".", report);
+    return options.format == Format::json && !is_dump ? tidy_json(text) : render(report, options.format);
+  } catch (const std::runtime_error& failure) {
+    throw std::runtime_error(fmt::format("{} is not a {}: {}", path.string(),
+                                         is_dump ? "whole GPU core dump" : "warpdog report", failure.what()));
+  }
+}
+
+}  // namespace
+
+void write_out(const std::string& text) {
+  if (!(std::cout << text << std::flush)) throw std::runtime_error("cannot write to the standard output");
+}
+
+int print_report(const ReportOptions& options) {
+  std::error_code missing;
+  const auto path = std::filesystem::exists(options.name, missing) ? options.name : Store().find(options.name);
+  if (!path)
+    throw std::runtime_error(
+        fmt::format("{} is neither a file nor a report in {}", options.name, Store().directory().string()));
+  write_out(render_file(*path, options));
+  return 0;
+}
+
+int inspect(const ReportOptions& options) {
+  const std::vector<std::string> watchdogs = running_watchdogs();
+  for (const std::string& socket : watchdogs) {
+    const auto answer = ask(socket, options.dump ? layout::dump_request : layout::report_request, options.name);
+    if (!answer) throw std::runtime_error(fmt::format("the watchdog at {} does not answer", socket));
+    if (answer->front() == not_here) continue;
+    if (answer->front() == refused)
+      throw std::runtime_error(fmt::format("cannot dump {}: {}", options.name, answer->substr(1)));
+    write_out(render(from_json(*answer), options.format));
+    return 0;
+  }
+  throw std::runtime_error(
+      fmt::format("{} is not watched: {}; a process that was started without the variables from `warpdog env` cannot "
+                  "be attached to",
+                  options.name,
+                  watchdogs.empty() ? "`warpdog daemon` is not running"
+                                    : "no process or job of that name has launched a kernel under a watchdog"));
+}
+
+int list_reports(bool every_one) {
+  const Store store;
+  std::vector<Row> rows = {{"ID", "LAST SEEN", "TIMES", "PROGRAM", "FINDING", "WHERE", "KERNEL"}};
+  std::map<std::string, std::pair<std::size_t, std::size_t>> groups;  // the row, and how many it stands for
+  for (const Store::Entry& entry : store.list()) try {
+      const Report report = from_json(read_text_file(entry.path));
+      auto& [row, times] =
+          groups.try_emplace(every_one ? entry.path.string() : fingerprint(report.findings), rows.size(), 0)
+              .first->second;
+      if (row == rows.size()) {
+        Row& fresh = rows.emplace_back(
+            Row{entry.path.stem(), report.created, "", report.processes.empty() ? "" : report.processes.front().name});
+        if (const std::vector<ReportedFinding>& all = report.findings; !all.empty())
+          fresh.insert(fresh.end(), {std::string(name_of(all.front().kind)), site_text(all.front().site),
+                                     kernel_text(all.front().kernel)});
+      }
+      rows[row][2] = std::to_string(++times);
+    } catch (const std::runtime_error& failure) {
+      spdlog::warn("{} is left out: {}", printable(entry.path.string()), printable(failure.what()));
+    }
+  write_out(rows.size() > 1 ? table_text(rows)
+                            : fmt::format("no reports in {}\n", printable(store.directory().string())));
+  return 0;
+}
+
+}  // namespace warpdog
