@@ -46,6 +46,18 @@ bool can_go_on(const WaitGraph& graph, const Cause& cause) {
   });
 }
 
+Duration age_of(const Diagnosis& diagnosis, const Finding& finding) {
+  if (const LongRun* run = std::get_if<LongRun>(&finding.details)) return run->time.total;
+  const Stall* stall = std::get_if<Stall>(&finding.details);
+  if (stall == nullptr) return {};
+  Duration longest{};
+  for (const std::size_t index : stall->cause.all_waits()) {
+    const std::optional<WaitTime>& time = diagnosis.graph.waits[index].time;
+    longest = std::max(longest, time ? time->waited : diagnosis.view_of(finding).silent);
+  }
+  return longest;
+}
+
 class Decider {
  public:
   Decider(const Diagnosis& diagnosis, const Policy& policy)
@@ -86,7 +98,9 @@ class Decider {
                                          : Decision{.response = Response::warn};
     decision.trigger = index;
     if (decision.response == Response::leave) return decision;
-    if (is_suppressed(index))
+    // That a kernel runs long is a runaway only until it is known what it is doing.
+    const bool is_told_as_itself = run == nullptr || told_for(index).front() == index;
+    if (is_told_as_itself && is_suppressed(index))
       decision.response = decision.response == Response::suspect ? Response::leave : Response::suppress;
     const bool lets_it_go_on = decision.response == Response::suppress || decision.response == Response::report;
     if (stall != nullptr && lets_it_go_on && !can_go_on(diagnosis_.graph, stall->cause))
@@ -107,9 +121,9 @@ class Decider {
     if (stall.is_queued || (is_starved && !policy_.starving_is_a_stall))
       return {.response = is_due ? Response::warn : Response::leave};
     if (policy_.stall_timeout && stall.silent_for >= *policy_.stall_timeout) return end(finding, Timeout::stall);
-    if (is_starved) return {.response = is_due && !policy_.stall_timeout ? Response::report : Response::leave};
+    if (is_due && is_starved && !policy_.stall_timeout) return {.response = Response::report};
     if (is_due) return {.response = Response::warn, .timeout = Timeout::stall};
-    return {.response = stall.silent_for >= suspicious_silence ? Response::suspect : Response::leave};
+    return {.response = !is_starved && stall.silent_for >= suspicious_silence ? Response::suspect : Response::leave};
   }
 
   [[nodiscard]] Decision on_long_run(const Finding& finding, const LongRun& run) const {
@@ -175,6 +189,11 @@ class Decider {
 };
 
 }  // namespace
+
+Duration age_of(const Diagnosis& diagnosis, const Decision& decision) {
+  return std::max(age_of(diagnosis, diagnosis.findings[decision.finding]),
+                  age_of(diagnosis, diagnosis.findings[decision.trigger]));
+}
 
 std::vector<Decision> decide(const Diagnosis& diagnosis, const Policy& policy) {
   return Decider(diagnosis, policy).decide();

@@ -32,6 +32,9 @@ constexpr bool is_error(Response response) {
   return response == Response::report || response == Response::recover || response == Response::abort;
 }
 
+// For how long what it is about has lasted.
+Duration age_of(const Diagnosis& diagnosis, const Decision& decision);
+
 // One for each finding that is not left alone, in their order. It does no I/O and reads no clock.
 std::vector<Decision> decide(const Diagnosis& diagnosis, const Policy& policy);
 

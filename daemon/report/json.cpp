@@ -132,6 +132,7 @@ class Writer {
                  {"diagnosed_ms", finding.diagnosed_ms}};
     if (finding.round) json["round"] = *finding.round;
     if (!finding.would_end.empty()) json["would_end"] = finding.would_end;
+    if (finding.has_resumed) json["resumed"] = true;
     return json;
   }
 };
@@ -313,6 +314,7 @@ class Reader {
     finding.evidence = node.choice_at("evidence", evidence_names);
     finding.action = node.choice_at("action", action_names);
     optional(node, "would_end", finding.would_end);
+    optional(node, "resumed", finding.has_resumed);
     optional(node, "diagnosed_ms", finding.diagnosed_ms);
     optional(node, "process", finding.process);
     optional(node, "running", finding.running);

@@ -37,6 +37,16 @@ void merge(Report& all, Report more) {
   all.source.merge(more.source);
 }
 
+bool apply(const Withdrawal& withdrawal, Report& report) {
+  bool applies = false;
+  for (ReportedFinding& finding : report.findings)
+    if (finding.is_warning() && finding.action == Action::none && finding.process == withdrawal.process &&
+        finding.kernel == withdrawal.kernel)
+      applies |= !std::exchange(finding.has_resumed, true);
+  if (applies) add_new(report.notes, {withdrawal.note});
+  return applies;
+}
+
 bool has_errors(const Report& report) { return !std::ranges::all_of(report.findings, &ReportedFinding::is_warning); }
 
 bool concerns(const Report& report, int process) {

@@ -79,7 +79,8 @@ struct ReportedFinding {
   int process = 0;
   std::optional<Action> action;  // none for a dump file
   Index diagnosed_ms = 0;
-  std::string would_end;  // of a warning: the option that would have ended the job
+  std::string would_end;     // of a warning: the option that would have ended the job
+  bool has_resumed = false;  // of a warning: the kernel has since moved or ended
 
   [[nodiscard]] bool is_proven() const { return certainty == Certainty::proven; }
   [[nodiscard]] bool is_warning() const { return severity == Severity::warning; }
@@ -120,6 +121,15 @@ struct Report {
 };
 
 void merge(Report& all, Report more);
+
+// A kernel that was warned of has moved again or ended.
+struct Withdrawal {
+  int process = 0;
+  std::string kernel, note;
+};
+
+// False if the report has no such warning that still stands.
+bool apply(const Withdrawal& withdrawal, Report& report);
 
 bool has_errors(const Report& report);
 bool concerns(const Report& report, int process);

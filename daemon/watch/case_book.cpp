@@ -11,17 +11,41 @@ std::set<LaunchId> launches_in(const Diagnosis& diagnosis, const Decision& decis
           diagnosis.graph.id_of(diagnosis.findings[decision.trigger].launch)};
 }
 
+// Progress anywhere in the job takes the grounds for a warning away, but its waiters are still there.
+bool still_waits(const WaitGraph& graph, const std::set<LaunchId>& launches, Duration age) {
+  return std::ranges::any_of(graph.waits, [&](const Wait& wait) {
+    return wait.time && wait.time->waited >= age && launches.contains(graph.id_of(wait.launch));
+  });
+}
+
+// Of the oldest wait on a board that it is about, or else of the kernel.
+Duration stalled_for(const Diagnosis& diagnosis, const Decision& decision) {
+  const bool is_on_a_board = diagnosis.view_of(diagnosis.findings[decision.finding]).evidence == Evidence::board;
+  return age_of(diagnosis, is_on_a_board ? Decision{decision.finding, decision.finding} : decision);
+}
+
 }  // namespace
 
-CaseBook::Signature CaseBook::signature_of(const Diagnosis& diagnosis, const Decision& decision) {
-  const Finding& trigger = diagnosis.findings[decision.trigger];
-  return {trigger.kind, decision.response, diagnosis.graph.launches[trigger.launch].name, trigger.site};
+// One stall may be found now by its own silence, and now by its kernel's time.
+std::set<CaseBook::Signature> CaseBook::signatures_of(const Diagnosis& diagnosis, const Decision& decision) {
+  std::set<Signature> signatures;
+  for (const std::size_t index : {decision.finding, decision.trigger}) {
+    const Finding& finding = diagnosis.findings[index];
+    signatures.emplace(finding.kind, decision.response, diagnosis.graph.launches[finding.launch].name, finding.site);
+  }
+  return signatures;
 }
 
 std::vector<Decision> CaseBook::news_in(const Assessment& assessment) const {
   std::vector<Decision> news = assessment.decisions;
   std::erase_if(news, [&](const Decision& decision) {
-    return decision.response == Response::suspect || told_.contains(signature_of(assessment.diagnosis, decision));
+    const auto is_known = [&](const Signature& signature) {
+      const auto passed = outlasted_.find(signature);
+      return told_.contains(signature) ||
+             (passed != outlasted_.end() && stalled_for(assessment.diagnosis, decision) < passed->second * 3 / 2);
+    };
+    return decision.response == Response::suspect ||
+           std::ranges::any_of(signatures_of(assessment.diagnosis, decision), is_known);
   });
   return news;
 }
@@ -31,10 +55,12 @@ void CaseBook::note_told(const Assessment& assessment, const std::vector<Decisio
   unsettled_.clear();
   for (const Decision& decision : news) {
     if (decision.response == Response::abort || decision.response == Response::recover) continue;
-    const bool is_first = told_.insert(signature_of(diagnosis, decision)).second;
-    if (is_first && is_stall_warning(decision))
+    const std::set<Signature> signatures = signatures_of(diagnosis, decision);
+    const std::size_t known = told_.size();
+    told_.insert(signatures.begin(), signatures.end());
+    if (told_.size() > known && is_stall_warning(decision))
       warnings_.push_back({diagnosis.graph.launches[diagnosis.findings[decision.finding].launch].name,
-                           launches_in(diagnosis, decision)});
+                           launches_in(diagnosis, decision), signatures, stalled_for(diagnosis, decision)});
   }
 }
 
@@ -51,22 +77,31 @@ bool CaseBook::has_settled(const std::vector<ReportedFinding>& findings, Duratio
 
 void CaseBook::review(const Assessment& assessment) {
   if (news_in(assessment).empty()) unsettled_.clear();
-  std::set<LaunchId> stalled;
-  for (const Decision& decision : assessment.decisions)
-    if (is_stall_warning(decision) || is_error(decision.response))
-      stalled.merge(launches_in(assessment.diagnosis, decision));
+  const Diagnosis& diagnosis = assessment.diagnosis;
   for (Warning& warning : warnings_) {
-    if (std::ranges::any_of(warning.launches, [&](const LaunchId& launch) { return stalled.contains(launch); }))
-      warning.absent_for.reset();
-    else if (!warning.absent_for)
-      warning.absent_for = Duration::zero();
+    bool stands = still_waits(diagnosis.graph, warning.launches, warning.age);
+    for (const Decision& decision : assessment.decisions) {
+      const std::set<LaunchId> launches = launches_in(diagnosis, decision);
+      if ((!is_stall_warning(decision) && !is_error(decision.response)) ||
+          std::ranges::find_first_of(launches, warning.launches) == launches.end())
+        continue;
+      stands = true;
+      warning.age = stalled_for(diagnosis, decision);
+    }
+    warning.absent_for = stands ? std::nullopt : std::optional(warning.absent_for.value_or(Duration::zero()));
   }
 }
 
 std::vector<std::string> CaseBook::take_resumed(Duration elapsed) {
   std::vector<std::string> kernels;
-  for (Warning& warning : warnings_)
-    if (warning.absent_for && (*warning.absent_for += elapsed) >= resumption_delay) kernels.push_back(warning.kernel);
+  for (Warning& warning : warnings_) {
+    if (!warning.absent_for || (*warning.absent_for += elapsed) < resumption_delay) continue;
+    kernels.push_back(warning.kernel);
+    for (const Signature& signature : warning.signatures) {
+      told_.erase(signature);
+      outlasted_[signature] = warning.age;
+    }
+  }
   std::erase_if(warnings_, [](const Warning& warning) { return warning.absent_for >= resumption_delay; });
   return kernels;
 }

@@ -14,6 +14,7 @@ struct Assessment {
 class CaseBook {
  public:
   // The decisions that call for a word or a deed. What lets the job go on is news once for each kind, kernel and line.
+  // A warning that was taken back is news again once its stall is clearly longer than the one that has passed.
   [[nodiscard]] std::vector<Decision> news_in(const Assessment& assessment) const;
   void note_told(const Assessment& assessment, const std::vector<Decision>& news);
 
@@ -36,12 +37,15 @@ class CaseBook {
   struct Warning {
     std::string kernel;
     std::set<LaunchId> launches;  // as each view that had a part in it knows the kernel
+    std::set<Signature> signatures;
+    Duration age{};  // of the stall, when it was last seen
     std::optional<Duration> absent_for;
   };
 
-  static Signature signature_of(const Diagnosis& diagnosis, const Decision& decision);
+  static std::set<Signature> signatures_of(const Diagnosis& diagnosis, const Decision& decision);
 
   std::set<Signature> told_;
+  std::map<Signature, Duration> outlasted_;  // the age of stalls whose warnings were taken back
   std::vector<Warning> warnings_;
   std::vector<ReportedFinding> unsettled_;
   Duration unsettled_since_{};

@@ -77,6 +77,9 @@ void Job::collect() {
     has_new_suspicion_ |= process.take_change_of_suspicion();
   }
   if (!batch_.pending().findings.empty() && batch_.is_due(prospects())) flush_reports();
+  // The kernels have ended before anything could be told of them.
+  if (std::ranges::none_of(processes_, [](const auto& entry) { return entry.second.is_busy(); }))
+    for (const Reply& reply : std::exchange(replies_, {})) reply(inspect());
   for (auto& [id, process] : processes_)
     if (!process.is_held())
       for (const std::string& kernel : process.take_resumed()) tell_of_resumption(process, kernel);
@@ -91,9 +94,8 @@ void Job::tell_of_resumption(const WatchedProcess& process, const std::string& k
                                        kernel_text(kernel), peer_text(process.peer()));
   spdlog::info("{}", printable(text));
   send_to(process, text);
-  if (!concerns(batch_.last, process.peer().process)) return;
-  batch_.last.notes.push_back(text);
-  sink_.amend(batch_.last);
+  const Withdrawal withdrawal{process.peer().process, kernel, text};
+  sink_.withdraw(withdrawal, apply(withdrawal, batch_.last) ? &batch_.last : nullptr);
 }
 
 std::vector<ReportBatch::Prospect> Job::prospects() const {

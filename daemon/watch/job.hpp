@@ -15,8 +15,8 @@ struct ReportSink {
   std::function<void(Report& report, const Report* before)> publish;
   // Gets what would be published if the job were killed now, whenever that changes.
   std::function<void(const Job& job, Report report)> suspect = [](const Job& /*job*/, const Report& /*report*/) {};
-  // Gets the job's last report again, when a note has been added to it.
-  std::function<void(Report& report)> amend = [](const Report& /*report*/) {};
+  // Is told when a warning that it has got no longer stands. `last` is the job's last report if that has changed by it.
+  std::function<void(const Withdrawal& withdrawal, Report* last)> withdraw = [](const Withdrawal&, Report*) {};
 };
 
 class Job {

@@ -24,9 +24,8 @@ const DeviceView& view_told(const Diagnosis& diagnosis, const Decision& decision
 
 // A board cannot see where a runaway is, and a clock sees nothing at all.
 bool needs_sample(const Diagnosis& diagnosis, const Decision& decision) {
-  if (decision.response == Response::suppress) return false;
   if (view_told(diagnosis, decision).evidence == Evidence::board)
-    return diagnosis.findings[decision.finding].kind == Kind::runaway;
+    return decision.response != Response::suppress && diagnosis.findings[decision.finding].kind == Kind::runaway;
   return std::holds_alternative<LongRun>(diagnosis.findings[decision.trigger].details);
 }
 
@@ -83,6 +82,7 @@ void WatchedProcess::advance(const std::set<const Attachment*>& with_news) {
     for (Attachment& attachment : attachments_) attachment.fail(failure);
     sampling_.reset();
   }
+  if (!sampling_) policy_on_request_.reset();
 }
 
 WatchedProcess::Case WatchedProcess::assess() {
@@ -205,7 +205,6 @@ void WatchedProcess::hand_over(Report report, Action action) {
   quote_source(directory_, report);
   report_ = std::move(report);
   is_held_ = true;
-  policy_on_request_.reset();
 }
 
 void WatchedProcess::act() {
@@ -222,6 +221,7 @@ void WatchedProcess::time_out_now() {
   if (is_held_ || sampling_) return;
   policy_on_request_ = Policy{.kernel_timeouts = {{"*", Duration::zero()}}};
   consider({});
+  if (!sampling_) policy_on_request_.reset();
 }
 
 // What follows from an assessment whether or not there is news in it.

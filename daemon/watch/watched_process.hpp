@@ -28,6 +28,8 @@ class WatchedProcess {
   [[nodiscard]] bool is_held() const { return is_held_; }
   // Treats its kernels as overdue, whatever the policy.
   void time_out_now();
+  // Whether a report may be on its way.
+  [[nodiscard]] bool is_busy() const { return is_held_ || sampling_; }
 
   // What would be told if it were killed now.
   [[nodiscard]] Report suspicion() const;

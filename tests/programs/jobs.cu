@@ -61,6 +61,17 @@ void straggler(bool broken) {
   _exit(0);
 }
 
+// A slow step, and then one that never ends.
+void slow_then_dead(bool /*broken*/) {
+  const owner<warpdog::watch> watch;
+  const owner<grid_barrier> barrier("step");
+  for (const unsigned ms : {1500U, for_ever_ms}) {
+    warpdog::launch(straggle, {4, 32}, watch, barrier, ms);
+    warpdog::synchronize();
+    sleep(1);
+  }
+}
+
 __global__ void __launch_bounds__(1024, 2) crowd(warpdog::watch watch, ref<grid_barrier> shared) {
   warpdog::block self(watch);
   grid_barrier(self, shared).arrive_and_wait();  // root
@@ -87,7 +98,11 @@ void solver(bool broken) {
 }
 
 int main(int argc, char** argv) {
-  return run_scenario(
-      argc, argv,
-      {{"on_signal", on_signal}, {"busy", busy}, {"straggler", straggler}, {"million", million}, {"solver", solver}});
+  return run_scenario(argc, argv,
+                      {{"on_signal", on_signal},
+                       {"busy", busy},
+                       {"straggler", straggler},
+                       {"slow_then_dead", slow_then_dead},
+                       {"million", million},
+                       {"solver", solver}});
 }

@@ -20,6 +20,7 @@ ReportedFinding check_warned_and_passed(const Outcome& outcome, const std::strin
   CHECK(finding.is_warning());
   CHECK(finding.action == Action::none);
   CHECK(finding.would_end == option);
+  CHECK(finding.has_resumed);
   CHECK(has(outcome.err, "left running; " + option + " would end it"));
   CHECK(has(outcome.err, "has moved again or ended"));
   CHECK(has(outcome.report.notes.back(), "has moved again or ended"));
@@ -65,6 +66,21 @@ TEST_SUITE("device") {
       CHECK(text_of(outcome.report.findings[0].culprits) == "block 2");
       CHECK_FALSE(has(outcome.err, "moved again"));
     }
+  }
+
+  TEST_CASE("defaults: a warning that was taken back hides no later hang at its line") {
+    Running running(watched({program("jobs"), "slow_then_dead"}, wary));
+    running.await("has moved again or ended");
+    REQUIRE(eventually([&] {
+      const std::string said = running.await("");
+      return said.find("left running", said.find("has moved again")) != std::string::npos;
+    }));
+    kill(running.id(), SIGTERM);
+    const Outcome outcome = running.finish();
+    INFO(outcome);
+    REQUIRE(outcome.report.findings.size() == 2);
+    CHECK(outcome.report.findings[0].has_resumed);
+    CHECK(outcome.report.findings[1].action == Action::interrupted);
   }
 
   TEST_CASE("defaults: progress excuses a kernel from the general timeout, but not from one that names it") {
@@ -126,6 +142,16 @@ TEST_CASE("defaults: a worker that is left waiting is no failure, unless the com
   check_left_alone(after_worker("sleep 0.5"));
   CHECK(has(contents_of(files / "tests.xml"), R"(failures="0")"));
   CHECK(only_finding(after_worker("false")).action == Action::interrupted);
+}
+
+TEST_CASE("defaults: a worker that is left waiting does not spoil the stored warning of another process") {
+  const Scratch store;
+  const std::string where = "WARPDOG_STORE=" + store / "reports";
+  Words command =
+      watched({"sh", "-c", fmt::format("{0} late_host & sleep 0.2; {0} idle_worker; wait", program("spins"))}, wary);
+  command.insert(command.begin(), where);
+  REQUIRE(run(command).code == 0);
+  CHECK(has(run({where, warpdog_binary(), "report", "--format", "junit", "last"}).out, R"(failures="0")"));
 }
 
 TEST_CASE("defaults: with no watchdog, a poll on the executor is spoken of, and traps only on request") {

@@ -10,14 +10,18 @@ namespace {
 
 using Prospect = ReportBatch::Prospect;
 
+Assessment assessed(std::vector<DeviceView> views, const Policy& policy = {}) {
+  Assessment assessment{diagnose({std::move(views)}, policy.diagnosis_options())};
+  assessment.decisions = decide(assessment.diagnosis, policy);
+  return assessment;
+}
+
 // Block 1 keeps block 0 waiting at this line.
 Assessment stalled_for(Duration time, const Policy& policy = {}, Index line = 1) {
   Board board(2, 2);
   board.barrier({0}, only(1)).site.line = line;
   board.pass(time);
-  Assessment assessment{diagnose({{board.view}}, policy.diagnosis_options())};
-  assessment.decisions = decide(assessment.diagnosis, policy);
-  return assessment;
+  return assessed({board.view}, policy);
 }
 
 std::size_t tell(CaseBook& book, const Assessment& assessment) {
@@ -55,6 +59,40 @@ TEST_CASE("case book: a warning is taken back once, and not for a moment's gap")
   tell(book, stalled_for(2s));
   CHECK(book.take_resumed(CaseBook::resumption_delay) == std::vector<std::string>{"k"});
   CHECK(book.take_resumed(1h).empty());
+}
+
+TEST_CASE("case book: a stall that was slow is warned of again only when it is clearly slower") {
+  CaseBook book;
+  tell(book, stalled_for(30s));
+  tell(book, stalled_for(40s));
+  tell(book, {});
+  REQUIRE(book.take_resumed(1h).size() == 1);
+  CHECK(tell(book, stalled_for(45s)) == 0);
+  CHECK(tell(book, stalled_for(60s)) == 1);
+  CHECK(tell(book, stalled_for(1h)) == 0);
+}
+
+TEST_CASE("case book: progress elsewhere takes no warning back while its waiters stay") {
+  CaseBook book;
+  tell(book, stalled_for(30s));
+  Board board(2, 2);
+  board.barrier({0}, only(1));
+  board.pass(40s);
+  board.beat(1);
+  tell(book, assessed({board.view}));
+  CHECK(book.take_resumed(1h).empty());
+}
+
+TEST_CASE("case book: a stall that its kernel's time has brought up is not told again for its own silence") {
+  CaseBook book;
+  const auto running_for = [](Duration kernel, Duration wait) {
+    Board board(2, 2);
+    board.barrier({0}, only(1));
+    board.pass(wait);
+    return assessed({board.view, logged(board.launch(), kernel)});
+  };
+  CHECK(tell(book, running_for(60s, 10s)) == 1);
+  CHECK(tell(book, running_for(80s, 30s)) == 0);
 }
 
 TEST_CASE("case book: a stall is a suspicion before its warning and while that stands") {

@@ -116,6 +116,8 @@ TEST_CASE("decide: a starved waiter or a queued grid is only warned of, unless s
   CHECK(decided({starving.view}, {.stall_timeout = 1h}).empty());
   CHECK(decided({starving.view}, {.starving_is_a_stall = true}) == "report starved");
   CHECK(decided({starving.view}, {.stall_timeout = 1s, .starving_is_a_stall = true}) == "abort starved");
+  CHECK(decided({starving.view}, {.stall_timeout = 1h, .stall_warning = 1s, .starving_is_a_stall = true}) ==
+        "warn starved");
 }
 
 TEST_CASE("decide: what is suppressed is left alone, unless it cannot go on") {
@@ -127,6 +129,12 @@ TEST_CASE("decide: what is suppressed is left alone, unless it cannot go on") {
   CHECK(decided({split.view}, policy) == "suppress divergent-barrier");
   wait.state = Divergence{1, false};
   CHECK(decided({split.view}, policy) == "abort divergent-barrier");
+}
+
+TEST_CASE("decide: to suppress runaways leaves the kernel timeout in force for stalls of other kinds") {
+  const Policy policy{.kernel_timeouts = {{"", 2s}}, .suppressions = {parse_suppression("runaway")}};
+  CHECK(decided({running_for(2s)}, policy) == "suppress the launch");
+  CHECK(decided({running_for(2s), polling_for(0s, Motion::unknown, false)}, policy) == "abort exited-early");
 }
 
 TEST_CASE("decide: if one stall cannot be recovered from, none is") {

@@ -16,13 +16,14 @@ bool is_interrupted(const ReportedFinding& finding) { return finding.action == A
 // A warning that still stood when its process was ended is listed once: with its own diagnosis, as interrupted.
 void fold_interruptions(std::vector<ReportedFinding>& findings) {
   const auto key_of = [](const ReportedFinding& finding) {
-    return std::tuple(finding.process, finding.kind,
+    return std::tuple(finding.process, finding.kind, finding.kernel,
                       finding.waiters.empty() ? finding.site : finding.waiters.front().site);
   };
   std::vector<ReportedFinding> folded;
   for (ReportedFinding& finding : findings) {
     const auto warning = std::ranges::find_if(folded, [&](const ReportedFinding& earlier) {
-      return !earlier.would_end.empty() && key_of(earlier) == key_of(finding);
+      return earlier.is_warning() && earlier.action == Action::none && !earlier.has_resumed &&
+             key_of(earlier) == key_of(finding);
     });
     if (is_interrupted(finding) && warning != folded.end())
       std::tie(warning->action, warning->diagnosed_ms) = std::tie(finding.action, finding.diagnosed_ms);
@@ -30,6 +31,12 @@ void fold_interruptions(std::vector<ReportedFinding>& findings) {
       folded.push_back(std::move(finding));
   }
   findings = std::move(folded);
+}
+
+// Without what is a failure only if the command fails.
+Report certain_part(Report report) {
+  if (!has_errors(report)) std::erase_if(report.findings, is_interrupted);
+  return report;
 }
 
 }  // namespace
@@ -48,30 +55,30 @@ ReportSink Findings::sink() {
             suspected_ = std::move(report);
             if (is_news) write(false);
           },
-          [this](Report& report) {
-            if (report.id.empty() || report.id != last_.id) return;
-            archive_.save(report);
-            last_ = report;
+          [this](const Withdrawal& withdrawal, Report* /*last*/) {
+            apply(withdrawal, earlier_);
+            if (apply(withdrawal, last_)) archive_.save(last_);
             write(false);
           }};
 }
 
 void Findings::publish(Report& report, const Report* before) {
-  const auto is_cut_short = [](const Report& each) {
-    return !each.findings.empty() && std::ranges::all_of(each.findings, is_interrupted);
-  };
   suspected_ = {};
-  if (before != nullptr && is_cut_short(*before)) {
+  const Report told_before = before != nullptr ? certain_part(*before) : Report{};
+  Report told = certain_part(report), cut_short = report;
+  if (before != nullptr)
     std::erase_if(cut_short_.findings,
-                  [&](const ReportedFinding& finding) { return concerns(*before, finding.process); });
-    cut_short_draft_.reset();
-    before = nullptr;
+                  [&](const ReportedFinding& finding) { return std::ranges::count(before->findings, finding) != 0; });
+  if (told.findings.size() != report.findings.size()) {
+    std::erase_if(cut_short.findings, std::not_fn(is_interrupted));
+    cut_short.id.clear();
+    merge(cut_short_, std::move(cut_short));
   }
-  if (is_cut_short(report))
-    merge(cut_short_, report);
-  else
-    announce(report, before);
-  if (!cut_short_.findings.empty()) cut_short_draft_ = archive_.draft(cut_short_);
+  if (told.findings.size() > told_before.findings.size() || report.findings.empty()) {
+    announce(told, told_before.findings.empty() ? nullptr : &told_before);
+    std::tie(report.id, report.created) = std::tie(told.id, told.created);
+  }
+  cut_short_draft_ = cut_short_.findings.empty() ? nullptr : archive_.draft(cut_short_);
   write(false);
 }
 
@@ -109,12 +116,7 @@ void Findings::write(bool to_streams) const {
 void Findings::finish(bool has_passed) {
   Report cut_short = std::exchange(cut_short_, {});
   suspected_ = {};
-  if (has_passed && !has_errors(all())) {
-    std::erase_if(earlier_.findings, is_interrupted);
-    std::erase_if(last_.findings, is_interrupted);
-  } else if (!cut_short.findings.empty()) {
-    announce(cut_short, nullptr);
-  }
+  if (!cut_short.findings.empty() && (!has_passed || has_errors(all()))) announce(cut_short, nullptr);
   cut_short_draft_.reset();
   write(false);
   write(true);

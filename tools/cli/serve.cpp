@@ -37,7 +37,9 @@ class Daemon {
       : watchdog_(io_, socket, options.policy,
                   {[this](Report& report, const Report* before) { publish(report, before); },
                    [this](const Job& job, Report report) { archive_.suspect(job, std::move(report)); },
-                   [this](Report& report) { archive_.save(report); }},
+                   [this](const Withdrawal& /*withdrawal*/, Report* last) {
+                     if (last != nullptr) archive_.save(*last);
+                   }},
                   Watchdog::Serves::anybody) {
     if (options.metrics) metrics_.emplace(io_, *options.metrics, [this] { return watchdog_.statuses(); });
     log_as_a_daemon();

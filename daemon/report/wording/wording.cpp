@@ -5,25 +5,13 @@
 namespace warpdog {
 namespace {
 
-Duration age_of(const Diagnosis& diagnosis, const Finding& finding) {
-  if (const LongRun* run = std::get_if<LongRun>(&finding.details)) return run->time.total;
-  const Stall* stall = std::get_if<Stall>(&finding.details);
-  if (stall == nullptr) return {};
-  Duration longest{};
-  for (const std::size_t index : stall->cause.all_waits()) {
-    const std::optional<WaitTime>& time = diagnosis.graph.waits[index].time;
-    longest = std::max(longest, time ? time->waited : diagnosis.view_of(finding).silent);
-  }
-  return longest;
-}
-
 const char* option_for(Timeout timeout) { return timeout == Timeout::stall ? "--stall-timeout" : "--kernel-timeout"; }
 
 ReportedFinding word_finding(const Diagnosis& diagnosis, const Decision& decision) {
   const Finding& finding = diagnosis.findings[decision.finding];
   const Launch& launch = diagnosis.graph.launches[finding.launch];
   const DeviceView& view = diagnosis.view_of(finding);
-  const Duration age = std::max(age_of(diagnosis, finding), age_of(diagnosis, diagnosis.findings[decision.trigger]));
+  const Duration age = age_of(diagnosis, decision);
   ReportedFinding words{
       .kind = finding.kind,
       .certainty = finding.certainty,
