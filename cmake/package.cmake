@@ -5,6 +5,7 @@ set(cpu "${PROJECT_BINARY_DIR}/runtime/cpu")
 install(TARGETS warpdog warpdog_runtime EXPORT warpdog RUNTIME DESTINATION bin)
 install(DIRECTORY runtime/include/ DESTINATION include)
 install(TARGETS warpdog_interposer LIBRARY DESTINATION lib/warpdog NAMELINK_SKIP)
+install(TARGETS warpdog-sampler RUNTIME DESTINATION lib/warpdog)
 install(FILES tools/cli/warpdog.service DESTINATION lib/systemd/user)
 
 install(TARGETS warpdog_cpu warpdog-translate EXPORT warpdog DESTINATION lib/warpdog/cpu)

@@ -1,6 +1,7 @@
 add_library(warpdog_diagnosis STATIC
   diagnosis/absent_blocks.cpp
   diagnosis/causes.cpp
+  diagnosis/compare.cpp
   diagnosis/diagnose.cpp
   diagnosis/join.cpp
   diagnosis/rules/block_waits.cpp
@@ -35,12 +36,15 @@ add_library(warpdog_watch STATIC
   watch/attachment.cpp
   watch/case_book.cpp
   watch/job.cpp
+  watch/lost_watch.cpp
   watch/metrics.cpp
   watch/process.cpp
   watch/report_batch.cpp
   watch/sources/board_source.cpp
+  watch/sources/examination.cpp
   watch/sources/executor_source.cpp
   watch/sources/launch_source.cpp
+  watch/sources/live_samples.cpp
   watch/sources/open.cpp
   watch/sources/source.cpp
   watch/status.cpp

@@ -18,15 +18,21 @@ add_library(warpdog_instrumentation STATIC
   board/round.cpp
   board/sync_usage.cpp
   dump/core.cpp
+  dump/programs.cpp
   dump/reader.cpp
   dump/threads.cpp
   executor/reader.cpp
   interposer/reader.cpp
+  sampler/batch.cpp
+  sampler/client.cpp
+  sampler/reader.cpp
+  sampler/values.cpp
   sass/control_flow_graph.cpp
   sass/image.cpp
   sass/listing.cpp
   sass/nvdisasm.cpp
   sass/places.cpp
+  sass/ways_out.cpp
   system/files.cpp
   system/spawn.cpp)
 target_link_libraries(warpdog_instrumentation PUBLIC warpdog_model warpdog::runtime fmt::fmt PRIVATE "${LIBELF}")
@@ -35,13 +41,25 @@ target_link_libraries(warpdog_instrumentation PUBLIC warpdog_model warpdog::runt
 file(CONFIGURE OUTPUT empty.cpp CONTENT "")
 add_library(warpdog-driver SHARED "${CMAKE_CURRENT_BINARY_DIR}/empty.cpp")
 
-add_library(warpdog_interposer SHARED interposer/hooks.cpp interposer/tracker.cpp)
+add_library(warpdog_interposer SHARED
+  interposer/exports.cpp
+  interposer/helper.cpp
+  interposer/hooks.cpp
+  interposer/known_kernels.cpp
+  interposer/monitor.cpp
+  interposer/own_driver.cpp
+  interposer/tracker.cpp)
 target_include_directories(warpdog_interposer PRIVATE "${PROJECT_SOURCE_DIR}")
 target_link_libraries(warpdog_interposer PRIVATE warpdog::runtime warpdog-driver ${CMAKE_DL_LIBS})
-# A vector load of a launch's arguments has to wait for their stores.
-target_compile_options(warpdog_interposer PRIVATE -fno-plt -fno-tree-slp-vectorize)
-# It is loaded into programs that may bring an older C++ library, and its thread outlives any dlclose.
+# It is loaded into programs that may bring an older C++ library, and its threads outlive any dlclose. It edits its own
+# symbols, for which it needs their count and a page with no code.
 target_link_options(warpdog_interposer PRIVATE -static-libstdc++ "LINKER:--no-as-needed,--exclude-libs,ALL,-z,nodelete"
+                    "LINKER:--hash-style=both,-z,separate-code"
                     "LINKER:--version-script,${CMAKE_CURRENT_SOURCE_DIR}/interposer/exports.map")
 set_target_properties(warpdog_interposer PROPERTIES OUTPUT_NAME cuda SOVERSION 1 SKIP_BUILD_RPATH ON UNITY_BUILD ON CXX_VISIBILITY_PRESET hidden
                       LIBRARY_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/lib/warpdog")
+
+add_executable(warpdog-sampler sampler/debugger.cpp sampler/main.cpp)
+target_include_directories(warpdog-sampler PRIVATE "${PROJECT_SOURCE_DIR}")
+target_link_libraries(warpdog-sampler PRIVATE warpdog::runtime ${CMAKE_DL_LIBS})
+set_target_properties(warpdog-sampler PROPERTIES RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/lib/warpdog")

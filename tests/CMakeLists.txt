@@ -14,7 +14,8 @@ find_path(CUTLASS_INCLUDE_DIR cutlass/cutlass.h)
 if(CMAKE_CUDA_COMPILER_LOADED)
   add_executable(hangs dumps/hangs.cu)
   add_executable(unwatched programs/unwatched.cu)
-  set(hopper_programs hangs unwatched)
+  add_executable(sampled programs/sampled.cu)
+  set(hopper_programs hangs sampled unwatched)
   if(CUTLASS_INCLUDE_DIR)
     add_executable(pipeline dumps/pipeline.cu)
     target_include_directories(pipeline SYSTEM PRIVATE "${CUTLASS_INCLUDE_DIR}")
@@ -39,6 +40,7 @@ add_executable(warpdog-unit-tests
   unit/interposer.cpp
   unit/machine_code.cpp
   unit/report.cpp
+  unit/samples.cpp
   unit/translate.cpp
   unit/wait_rules.cpp)
 target_link_libraries(warpdog-unit-tests PRIVATE warpdog_harness warpdog_watch warpdog_translator)
@@ -52,6 +54,7 @@ add_executable(warpdog-tests
   system/executor.cpp
   system/explore.cpp
   system/formats.cpp
+  system/interposer.cpp
   system/manual.cpp
   system/matrix.cpp
   system/overdue.cpp
@@ -60,6 +63,7 @@ add_executable(warpdog-tests
   system/published.cpp
   system/released.cpp
   system/runtime.cpp
+  system/sampling.cpp
   system/skips.cpp
   system/socket.cpp
   system/store.cpp
@@ -67,16 +71,27 @@ add_executable(warpdog-tests
   system/warnings.cpp)
 target_link_libraries(warpdog-tests PRIVATE warpdog_harness)
 
-# A driver with no GPU behind it, and a program that uses it, for the tests of the launch log.
-add_library(fake_driver SHARED fake_driver/driver.cpp)
-set_target_properties(fake_driver PROPERTIES OUTPUT_NAME cuda SOVERSION 1 LIBRARY_OUTPUT_DIRECTORY fake_driver)
-target_include_directories(fake_driver PRIVATE "${PROJECT_SOURCE_DIR}")
-target_link_libraries(fake_driver PRIVATE warpdog::runtime)
-target_link_options(fake_driver PRIVATE LINKER:-Bsymbolic)
-add_executable(fake_launches fake_driver/launches.cpp)
-target_include_directories(fake_launches PRIVATE "${PROJECT_SOURCE_DIR}")
-target_link_libraries(fake_launches PRIVATE warpdog::runtime ${CMAKE_DL_LIBS})
-set_target_properties(fake_launches PROPERTIES RUNTIME_OUTPUT_DIRECTORY fake_driver)
+# A driver with no GPU behind it, and a program that uses it, for the tests of the launch log and the sampler. The
+# driver comes in an older version too, and the program with a RUNPATH or an RPATH that names that.
+add_library(fake_driver SHARED fake_driver/debugger.cpp fake_driver/driver.cpp ../instrumentation/dump/core.cpp)
+add_library(fake_driver_old SHARED fake_driver/driver.cpp)
+target_compile_definitions(fake_driver_old PRIVATE FAKE_OLD)
+foreach(driver fake_driver fake_driver_old)
+  set_target_properties(${driver} PROPERTIES OUTPUT_NAME cuda SOVERSION 1 LIBRARY_OUTPUT_DIRECTORY ${driver} UNITY_BUILD OFF)
+  target_include_directories(${driver} PRIVATE "${PROJECT_SOURCE_DIR}")
+  target_link_libraries(${driver} PRIVATE warpdog::runtime Boost::headers "${LIBELF}")
+  target_link_options(${driver} PRIVATE LINKER:-Bsymbolic)
+endforeach()
+add_library(fake_steps OBJECT fake_driver/launches.cpp)
+target_include_directories(fake_steps PRIVATE "${PROJECT_SOURCE_DIR}")
+target_link_libraries(fake_steps PUBLIC warpdog::runtime ${CMAKE_DL_LIBS})
+foreach(program fake_launches fake_runpath fake_rpath)
+  add_executable(${program})
+  target_link_libraries(${program} PRIVATE fake_steps)
+  set_target_properties(${program} PROPERTIES RUNTIME_OUTPUT_DIRECTORY fake_driver)
+endforeach()
+target_link_options(fake_runpath PRIVATE "LINKER:--enable-new-dtags,-rpath,${CMAKE_CURRENT_BINARY_DIR}/fake_driver_old")
+target_link_options(fake_rpath PRIVATE "LINKER:--disable-new-dtags,-rpath,${CMAKE_CURRENT_BINARY_DIR}/fake_driver_old")
 
 add_executable(trim-dump dumps/trim.cpp)
 target_link_libraries(trim-dump PRIVATE warpdog_instrumentation "${LIBELF}")

@@ -25,6 +25,7 @@ add_executable(warpdog
   cli/archive.cpp
   cli/ask.cpp
   cli/child.cpp
+  cli/cuda_gdb.cpp
   cli/doctor.cpp
   cli/driver_hook.cpp
   cli/env.cpp
@@ -41,7 +42,7 @@ add_executable(warpdog
   explore/space.cpp
   explore/trials.cpp)
 add_executable(warpdog::warpdog ALIAS warpdog)
-add_dependencies(warpdog warpdog_interposer)
+add_dependencies(warpdog warpdog_interposer warpdog-sampler)
 target_link_libraries(warpdog PRIVATE warpdog_watch warpdog_formats CLI11::CLI11 ${CMAKE_DL_LIBS})
 set_target_properties(warpdog PROPERTIES RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/bin")
 # Nothing here is hot, and this code takes longer to optimise than all the rest.

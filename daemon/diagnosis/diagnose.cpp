@@ -1,6 +1,7 @@
 #include "daemon/diagnosis/diagnose.hpp"
 
 #include "daemon/diagnosis/causes.hpp"
+#include "daemon/diagnosis/compare.hpp"
 #include "daemon/diagnosis/join.hpp"
 #include "daemon/diagnosis/runaway.hpp"
 #include "daemon/diagnosis/sync_usage.hpp"
@@ -15,7 +16,24 @@ Duration silence_in_sample(const WaitGraph& graph, std::size_t view) {
     return graph.view_indices[wait.launch] == view &&
            (kind == WaitKind::global_word || kind == WaitKind::spin_lock || kind == WaitKind::shared_word);
   });
-  return somebody_polls || graph.views[view].motion != Motion::unknown ? graph.views[view].silent : Duration::zero();
+  const DeviceView& seen = graph.views[view];
+  return somebody_polls || seen.motion != Motion::unknown || samples_a_gpu(seen.evidence) ? seen.silent
+                                                                                          : Duration::zero();
+}
+
+bool samples_prove(const WaitGraph& graph, const Cause& cause) {
+  const Wait& root = graph.waits[cause.waits.front()];
+  const DeviceView& view = graph.view_of(root.launch);
+  const bool is_frozen = view.motion == Motion::frozen && view.is_sealed;
+  if (!samples_a_gpu(view.evidence)) return is_frozen;
+  // Threads that have all met at one barrier are running, however often they are found there.
+  const auto is_running = [&](const Wait& wait) {
+    return wait.target.kind == WaitKind::loop && &graph.view_of(wait.launch) == &view;
+  };
+  const Sample& sample = *graph.launches[root.launch].sample;
+  return (is_frozen && std::ranges::none_of(graph.waits, is_running)) ||
+         (!is_running(root) &&
+          std::ranges::any_of(root.waiters, [&](const Waiter& waiter) { return is_deadlocked(sample, waiter.block); }));
 }
 
 // The grid is only behind a kernel that is not watched, and that one may be merely slow.
@@ -37,7 +55,7 @@ Finding finding_of(const WaitGraph& graph, const Cause& cause, std::optional<Dur
   } else {
     stall.silent_for = silence_in_sample(graph, graph.view_indices[root.launch]);
     stall.is_progressing = is_progressing(graph, root.launch);
-    is_proven |= view.motion == Motion::frozen && view.is_sealed;
+    is_proven |= samples_prove(graph, cause);
   }
   return {cause.kind, is_proven ? Certainty::proven : Certainty::inferred, root.launch, root.where.site, stall};
 }
@@ -95,12 +113,21 @@ void add_long_runs(const WaitGraph& graph, std::vector<Finding>& findings) {
 bool explains(const Diagnosis& diagnosis, const Finding& better, const Finding& finding) {
   const WaitGraph& graph = diagnosis.graph;
   const Stall* stall = std::get_if<Stall>(&better.details);
-  const bool knows_more =
-      std::holds_alternative<LongRun>(finding.details) ||
-      (graph.launches[finding.launch].sample && diagnosis.view_of(better).evidence == Evidence::board);
+  const bool knows_more = std::holds_alternative<LongRun>(finding.details) ||
+                          (graph.launches[finding.launch].sample && finding.certainty == Certainty::inferred &&
+                           diagnosis.view_of(better).evidence == Evidence::board);
   return stall != nullptr && knows_more && std::ranges::any_of(stall->cause.all_waits(), [&](std::size_t wait) {
-           return may_be_same_launch(graph, graph.waits[wait].launch, finding.launch);
+           return graph.waits[wait].launch == finding.launch ||
+                  may_be_same_launch(graph, graph.waits[wait].launch, finding.launch);
          });
+}
+
+// On a GPU, a wait of warpdog's own looks like any other poll, but its board knows what may excuse it.
+void leave_silence_to_boards(const Diagnosis& diagnosis, Finding& finding) {
+  Stall* stall = std::get_if<Stall>(&finding.details);
+  if (stall != nullptr && samples_a_gpu(diagnosis.view_of(finding).evidence) &&
+      (diagnosis.graph.launches[finding.launch].uses_primitives || !finding.explained_by.empty()))
+    stall->silent_for = {};
 }
 
 }  // namespace
@@ -113,6 +140,7 @@ Diagnosis diagnose(Snapshot snapshot, const DiagnosisOptions& options) {
   for (Finding& finding : findings)
     for (std::size_t better = 0; better < findings.size(); ++better)
       if (explains(diagnosis, findings[better], finding)) finding.explained_by.push_back(better);
+  for (Finding& finding : findings) leave_silence_to_boards(diagnosis, finding);
   for (const DeviceView& view : graph.views)
     if (view.usage)
       std::ranges::move(check_sync_usage(graph, *view.usage, options.smallest_gpu), std::back_inserter(findings));

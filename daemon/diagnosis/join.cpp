@@ -34,10 +34,27 @@ bool may_be_same_launch(const WaitGraph& graph, std::size_t one, std::size_t oth
   return is_named(a) && is_named(b) ? short_name(a.name) == short_name(b.name) : shapes_agree;
 }
 
+const std::string& name_of_launch(const WaitGraph& graph, std::size_t launch) {
+  const std::string& own = graph.launches[launch].name;
+  // A sample tells launches apart by their ids, and the log only by their shapes.
+  for (const auto scheme : {LaunchNumber::Scheme::grid_id, LaunchNumber::Scheme::launch_log}) {
+    const std::string* found = nullptr;
+    for (std::size_t index = 0; own.empty() && index < graph.launches.size(); ++index) {
+      const Launch& other = graph.launches[index];
+      if (other.number.scheme != scheme || other.grid == Extent{} || !may_be_same_launch(graph, launch, index))
+        continue;
+      if (found != nullptr && *found != other.name) return own;
+      found = &other.name;
+    }
+    if (found != nullptr) return *found;
+  }
+  return own;
+}
+
 bool is_progressing(const WaitGraph& graph, std::size_t launch) {
   for (std::size_t other = 0; other < graph.launches.size() && graph.launches[launch].uses_primitives; ++other)
     if (const auto& time = graph.launches[other].run_time;
-        time && shows_progress(*time) && may_be_same_launch(graph, launch, other))
+        time && shows_progress(*time) && (other == launch || may_be_same_launch(graph, launch, other)))
       return true;
   return false;
 }

@@ -7,9 +7,23 @@
 namespace warpdog {
 namespace {
 
+// A warp that has moved was only passing the wait at which it has been caught.
+std::shared_ptr<const Sample> with_movers_running(std::shared_ptr<const Sample> sample) {
+  const auto has_mover = [](const BlockSample& block) {
+    return std::ranges::any_of(block.groups, [](const Lanes& group) { return group.movement.has_moved; });
+  };
+  if (std::ranges::none_of(sample->blocks, has_mover)) return sample;
+  const auto changed = std::make_shared<Sample>(*sample);
+  for (BlockSample& block : changed->blocks)
+    for (Lanes& group : block.groups)
+      if (group.movement.has_moved) group.state = {ThreadActivity::computing, group.loop_location};
+  return changed;
+}
+
 void add_sampled_waits(WaitGraph& graph, std::size_t index, std::size_t first_of_view) {
-  const Launch& launch = graph.launches[index];
+  Launch& launch = graph.launches[index];
   if (!launch.sample || !launch.sample->has_activities || launch.sample->blocks.empty()) return;
+  launch.sample = with_movers_running(std::move(launch.sample));
   const rules::SampledLaunch sampled{launch, *launch.sample, index, first_of_view};
   if (is_progressing(graph, index)) return graph.waits.push_back(rules::one_loop(sampled));
   std::ranges::move(rules::waits_between_blocks(sampled), std::back_inserter(graph.waits));
@@ -26,7 +40,7 @@ WaitGraph graph_of(Snapshot snapshot) {
     DeviceView& view = graph.views[index];
     has_crashed.push_back(
         std::ranges::any_of(view.launches, [](const Launch& each) { return each.crash.has_value(); }));
-    if (view.evidence == Evidence::dump && !has_crashed.back()) infer_absent_blocks(view);
+    if (samples_a_gpu(view.evidence) && !has_crashed.back()) infer_absent_blocks(view);
     const std::size_t first = first_launches.emplace_back(graph.launches.size());
     for (Launch& launch : std::exchange(view.launches, {})) graph.add(std::move(launch), index);
     rules::add_board_waits(std::exchange(view.waits, {}), first, graph);

@@ -127,8 +127,11 @@ class Decider {
   }
 
   [[nodiscard]] Decision on_long_run(const Finding& finding, const LongRun& run) const {
-    if (const KernelTimeout* rule = policy_.timeout_for(diagnosis_.graph.launches[finding.launch].name)) {
-      if (!rule->time) return {};
+    const Launch& launch = diagnosis_.graph.launches[finding.launch];
+    const KernelTimeout* rule = policy_.timeout_for(launch.name);
+    if (rule != nullptr && !rule->time) return {};
+    // A backlog may be many kernels, or none that runs.
+    if (rule != nullptr && !launch.backlog) {
       // Progress excuses a kernel from the general timeout, but not from one that names it.
       if ((rule->pattern.empty() ? run.time.without_progress : run.time.total) >= *rule->time)
         return end(finding, Timeout::kernel);

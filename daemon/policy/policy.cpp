@@ -12,7 +12,15 @@ const KernelTimeout* Policy::timeout_for(const std::string& kernel) const {
     else if (fnmatch(("*" + rule.pattern + "*").c_str(), short_name(kernel).c_str(), 0) == 0)
       named = &rule;
   }
-  return named != nullptr ? named : general;
+  if (!kernel.empty()) return named != nullptr ? named : general;
+  for (const KernelTimeout& rule : kernel_timeouts)
+    if (general != nullptr && general->time && !rule.pattern.empty() && (!rule.time || rule.time > general->time))
+      general = &rule;
+  return general != nullptr ? general : named;
+}
+
+bool Policy::times_kernels() const {
+  return std::ranges::any_of(kernel_timeouts, [](const KernelTimeout& rule) { return rule.time.has_value(); });
 }
 
 Duration Policy::first_stall_limit() const {

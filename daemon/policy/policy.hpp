@@ -25,14 +25,16 @@ struct Policy {
   std::optional<Duration> stall_warning;  // with neither of the two, it is usual_stall_time
   std::vector<KernelTimeout> kernel_timeouts;
   Duration kernel_warning = usual_kernel_warning;  // for kernels that have no timeout
+  bool samples = true;                             // a running GPU, through the debugger interface
   bool starving_is_a_stall = false;
   bool ends_livelocks_at_once = false;  // a search has no time to wait for each
   std::vector<Suppression> suppressions;
   std::optional<Device> smallest_gpu;  // that the program is to run on
   std::string nvdisasm;                // for dumps; empty to look for it
 
-  // The last whose pattern fits, or else the last that has none.
+  // The last whose pattern fits, or else the last that has none. A kernel with no name gets the longest.
   [[nodiscard]] const KernelTimeout* timeout_for(const std::string& kernel) const;
+  [[nodiscard]] bool times_kernels() const;
   // After this much silence, an inferred stall is told in one way or another.
   [[nodiscard]] Duration first_stall_limit() const;
   // With every length of silence at which a decision can change.

@@ -22,6 +22,7 @@ constexpr auto action_names = std::to_array<Named<Action>>({{Action::aborted, "a
 constexpr auto evidence_names = std::to_array<Named<Evidence>>({{Evidence::board, "board"},
                                                                 {Evidence::launch_log, "launch-log"},
                                                                 {Evidence::dump, "dump"},
+                                                                {Evidence::live_sample, "sample"},
                                                                 {Evidence::executor, "executor"}});
 
 constexpr auto platform_names =

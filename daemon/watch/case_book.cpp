@@ -1,5 +1,7 @@
 #include "daemon/watch/case_book.hpp"
 
+#include "daemon/diagnosis/join.hpp"
+
 namespace warpdog {
 namespace {
 
@@ -59,7 +61,7 @@ void CaseBook::note_told(const Assessment& assessment, const std::vector<Decisio
     const std::size_t known = told_.size();
     told_.insert(signatures.begin(), signatures.end());
     if (told_.size() > known && is_stall_warning(decision))
-      warnings_.push_back({diagnosis.graph.launches[diagnosis.findings[decision.finding].launch].name,
+      warnings_.push_back({name_of_launch(diagnosis.graph, diagnosis.findings[decision.finding].launch),
                            launches_in(diagnosis, decision), signatures, stalled_for(diagnosis, decision)});
   }
 }

@@ -47,7 +47,8 @@ bool Job::poll(Duration elapsed) {
   };
   const bool has_waiters = any(&EvidenceSource::has_waiters);
   if ((since_sharing_ += elapsed) >= sharing_interval && any(&EvidenceSource::is_timed)) share_progress();
-  for (auto& [id, process] : processes_) process.poll(elapsed, is_stopped_);
+  const bool is_held_up = any(&EvidenceSource::holds_device);
+  for (auto& [id, process] : processes_) process.poll(elapsed, is_stopped_ || is_held_up);
   batch_.advance(elapsed);
   collect();
   return has_waiters;
@@ -77,9 +78,8 @@ void Job::collect() {
     has_new_suspicion_ |= process.take_change_of_suspicion();
   }
   if (!batch_.pending().findings.empty() && batch_.is_due(prospects())) flush_reports();
-  // The kernels have ended before anything could be told of them.
   if (std::ranges::none_of(processes_, [](const auto& entry) { return entry.second.is_busy(); }))
-    for (const Reply& reply : std::exchange(replies_, {})) reply(inspect());
+    for (const Reply& reply : std::exchange(replies_, {})) reply(inspection());
   for (auto& [id, process] : processes_)
     if (!process.is_held())
       for (const std::string& kernel : process.take_resumed()) tell_of_resumption(process, kernel);
@@ -163,13 +163,20 @@ bool Job::answers_to(const std::string& name) const {
          });
 }
 
-Report Job::inspect() const {
+Report Job::inspection() {
   if (!batch_.last.findings.empty() && std::ranges::count(statuses(), State::stalled, &Status::state) != 0)
     return batch_.last;
-  Report report = suspicion();
-  for (ReportedFinding& finding : report.findings) finding.action = Action::none;
+  Report report;
+  for (auto& [id, process] : processes_) merge(report, process.inspection());
   list_processes(report);
   return report;
+}
+
+void Job::inspect(const std::string& name, Reply reply) {
+  for (auto& [id, process] : processes_)
+    if (name == name_ || name == std::to_string(id)) process.start_inspection();
+  replies_.push_back(std::move(reply));
+  collect();
 }
 
 void Job::dump(const std::string& name, Reply reply) {

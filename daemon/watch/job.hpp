@@ -42,8 +42,8 @@ class Job {
   [[nodiscard]] std::vector<Status> statuses() const;
   // Whether this is its name, or the id of one of its processes.
   [[nodiscard]] bool answers_to(const std::string& name) const;
-  // What can be said now, without a change to the job.
-  [[nodiscard]] Report inspect() const;
+  // Samples the process of this id, or else all, and replies with what can be said then. The job goes on.
+  void inspect(const std::string& name, Reply reply);
   // Dumps, and so ends, the process of this id, or else all that run a kernel. Throws std::runtime_error if it cannot.
   void dump(const std::string& name, Reply reply);
 
@@ -53,6 +53,7 @@ class Job {
   void tell_of_resumption(const WatchedProcess& process, const std::string& kernel);
   [[nodiscard]] std::vector<ReportBatch::Prospect> prospects() const;
   [[nodiscard]] Report suspicion() const;
+  [[nodiscard]] Report inspection();
   void list_processes(Report& report) const;
 
   std::string name_;

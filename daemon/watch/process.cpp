@@ -7,6 +7,10 @@
 #include <fstream>
 #include <sstream>
 
+#include <warpdog/detail/quiet_thread.hpp>
+
+#include "instrumentation/system/files.hpp"
+
 namespace warpdog {
 
 Process::Process(pid_t id)
@@ -15,27 +19,66 @@ Process::Process(pid_t id)
   directory_ = std::filesystem::read_symlink(fmt::format("/proc/{}/cwd", id), gone);
 }
 
-Process::Stat Process::read_stat() const {
+ProcessStat stat_of(pid_t process) {
   constexpr int parent_field = 4, start_field = 22;
   std::string text;
-  std::getline(std::ifstream(fmt::format("/proc/{}/stat", id_)), text, '\0');
+  std::getline(std::ifstream(fmt::format("/proc/{}/stat", process)), text, '\0');
   // The program's name may hold anything.
   const std::size_t open = text.find('('), close = text.rfind(')');
   if (close == std::string::npos) return {};
-  Stat stat{text.substr(open + 1, close - open - 1)};
+  ProcessStat stat{text.substr(open + 1, close - open - 1)};
   std::istringstream fields(text.substr(close + 1));
   fields >> stat.state >> stat.parent;
   for (int field = parent_field; field < start_field; ++field) fields >> stat.started;
   return stat;
 }
 
-bool Process::is_stopped() const { return std::tolower(read_stat().state) == 't'; }
+std::size_t own_threads_of(pid_t process) {
+  // A thread has the name of the one that has started it, until it is given another.
+  const auto is_the_drivers = [](std::string_view name) {
+    constexpr std::size_t longest_name = 15;
+    return name == "cuda-EvtHandlr" ||
+           (name.size() == longest_name && name.starts_with("cuda0") &&
+            name.find_first_not_of("0123456789abcdef", std::size("cuda")) == std::string::npos);
+  };
+  const std::string program = stat_of(process).name;
+  std::size_t threads = 0;
+  for (const std::filesystem::path& task : entries_of(fmt::format("/proc/{}/task", process))) {
+    std::string name;
+    std::getline(std::ifstream(task / "comm"), name);
+    if (name == program || (name != detail::thread_name && !is_the_drivers(name))) ++threads;
+  }
+  return threads;
+}
+
+bool may_use_rdma(pid_t process) {
+  return std::ranges::any_of(entries_of(fmt::format("/proc/{}/fd", process)), [](const std::filesystem::path& link) {
+    std::error_code gone;
+    const std::string file = std::filesystem::read_symlink(link, gone);
+    return file.starts_with("/dev/infiniband/") || file.starts_with("/dev/gdrdrv") ||
+           file.starts_with("/dev/nvidia-fs") || file.starts_with("/dev/cxi");
+  });
+}
+
+LoadedDriver driver_of(pid_t process) {
+  LoadedDriver loaded;
+  std::ifstream maps(fmt::format("/proc/{}/maps", process));
+  for (std::string line; std::getline(maps, line);) {
+    if (line.find("/warpdog/libcuda.so") != std::string::npos)
+      loaded.has_interposer = true;
+    else if (line.find("/libcuda.so") != std::string::npos)
+      loaded.file = line.substr(line.find('/'));
+  }
+  return loaded;
+}
+
+bool Process::is_stopped() const { return std::tolower(stat_of(id_).state) == 't'; }
 
 void Process::kill() const {
   if (handle_)
     syscall(SYS_pidfd_send_signal, handle_.get(), SIGKILL, nullptr, 0);
   else if (has_no_pidfds_ && id_ > 0 &&
-           read_stat().started == first_.started)  // as in the sandboxes of many GPU clouds
+           stat_of(id_).started == first_.started)  // as in the sandboxes of many GPU clouds
     ::kill(id_, SIGKILL);
 }
 

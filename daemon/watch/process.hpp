@@ -7,6 +7,29 @@
 
 namespace warpdog {
 
+struct ProcessStat {
+  std::string name;
+  char state = 0;
+  pid_t parent = 0;
+  std::string started;
+};
+
+// Empty if it has gone. A command line or an environment is never read, since that blocks on the locks of a hung
+// process.
+ProcessStat stat_of(pid_t process);
+// Without those of the CUDA driver and of warpdog.
+std::size_t own_threads_of(pid_t process);
+// Whether it has opened a device through which others can write to a GPU's memory.
+bool may_use_rdma(pid_t process);
+
+struct LoadedDriver {
+  std::string file;  // empty if it has loaded none
+  bool has_interposer = false;
+};
+
+// This does block on those locks.
+LoadedDriver driver_of(pid_t process);
+
 class Process {
  public:
   explicit Process(pid_t id);
@@ -22,20 +45,10 @@ class Process {
   [[nodiscard]] pid_t parent() const { return first_.parent; }
 
  private:
-  struct Stat {
-    std::string name;
-    char state = 0;
-    pid_t parent = 0;
-    std::string started;
-  };
-
-  // Its command line and environment are not read, since that would block on the locks of a hung process.
-  [[nodiscard]] Stat read_stat() const;
-
   pid_t id_;
   detail::descriptor handle_;
   bool has_no_pidfds_;
-  Stat first_ = read_stat();
+  ProcessStat first_ = stat_of(id_);
   std::filesystem::path directory_;
 };
 

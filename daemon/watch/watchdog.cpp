@@ -160,9 +160,10 @@ void Watchdog::serve(const Handle& client, const layout::hello& request) {
   const std::string name = layout::read_text(request.job);
   const auto job = std::ranges::find_if(jobs_, [&](const auto& entry) { return entry.second.answers_to(name); });
   if (job == jobs_.end()) return answer(client, {not_here});
-  if (request.magic == layout::report_request) return answer(client, to_json(job->second.inspect()));
+  const Job::Reply reply = [this, client](const Report& report) { answer(client, to_json(report)); };
+  if (request.magic == layout::report_request) return job->second.inspect(name, reply);
   try {
-    job->second.dump(name, [this, client](const Report& report) { answer(client, to_json(report)); });
+    job->second.dump(name, reply);
   } catch (const std::runtime_error& refusal) {
     answer(client, refused + std::string(refusal.what()));
   }

@@ -2,6 +2,7 @@
 
 #include <spdlog/spdlog.h>
 
+#include "daemon/diagnosis/join.hpp"
 #include "daemon/report/source.hpp"
 #include "daemon/report/wording/phrases.hpp"
 #include "daemon/report/wording/wording.hpp"
@@ -10,6 +11,7 @@ namespace warpdog {
 namespace {
 
 using namespace std::chrono_literals;
+using Need = EvidenceSource::Need;
 
 // From the trap to SIGKILL: time for the program to see the error and say its last words.
 constexpr Duration grace = 5s;
@@ -22,11 +24,21 @@ const DeviceView& view_told(const Diagnosis& diagnosis, const Decision& decision
   return diagnosis.view_of(diagnosis.findings[decision.finding]);
 }
 
-// A board cannot see where a runaway is, and a clock sees nothing at all.
-bool needs_sample(const Diagnosis& diagnosis, const Decision& decision) {
-  if (view_told(diagnosis, decision).evidence == Evidence::board)
-    return decision.response != Response::suppress && diagnosis.findings[decision.finding].kind == Kind::runaway;
-  return std::holds_alternative<LongRun>(diagnosis.findings[decision.trigger].details);
+// A board cannot see where a runaway is, a clock sees nothing at all, and a live sample may be old.
+std::optional<Need> need_of(const Diagnosis& diagnosis, const Decision& decision) {
+  const Finding& finding = diagnosis.findings[decision.finding];
+  const DeviceView& view = diagnosis.view_of(finding);
+  if (view.evidence != Evidence::board) {
+    const bool is_unconfirmed = view.evidence == Evidence::live_sample && finding.certainty == Certainty::inferred;
+    const bool is_by_the_clock = std::holds_alternative<LongRun>(diagnosis.findings[decision.trigger].details);
+    return is_unconfirmed || is_by_the_clock ? std::optional(Need::everything) : std::nullopt;
+  }
+  if (decision.response == Response::suppress) return std::nullopt;
+  if (finding.kind == Kind::runaway) return Need::everything;
+  // A job may recover any number of times, and each sample costs it memory.
+  const bool lacks_name = !view.device.is_cpu_executor && decision.response != Response::recover &&
+                          name_of_launch(diagnosis.graph, finding.launch).empty();
+  return lacks_name ? std::optional(Need::names) : std::nullopt;
 }
 
 WaitSet waits_of(const Diagnosis& diagnosis, const Decision& decision) {
@@ -85,8 +97,7 @@ void WatchedProcess::advance(const std::set<const Attachment*>& with_news) {
   if (!sampling_) policy_on_request_.reset();
 }
 
-WatchedProcess::Case WatchedProcess::assess() {
-  const Policy& policy = policy_on_request_ ? *policy_on_request_ : policy_;
+WatchedProcess::Case WatchedProcess::assess(const Policy& policy) {
   Case found;
   Snapshot snapshot;
   for (Attachment& attachment : attachments_) {
@@ -129,14 +140,16 @@ bool WatchedProcess::has_settled(const Case& found, const std::vector<Decision>&
 
 bool WatchedProcess::request_sample(const Case& found, const std::vector<Decision>& news) {
   using Cost = EvidenceSource::SampleCost;
-  if (std::ranges::none_of(news, [&](const Decision& each) { return needs_sample(found.diagnosis, each); }))
-    return false;
+  std::optional<Need> need;
+  for (const Decision& decision : news)
+    if (const auto its = need_of(found.diagnosis, decision); its && need != Need::everything) need = its;
+  if (!need) return false;
   for (Attachment& attachment : attachments_) {
     const Cost cost = attachment.source().sample_cost();
     if (attachment.has_left() || cost == Cost::unavailable ||
-        (cost == Cost::ends_the_context && !has(news, Response::abort)))
+        (cost == Cost::ends_the_context && (!has(news, Response::abort) || need == Need::names)))
       continue;
-    attachment.source().request_sample();
+    attachment.source().request_sample(*need);
     sampling_ = {&attachment};
     if (cost == Cost::ends_the_context && attachment.is_sampling())
       set_suspicion(sampling_->fallback.emplace(word_report(found.diagnosis, news)));
@@ -222,6 +235,26 @@ void WatchedProcess::time_out_now() {
   policy_on_request_ = Policy{.kernel_timeouts = {{"*", Duration::zero()}}};
   consider({});
   if (!sampling_) policy_on_request_.reset();
+}
+
+void WatchedProcess::start_inspection() {
+  for (Attachment& attachment : attachments_)
+    if (EvidenceSource& source = attachment.source();
+        !attachment.has_left() && source.sample_cost() == EvidenceSource::SampleCost::harmless)
+      source.request_sample(Need::everything);
+}
+
+bool WatchedProcess::is_busy() const {
+  return is_held_ || sampling_ || std::ranges::any_of(attachments_, &Attachment::is_sampling);
+}
+
+Report WatchedProcess::inspection() {
+  const Case found = assess({.on_stall = OnStall::report, .kernel_warning = suspicious_silence});
+  if (found.decisions.empty()) return {};
+  Report report = word_report(found.diagnosis, found.decisions);
+  for (ReportedFinding& finding : report.findings) finding.action = Action::none;
+  quote_source(directory_, report);
+  return report;
 }
 
 // What follows from an assessment whether or not there is news in it.

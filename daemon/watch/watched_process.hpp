@@ -28,8 +28,12 @@ class WatchedProcess {
   [[nodiscard]] bool is_held() const { return is_held_; }
   // Treats its kernels as overdue, whatever the policy.
   void time_out_now();
-  // Whether a report may be on its way.
-  [[nodiscard]] bool is_busy() const { return is_held_ || sampling_; }
+  // Asks for the samples that can be had without harm.
+  void start_inspection();
+  // Whether a sample or a report may be on its way.
+  [[nodiscard]] bool is_busy() const;
+  // All that can be said of it now, whatever the policy.
+  [[nodiscard]] Report inspection();
 
   // What would be told if it were killed now.
   [[nodiscard]] Report suspicion() const;
@@ -59,7 +63,8 @@ class WatchedProcess {
   };
 
   void advance(const std::set<const Attachment*>& with_news);
-  [[nodiscard]] Case assess();
+  [[nodiscard]] Case assess(const Policy& policy);
+  [[nodiscard]] Case assess() { return assess(policy_on_request_ ? *policy_on_request_ : policy_); }
   [[nodiscard]] std::vector<Decision> news_in(const Case& found) const;
   void consider(const std::set<const Attachment*>& with_news);
   bool has_settled(const Case& found, const std::vector<Decision>& news, const std::set<const Attachment*>& with_news);

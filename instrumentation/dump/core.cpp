@@ -113,11 +113,6 @@ bool has_size(Extent extent, Address limit) {
   return extent.y < side_limit && extent.z < side_limit && Address{extent.x} * extent.y * extent.z - 1 < limit;
 }
 
-Index linear(Extent at, Extent shape) {
-  require(at.x < shape.x && at.y < shape.y && at.z < shape.z, "it has a block or thread outside its launch");
-  return at.x + shape.x * (at.y + shape.y * at.z);
-}
-
 Grid read_grid(const Sections& sections, const Row& device, const Row& row) {
   Grid grid{.id = row.u64(grid_row::id),
             .blocks = row.extent(grid_row::blocks),
@@ -129,11 +124,7 @@ Grid read_grid(const Sections& sections, const Row& device, const Row& row) {
             .parameters_at = row.u32(grid_row::parameters_at)};
   for (const Row& bank : sections.rows(Type::banks, row, many))
     if (bank.u32(bank_row::number) == 0) grid.constants = sections.memory(bank.u64(bank_row::address));
-  // The table gives a cooperative launch one block. The kernel's own constants know better.
-  if (const Row constants{0, 0, grid.constants}; constants.extent(constant_bank::threads) == grid.threads)
-    grid.blocks = constants.extent(constant_bank::blocks);
-  require(has_size(grid.blocks, index_limit - 1) && has_size(grid.threads, most_threads_in_a_block),
-          "it has a launch of an impossible size");
+  correct_size(grid);
   for (const Row& context : sections.rows(Type::contexts, device, many)) {
     if (context.u64(context_row::id) != row.u64(grid_row::context)) continue;
     grid.shared_window = context.u64(context_row::shared_window);
@@ -157,21 +148,6 @@ Warp read_warp(const Sections& sections, const Row& row, const Grid& grid) {
       warp.lanes.back().returns.push_back(frame.u64(frame_row::return_address));
   }
   return warp;
-}
-
-// Without the constants, a cooperative launch is as large as the launch log says, or at least as its blocks show.
-void number_blocks(Grid& grid, const Launch& launch) {
-  if (grid.constants.empty() && grid.blocks.size() == 1) {
-    for (const Block& block : grid.resident)
-      grid.blocks = {std::max(grid.blocks.x, block.at.x + 1), std::max(grid.blocks.y, block.at.y + 1),
-                     std::max(grid.blocks.z, block.at.z + 1)};
-    if (launch.block == grid.threads && launch.grid.x >= grid.blocks.x && launch.grid.y >= grid.blocks.y &&
-        launch.grid.z >= grid.blocks.z)
-      grid.blocks = launch.grid;
-    require(has_size(grid.blocks, index_limit - 1), "it has a launch of an impossible size");
-  }
-  for (Block& block : grid.resident) block.index = linear(block.at, grid.blocks);
-  std::ranges::sort(grid.resident, {}, &Block::index);
 }
 
 Gpu read_gpu(const Sections& sections, const Row& device, const Launch& launch) {
@@ -205,6 +181,33 @@ Gpu read_gpu(const Sections& sections, const Row& device, const Launch& launch) 
 }
 
 }  // namespace
+
+Index linear(Extent at, Extent shape) {
+  require(at.x < shape.x && at.y < shape.y && at.z < shape.z, "it has a block or thread outside its launch");
+  return at.x + shape.x * (at.y + shape.y * at.z);
+}
+
+void correct_size(Grid& grid) {
+  if (const Row constants{0, 0, grid.constants}; constants.extent(constant_bank::threads) == grid.threads)
+    grid.blocks = constants.extent(constant_bank::blocks);
+  require(has_size(grid.blocks, index_limit - 1) && has_size(grid.threads, most_threads_in_a_block),
+          "it has a launch of an impossible size");
+}
+
+// Without the constants, a cooperative launch is as large as the launch log says, or at least as its blocks show.
+void number_blocks(Grid& grid, const Launch& launch) {
+  if (grid.constants.empty() && grid.blocks.size() == 1) {
+    for (const Block& block : grid.resident)
+      grid.blocks = {std::max(grid.blocks.x, block.at.x + 1), std::max(grid.blocks.y, block.at.y + 1),
+                     std::max(grid.blocks.z, block.at.z + 1)};
+    if (launch.block == grid.threads && launch.grid.x >= grid.blocks.x && launch.grid.y >= grid.blocks.y &&
+        launch.grid.z >= grid.blocks.z)
+      grid.blocks = launch.grid;
+    require(has_size(grid.blocks, index_limit - 1), "it has a launch of an impossible size");
+  }
+  for (Block& block : grid.resident) block.index = linear(block.at, grid.blocks);
+  std::ranges::sort(grid.resident, {}, &Block::index);
+}
 
 bool is_elf_file(const std::filesystem::path& path) {
   std::error_code missing;

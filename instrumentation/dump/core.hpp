@@ -42,6 +42,17 @@ struct Block {
   Bytes shared;
 };
 
+// Of the generic addresses that mean shared memory.
+constexpr Address shared_window_size = 1 << 24;
+
+// Eight bytes of global memory.
+struct GlobalWord {
+  std::uint64_t value = 0;
+  bool is_device_memory = false;  // as opposed to the host's, or managed
+};
+
+constexpr Address aligned(Address address) { return address - address % sizeof GlobalWord::value; }
+
 struct Grid {
   std::uint64_t id = 0;
   Extent blocks, threads;
@@ -51,6 +62,7 @@ struct Grid {
   Bytes constants, parameters;
   Index parameters_at = 0;  // in the constants
   std::vector<Block> resident;
+  std::map<Address, GlobalWord> words;  // that its threads poll, by their aligned addresses; a dump gives none
 };
 
 struct Gpu {
@@ -63,6 +75,12 @@ struct Core {
   std::shared_ptr<const char> file;  // what all Bytes point into
   std::vector<Gpu> gpus;
 };
+
+// Gives the resident blocks their indices, and sorts them. Throws std::runtime_error if one is outside the grid.
+void number_blocks(Grid& grid, const Launch& launch = {});
+Index linear(Extent at, Extent shape);
+// The driver gives a cooperative launch one block. The kernel's own constants know better.
+void correct_size(Grid& grid);
 
 bool is_elf_file(const std::filesystem::path& path);
 

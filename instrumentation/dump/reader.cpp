@@ -1,32 +1,12 @@
 #include "instrumentation/dump/reader.hpp"
 
-#include <set>
-
 #include <warpdog/layout/names.hpp>
 
 #include "instrumentation/dump/threads.hpp"
 #include "instrumentation/model/sm_resources.hpp"
-#include "instrumentation/sass/nvdisasm.hpp"
 
 namespace warpdog::dump {
 namespace {
-
-// The functions that threads are in, or will return to.
-std::vector<std::size_t> symbols_in_use(const Grid& grid, const std::vector<sass::Function>& functions) {
-  std::set<Address> addresses{grid.entry};
-  for (const Block& block : grid.resident) {
-    for (const Warp& warp : block.warps) {
-      for (const Lane& lane : warp.lanes) {
-        addresses.insert(lane.pc);
-        addresses.insert(lane.returns.begin(), lane.returns.end());
-      }
-    }
-  }
-  std::set<std::size_t> symbols;
-  for (const Address address : addresses)
-    if (const sass::Function* function = function_at(functions, address)) symbols.insert(function->symbol);
-  return {symbols.begin(), symbols.end()};
-}
 
 // From the values of CUDBGException_t.
 Crash::Fault fault_of(Index exception) {
@@ -79,24 +59,8 @@ BlockSample sample_of(const Gpu& gpu, const Grid& grid, const Block& block, Code
   return sample;
 }
 
-// Empty, with a gap in the view, if the code cannot be read.
-sass::Listing listing_of(const Grid& grid, const std::vector<sass::Function>& functions, const std::string& nvdisasm,
-                         DeviceView& view) {
-  auto result = function_at(functions, grid.entry) == nullptr
-                    ? Gap{Gap::Kind::no_code}
-                    : sass::disassemble(nvdisasm, grid.image, symbols_in_use(grid, functions));
-  if (const Gap* gap = std::get_if<Gap>(&result)) {
-    view.note(*gap);
-    return {};
-  }
-  auto& listing = std::get<sass::Listing>(result);
-  if (!listing.empty() && listing.front().frames.empty()) view.note({Gap::Kind::no_line_information});
-  return std::move(listing);
-}
-
-Launch launch_of(const Gpu& gpu, const Grid& grid, const std::string& nvdisasm, DeviceView& view) {
-  std::vector<sass::Function> functions = sass::functions_in(grid.image);
-  const sass::Function* entry = function_at(functions, grid.entry);
+Launch launch_of(const Gpu& gpu, const Grid& grid, const Program& program, DeviceView& view) {
+  const sass::Function* entry = function_at(program.functions, grid.entry);
   Launch launch{.number = {LaunchNumber::Scheme::grid_id, grid.id},
                 .name = entry != nullptr ? layout::demangled(entry->name) : "",
                 .grid = grid.blocks,
@@ -109,9 +73,9 @@ Launch launch_of(const Gpu& gpu, const Grid& grid, const std::string& nvdisasm, 
   for (const Block& block : grid.resident)
     for (const Warp& warp : block.warps) launch.running[block.index].threads += static_cast<Index>(warp.lanes.size());
 
-  sass::Listing listing = listing_of(grid, functions, nvdisasm, view);
-  Sample sample{.has_activities = !listing.empty()};
-  Code code(grid, std::move(functions), sass::ControlFlowGraph(std::move(listing)));
+  if (program.gap) view.note(*program.gap);
+  Sample sample{.has_activities = program.is_listed};
+  Code code(grid, program);
   if ((launch.crash = crash_in(grid, code))) return launch;
   for (std::size_t at = 0; const auto pointer = read<Address>(grid.parameters, at); at += sizeof(Address))
     sample.arrays.push_back(*pointer);
@@ -123,16 +87,15 @@ Launch launch_of(const Gpu& gpu, const Grid& grid, const std::string& nvdisasm, 
 
 }  // namespace
 
-Snapshot snapshot_of(const std::vector<Gpu>& gpus, const std::string& nvdisasm) {
+Snapshot snapshot_of(const std::vector<Gpu>& gpus, Programs& programs, Evidence evidence) {
   Snapshot snapshot;
   for (Index ordinal = 0; ordinal < gpus.size(); ++ordinal) {
     const Gpu& gpu = gpus[ordinal];
     if (gpu.grids.empty()) continue;
     DeviceView& view = snapshot.views.emplace_back(
-        DeviceView{Evidence::dump, {.ordinal = ordinal}, device_with(gpu.name, gpu.sms, gpu.major * 10 + gpu.minor)});
+        DeviceView{evidence, {.ordinal = ordinal}, device_with(gpu.name, gpu.sms, gpu.major * 10 + gpu.minor)});
     view.device.threads_per_sm = gpu.warps_per_sm * warp_size;
-    for (const Grid& grid : gpu.grids)
-      view.launches.push_back(launch_of(gpu, grid, nvdisasm.empty() ? sass::find_nvdisasm() : nvdisasm, view));
+    for (const Grid& grid : gpu.grids) view.launches.push_back(launch_of(gpu, grid, programs.read(grid), view));
   }
   return snapshot;
 }

@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include <boost/container_hash/hash.hpp>
+
 #include <warpdog/layout/names.hpp>
 
 namespace warpdog::dump {
@@ -10,7 +12,7 @@ namespace {
 using namespace sass;
 using File = Register::File;
 
-constexpr Address barriers_in_a_block = 16, shared_window_size = 1 << 24;
+constexpr Address barriers_in_a_block = 16;
 // Where one register holds a barrier's number and its count, the count is above this bit.
 constexpr int barrier_count_shift = 16;
 // The bit of its operand in which an mbarrier wait has the parity of the phase.
@@ -36,25 +38,20 @@ std::size_t Code::locate(Address address, const std::vector<Address>& returns) {
   if (!is_new) return entry->second;
   Location& location = locations_.emplace_back();
   const auto add_frames = [&](Address at) {
-    if (const auto step = flow_.step_at(at)) std::ranges::copy(flow_[*step].frames, std::back_inserter(location.stack));
+    if (const auto step = program_.flow.step_at(at))
+      std::ranges::copy(program_.flow[*step].frames, std::back_inserter(location.stack));
   };
   add_frames(address);
   for (const Address back : returns)
     if (!users_line(location.stack)) add_frames(back - instruction_size);
   if (!location.stack.empty()) {
     location.site = users_line(location.stack).value_or(location.stack.back());
-  } else if (const Function* function = function_at(functions_, address)) {
+  } else if (const Function* function = function_at(program_.functions, address)) {
     location.site.file = fmt::format("{}+{:#x}", layout::demangled(function->name), address - function->start);
   } else {
     location.site.file = fmt::format("kernel+{:#x}", address - grid_.entry);
   }
   return entry->second;
-}
-
-const Place* Code::place_at(Address pc) {
-  if (const auto known = places_.find(pc); known != places_.end()) return &known->second;
-  const auto step = flow_.step_at(pc);
-  return step ? &(places_[pc] = place_of(flow_, *step)) : nullptr;
 }
 
 std::optional<Address> Code::value_of(const std::optional<Operand>& operand, const Warp& warp, const Lane& lane) const {
@@ -128,14 +125,63 @@ ThreadState Code::state_of(const Place& place, const Warp& warp, const Lane& lan
           poll.wants_equality};
 }
 
+Confinement Code::confinement_of(const Place* place, const ThreadState& state) const {
+  if (place == nullptr || state.activity == ThreadActivity::computing || place->awaits_earlier_kernel ||
+      place->in_timed_loop || (place->poll && !place->poll->is_left_only_by_a_write))
+    return Confinement::none;
+  if (!polls_global_memory(state.activity)) return place->in_probing_loop ? Confinement::device : Confinement::block;
+  const auto word = state.address ? grid_.words.find(aligned(*state.address)) : grid_.words.end();
+  return word != grid_.words.end() && word->second.is_device_memory ? Confinement::device : Confinement::none;
+}
+
+Trace Code::trace_of(const Block& block, const Warp& warp, const std::vector<ThreadState>& states) const {
+  Trace trace{.confinement = Confinement::block};
+  std::map<Address, std::pair<const Lane*, const Lane*>> ends;  // the first and the last lane at each place
+  std::set<Register> scratch;
+  std::set<Address> words;
+  for (std::size_t i = 0; i < states.size(); ++i) {
+    const Lane& lane = warp.lanes[i];
+    const Place* place = program_.place_at(lane.pc);
+    const Address where = program_.resting_place(lane.pc);
+    boost::hash_combine(trace.places, std::pair(lane.number, where));
+    const auto [entry, is_new] = ends.try_emplace(where, &lane, &lane);
+    entry->second.second = &lane;
+    if (is_new && place != nullptr && place->poll)
+      scratch.insert(place->poll->scratch.begin(), place->poll->scratch.end());
+    if (states[i].address && !is_at_a_barrier(states[i].activity)) words.insert(aligned(*states[i].address));
+    if (const Confinement its = confinement_of(place, states[i]);
+        its != Confinement::block && trace.confinement != Confinement::none)
+      trace.confinement = its;
+  }
+  for (const Address address : words) {
+    const auto global = grid_.words.find(address);
+    boost::hash_combine(trace.words, global != grid_.words.end() ? global->second.value
+                                                                 : read<Address>(block.shared, address).value_or(0));
+  }
+  if (std::ranges::any_of(warp.lanes, [](const Lane& lane) { return lane.registers.empty(); })) return trace;
+
+  std::size_t values = 0;
+  const auto add = [&](File file, Bytes bytes) {
+    for (Index number = 0; const auto value = read<Index>(bytes, number * sizeof(Index)); ++number)
+      if (!scratch.contains({file, number})) boost::hash_combine(values, *value);
+  };
+  add(File::uniform, warp.uniform_registers);
+  for (const auto& [where, lanes] : ends)
+    for (const Lane* lane : {lanes.first, lanes.second}) add(File::general, lane->registers);
+  trace.values = values;
+  return trace;
+}
+
 std::vector<Lanes> Code::lanes_of(const Block& block) {
   std::vector<Lanes> groups;
   for (const Warp& warp : block.warps) {
     const auto first = static_cast<std::ptrdiff_t>(groups.size());
+    std::vector<ThreadState> states;
     for (const Lane& lane : warp.lanes) {
-      const Place* place = place_at(lane.pc);
+      const Place* place = program_.place_at(lane.pc);
       const ThreadState state =
           place != nullptr ? state_of(*place, warp, lane) : ThreadState{ThreadActivity::computing, locate(lane.pc)};
+      states.push_back(state);
       auto group = std::ranges::find(groups.begin() + first, groups.end(), state, &Lanes::state);
       if (group == groups.end()) {
         const Address running_at =
@@ -144,6 +190,8 @@ std::vector<Lanes> Code::lanes_of(const Block& block) {
       }
       group->who.lanes |= 1U << lane.number;
     }
+    const Trace trace = trace_of(block, warp, states);
+    for (auto group = groups.begin() + first; group != groups.end(); ++group) group->trace = trace;
     // Lanes that wait for others of their warp to finish polling or computing are held by the same thing.
     const auto is_active = [](const Lanes& group) { return !is_at_a_barrier(group.state.activity); };
     const auto is_follower = [](const Lanes& group) { return group.state.activity == ThreadActivity::warp_sync; };

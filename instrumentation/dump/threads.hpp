@@ -1,16 +1,14 @@
 // What each thread of a dumped launch is doing: the code's meaning, with the values from its registers.
 #pragma once
 
-#include "instrumentation/dump/core.hpp"
-#include "instrumentation/sass/places.hpp"
+#include "instrumentation/dump/programs.hpp"
 
 namespace warpdog::dump {
 
 class Code {
  public:
-  // `flow` may be empty. All threads are then computing, at a function and offset.
-  Code(const Grid& grid, std::vector<sass::Function> functions, sass::ControlFlowGraph flow)
-      : grid_(grid), functions_(std::move(functions)), flow_(std::move(flow)) {}
+  // Where the program has no listing, threads are computing, at a function and offset.
+  Code(const Grid& grid, const Program& program) : grid_(grid), program_(program) {}
 
   std::vector<Lanes> lanes_of(const Block& block);
   // Its index in `locations`.
@@ -19,14 +17,14 @@ class Code {
 
  private:
   ThreadState state_of(const sass::Place& place, const Warp& warp, const Lane& lane);
-  const sass::Place* place_at(Address pc);
+  // `states` are those of its lanes.
+  [[nodiscard]] Trace trace_of(const Block& block, const Warp& warp, const std::vector<ThreadState>& states) const;
+  [[nodiscard]] Confinement confinement_of(const sass::Place* place, const ThreadState& state) const;
   [[nodiscard]] std::optional<Address> value_of(const std::optional<sass::Operand>& operand, const Warp& warp,
                                                 const Lane& lane) const;
 
   const Grid& grid_;
-  std::vector<sass::Function> functions_;
-  sass::ControlFlowGraph flow_;
-  std::map<Address, sass::Place> places_;
+  const Program& program_;
   std::vector<Location> locations_;
   std::map<std::pair<Address, std::vector<Address>>, std::size_t> located_;
 };

@@ -1,5 +1,5 @@
-// The launch log: a sealed memfd in which the interposer tells the watchdog what is running. It is handed
-// over like a board, with its own magic number in the hello.
+// The launch log: a sealed memfd in which the interposer tells the watchdog what has not finished. It is handed over
+// like a board, with its own magic number in the hello.
 #pragma once
 
 #include <array>
@@ -11,48 +11,70 @@ namespace warpdog::interposer {
 using layout::word;
 
 constexpr word log_magic = 0x6568636E75616CULL;  // "launche"
-constexpr word log_version = 2;
-constexpr std::uint32_t max_running = 64, max_calls = 16;
+constexpr word log_version = 3;
+constexpr std::uint32_t max_streams = 64, max_calls = 64;
 
 // Names the directory in which the driver has been told to make `pipe.PID` and `core.PID`.
 constexpr const char* dumps_variable = "WARPDOG_DUMPS";
 
-// What the interposer links against. `warpdog run` makes it a link to the real driver.
+// What the interposer links against. `warpdog run` makes it a link to the machine's driver.
 constexpr const char* driver_alias = "libwarpdog-driver.so";
 
 // CU_STREAM_LEGACY and CU_STREAM_PER_THREAD. The log has one of them for the null stream.
 inline void* const legacy_stream = reinterpret_cast<void*>(1);
 inline void* const per_thread_stream = reinterpret_cast<void*>(2);
 
-// A kernel or graph that nothing in its stream holds back, and that has not finished.
-struct Running {
+// The oldest launches of a stream that have not been seen to end. The last of them is described.
+struct Unfinished {
   word serial;
   const void* stream;
   std::array<std::uint32_t, 3> grid, block;  // zero for a graph
   std::uint32_t sms, blocks_per_sm;          // zero while unknown
-  char name[992];                            // mangled
+  std::uint32_t launches;
+  std::uint8_t are_alike;
+  std::uint8_t is_timed;  // it is one launch, and nothing in its stream holds it back
+  char name[986];         // mangled
 };
 
 struct Call {
-  char name[64];
+  char name[63];
+  std::uint8_t waits_for_the_device;  // and for nothing else
 };
 
 // All that is published at one time.
 struct StateDump {
-  std::uint32_t running_count, call_count;
-  Running running[max_running];  // the oldest first
-  Call calls[max_calls];         // that host threads have been in since the state dump before
+  std::uint32_t stream_count, call_count;
+  word calls_made;
+  word free_memory;  // in bytes, as read while work was unfinished; all ones if it has not been
+  // The process has one context, has shared no device memory, and has no work pending that could run beside its
+  // kernels.
+  std::uint8_t has_only_kernels;
+  std::uint8_t is_shut;  // to the debugger interface, by a full launch queue or a context that is ending
+  std::uint8_t uses_mps;
+  Unfinished streams[max_streams];  // the oldest first
+  Call calls[max_calls];            // that host threads have been in since the state dump before
+};
+
+// Written by the watchdog.
+struct Orders {
+  word are_given;
+  word times_kernels;    // with an event before and after each
+  word longest_hold_ms;  // for which a launch may wait, so that the queue does not fill before a sample; zero for none
+  word samples_taken;    // a hold ends when this moves
+  word awaits_dump;      // keep the process from ending
 };
 
 struct Log {
   word magic, version;
-  word hold;         // set by the watchdog: keep the process from ending, because a dump is being written
-  word waits_ended;  // moves when the host has seen work end, which the state dump may not show yet
-  char dumps[1024];  // from dumps_variable
-  word sequence;     // odd while the state dump changes; it moves for as long as the process runs
+  Orders orders;
+  word waits_ended;   // moves when the host has seen work end, which the state dump may not show yet
+  char dumps[1024];   // from dumps_variable
+  char driver[1024];  // its file
+  char helper[64];    // the socket of the thread that lets a sampler in
+  word sequence;      // odd while the state dump changes; it moves for as long as the process runs
   StateDump state;
 };
 
-static_assert(sizeof(Log) == 68'656, "a new layout needs a new log_version");
+static_assert(sizeof(Log) == 72'872, "a new layout needs a new log_version");
 
 }  // namespace warpdog::interposer

@@ -17,45 +17,68 @@ Stream stream_of(const void* handle) {
           reinterpret_cast<std::uintptr_t>(handle)};
 }
 
-LaunchNumber number_of(const Running& entry) { return {LaunchNumber::Scheme::launch_log, entry.serial}; }
-
-Launch launch_of(const Running& entry) {
-  return {.number = number_of(entry),
-          .name = layout::demangled(layout::read_text(entry.name)),
-          .grid = {entry.grid[0], entry.grid[1], entry.grid[2]},
-          .block = {entry.block[0], entry.block[1], entry.block[2]},
-          .stream = stream_of(entry.stream),
-          .run_time = RunTime{}};
+Launch launch_of(const Unfinished& entry) {
+  Launch launch{.number = {LaunchNumber::Scheme::launch_log, entry.serial},
+                .name = layout::demangled(layout::read_text(entry.name)),
+                .stream = stream_of(entry.stream),
+                .run_time = RunTime{}};
+  if (entry.is_timed == 0) launch.backlog = {entry.launches};
+  if (launch.backlog && entry.are_alike == 0) {
+    launch.backlog->last = std::exchange(launch.name, "one of several kernels");
+    return launch;
+  }
+  launch.grid = {entry.grid[0], entry.grid[1], entry.grid[2]};
+  launch.block = {entry.block[0], entry.block[1], entry.block[2]};
+  // The occupancy may come later than the launch.
+  if (entry.sms != 0 && entry.blocks_per_sm != 0) launch.occupancy = {.blocks_per_sm = entry.blocks_per_sm};
+  return launch;
 }
 
 }  // namespace
 
-void Reader::update(const Log& log, Duration elapsed) {
+Duration Reader::update(const Log& log, Duration elapsed) {
   constexpr Duration longest_gap = std::chrono::milliseconds(100);
   uncounted_ = std::min(uncounted_ + elapsed, longest_gap);
   const word sequence = layout::read(log.sequence);
-  if (sequence == sequence_ || sequence % 2 != 0) return;
+  if (sequence == sequence_ || sequence % 2 != 0) return {};
   const StateDump& state = log.state;
   DeviceView view{.evidence = Evidence::launch_log, .time = view_.time + uncounted_};
-  for (const Running& entry : std::span(state.running, std::min(state.running_count, max_running))) {
-    const auto before = std::ranges::find(view_.launches, number_of(entry), &Launch::number);
-    Launch& launch = view.launches.emplace_back(before != view_.launches.end() ? *before : launch_of(entry));
-    if (before != view_.launches.end()) launch.run_time->advance(uncounted_);
-    // The occupancy may come later than the launch.
-    if (entry.sms == 0 || entry.blocks_per_sm == 0) continue;
-    view.device.sms = entry.sms;
-    launch.occupancy = {.blocks_per_sm = entry.blocks_per_sm};
+  for (const Unfinished& entry : std::span(state.streams, std::min(state.stream_count, max_streams))) {
+    Launch& launch = view.launches.emplace_back(launch_of(entry));
+    if (launch.occupancy) view.device.sms = entry.sms;
+    // Its clock starts again once it is known to run.
+    if (const auto before = std::ranges::find(view_.launches, launch.number, &Launch::number);
+        before != view_.launches.end() && (launch.backlog || !before->backlog))
+      launch.run_time.emplace(before->run_time.value_or(RunTime{})).advance(uncounted_);
   }
+  const word calls_made = state.calls_made;
+  Host host{state.free_memory, state.is_shut != 0, state.uses_mps != 0};
+  if (state.has_only_kernels != 0 && calls_made == calls_made_)
+    host.has_had_only_kernels_for = host_.has_had_only_kernels_for + uncounted_;
   std::vector<HostThread> threads;
-  for (const Call& call : std::span(state.calls, std::min(state.call_count, max_calls)))
+  for (const Call& call : std::span(state.calls, std::min(state.call_count, max_calls))) {
     threads.push_back(host_thread_in(layout::read_text(call.name)));
+    host.threads_that_wait += call.waits_for_the_device != 0 ? 1 : 0;
+  }
   std::atomic_thread_fence(std::memory_order_acquire);
-  if (layout::read(log.sequence) != sequence) return;
-  sequence_ = sequence;
+  if (layout::read(log.sequence) != sequence) return {};
+
+  std::tie(sequence_, calls_made_, host_) = std::tie(sequence, calls_made, host);
   waits_ended_before_ = std::exchange(waits_ended_, layout::read(log.waits_ended));
-  uncounted_ = {};
   view_ = std::move(view);
   host_threads_ = std::move(threads);
+  std::set<LaunchNumber> in_company;
+  for (const Launch& launch : view_.launches)
+    if (view_.launches.size() > 1 || has_had_company(launch)) in_company.insert(launch.number);
+  in_company_ = std::move(in_company);
+  return std::exchange(uncounted_, {});
+}
+
+bool Reader::is_stale(const Log& log) const { return layout::read(log.sequence) == sequence_; }
+
+void Reader::advance(Duration time) {
+  for (Launch& launch : view_.launches)
+    if (launch.run_time) launch.run_time->advance(time);
 }
 
 bool Reader::is_outdated(const Log& log) const { return layout::read(log.waits_ended) != waits_ended_before_; }

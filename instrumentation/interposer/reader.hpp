@@ -1,5 +1,7 @@
-// The watchdog's side of a launch log: how long each launch has been running.
+// The watchdog's side of a launch log: for how long the oldest work of each stream has been unfinished.
 #pragma once
+
+#include <set>
 
 #include "instrumentation/interposer/log.hpp"
 #include "instrumentation/model/snapshot.hpp"
@@ -8,8 +10,18 @@ namespace warpdog::interposer {
 
 class Reader {
  public:
-  // Time counts only while the process is seen to run.
-  void update(const Log& log, Duration elapsed);
+  struct Host {
+    std::uint64_t free_memory = ~std::uint64_t{0};
+    bool is_shut = false, uses_mps = false;
+    std::size_t threads_that_wait = 0;    // for the device, and for nothing else
+    Duration has_had_only_kernels_for{};  // and has made no call
+  };
+
+  // Time counts only while the process is seen to run, and the time that has counted is returned.
+  Duration update(const Log& log, Duration elapsed);
+  [[nodiscard]] bool is_stale(const Log& log) const;
+  // While it is known that the log cannot be written, and that its work has not ended.
+  void advance(Duration time);
   // Whether the host may have seen the launches end that were last read.
   [[nodiscard]] bool is_outdated(const Log& log) const;
   // A board of the process has shown progress.
@@ -17,12 +29,18 @@ class Reader {
 
   // The oldest first.
   [[nodiscard]] const std::vector<Launch>& launches() const { return view_.launches; }
+  // Whether another stream has had unfinished work at the same time.
+  [[nodiscard]] bool has_had_company(const Launch& launch) const { return in_company_.contains(launch.number); }
+  [[nodiscard]] const Host& host() const { return host_; }
+  [[nodiscard]] const std::vector<HostThread>& host_threads() const { return host_threads_; }
   [[nodiscard]] Snapshot snapshot() const { return {{view_}, host_threads_}; }
 
  private:
-  word sequence_ = 0, waits_ended_ = 0, waits_ended_before_ = 0;
+  word sequence_ = 0, calls_made_ = 0, waits_ended_ = 0, waits_ended_before_ = 0;
   Duration uncounted_{};
   DeviceView view_{.evidence = Evidence::launch_log};
+  std::set<LaunchNumber> in_company_;
+  Host host_;
   std::vector<HostThread> host_threads_;
 };
 

@@ -1,47 +1,43 @@
 #include "instrumentation/interposer/tracker.hpp"
 
-#include <algorithm>
 #include <thread>
 
 #include <warpdog/detail/quiet_thread.hpp>
-#include <warpdog/layout/access.hpp>
 
+#include "instrumentation/interposer/helper.hpp"
+#include "instrumentation/interposer/monitor.hpp"
 #include "instrumentation/system/environment.hpp"
 
 namespace warpdog::interposer {
 
 using namespace std::chrono_literals;
-
-namespace {
-
-KernelUse use_in(const Queue& queue, const LaunchCall& launch) {
-  const auto [x, y, z] = launch.config.block;
-  return {launch.function, queue.context, x * y * z, launch.config.shared_bytes};
-}
-
-// This may load it, as its launch would.
-[[gnu::cold, gnu::noinline]] Handle in_current_context(const RecentKernels::Entry& recent, const Driver& driver) {
-  Handle function = nullptr;
-  const bool is_found = recent.kernel->is_contextless && driver.load_kernel(&function, recent.use.function) == success;
-  return is_found ? function : recent.use.function;
-}
-
-}  // namespace
+using Clock = std::chrono::steady_clock;
 
 Tracker::LogFile::LogFile() {
   get().magic = log_magic;
   get().version = log_version;
   layout::write_text(get().dumps, environment(dumps_variable));
+  layout::write_text(get().driver, file_holding(dlsym(own_driver(), "cuCtxGetCurrent")));
+  layout::write_text(get().helper, start_helper());
+}
+
+Tracker::Tracker()
+    : launches_block_(environment("CUDA_LAUNCH_BLOCKING").find_first_not_of('0') != std::string::npos),
+      link_(file_.fd(), log_magic) {
+  // The first kernel is to be timed too.
+  for (const auto end = Clock::now() + 1s;
+       layout::read(log_.orders.are_given) == 0 && link_.keep() && Clock::now() < end;)
+    std::this_thread::sleep_for(200us);
 }
 
 Tracker* Tracker::started() {
-  // Never destroyed: launches may come until the process ends.
+  // Never destroyed: work may come until the process ends.
   [[maybe_unused]] static const bool tried = [] {
     // Unlike a thread-local object, a key can be set again by a call that comes while its thread is ending.
     if (pthread_key_create(&caller_key, [](void* leaving) { static_cast<Caller*>(leaving)->is_free = true; }) != 0)
       return false;
     only = new Tracker;
-    // A child has no publisher, and must not keep its parent's connection open.
+    // A child has no monitor, and must not keep its parent's connection open.
     pthread_atfork(nullptr, nullptr, [] {
       if (Tracker* inherited = only.exchange(nullptr)) inherited->link_.drop();
     });
@@ -49,278 +45,254 @@ Tracker* Tracker::started() {
       Tracker* last = only.exchange(nullptr);
       if (last == nullptr) return;
       last->wait_for_dump();
+      const NoSampler no_sampler;
       last->note_end_of_a_wait();
-      const auto before_the_driver_ends = last->hold_queries();
+      const auto before_the_driver_ends = last->keep_monitor_from_contexts();
       last->forget(std::nullopt);
     });
-    detail::quiet_thread([tracker = only.load()] {
-      int mode = relaxed_capture;
-      tracker->driver_.exchange_capture_mode(&mode);
-      for (;; std::this_thread::sleep_for(20ms)) tracker->publish();
-    }).detach();
+    detail::quiet_thread([tracker = only.load()] { Monitor(*tracker).run(); }).detach();
     return true;
   }();
   return if_started();
 }
 
-// Asking costs a quarter as much as an event.
-bool Tracker::is_plain(Handle stream) const {
-  int capturing = 0;
-  if (open_captures == 0 && capabilities_.has_only_known_captures) return true;
-  return driver_.is_capturing(stream, &capturing) == success && capturing == 0;
+Tracker::InCall::InCall(Tracker& tracker, const Hook& hook) : tracker_(tracker), caller_(tracker.caller()) {
+  caller_.calls.store(caller_.calls.load(std::memory_order_relaxed) + 1, std::memory_order_relaxed);
+  caller_.call.store(&hook, std::memory_order_relaxed);
 }
 
-bool Tracker::before(Caller& me, const LaunchCall& launch) {
-  me.streak.prefetch_events();
-  Handle context = nullptr;
-  driver_.current_context(&context);
-  const Queue queue = {context, launch.config.stream,
-                       usually(launch.config.stream != per_thread_stream) ? 0 : me.thread};
-  // While launches carry events, one that just follows the thread's last needs nothing.
-  return (usually(may_carry_) && usually(open_captures == 0) && usually(last_launcher_ == &me) &&
-          me.streak.queue() == queue && usually(!launch.is_dependent)) ||
-         prepare(me, queue, launch);
-}
-
-bool Tracker::prepare(Caller& me, Queue queue, const LaunchCall& launch) {
-  if (queue.context == nullptr || !is_plain(launch.config.stream)) return false;
-  if (launch.is_dependent) {
-    // In this order: a thread that leaves a launch unfinished must come here for its next.
-    stop_carrying();
-    has_dependent_launches_ = true;
-    // The two are timed as one.
-    if (me.streak.queue() == queue) me.unfinished.reset();
-  }
-  flush(me);
-  if (last_launcher_ != &me || me.streak.queue() != queue) take_over(me, queue, launch);
-  if (capabilities_.has_blocking_launches) note_blocking(me, launch);
-  return true;
-}
-
-// Right behind the last launch, a launch can run once that has ended. Otherwise it may have more to wait for.
-void Tracker::take_over(Caller& me, const Queue& queue, const LaunchCall& launch) {
-  Guard guard(lock_);
-  if (me.streak.queue() != queue) me.streak.move_to(queue, pending_);
-  const bool follows_a_launch = last_launcher_.exchange(&me) != nullptr;
-  if (follows_a_launch && marked_queue_ == queue && !has_dependent_launches_) return;
-  marked_queue_ = {};
-  guard.unlock();
-  if (record(me, launch.config.stream)) me.streak.add(++serial_, nullptr, launch.config);
-  guard.lock();
-  if (last_launcher_ == &me) marked_queue_ = queue;
-}
-
-// If the kernel hangs, `after` never comes. Loading it, which may mean compiling it, is not part of its time.
-void Tracker::note_blocking(Caller& me, const LaunchCall& launch) {
-  if (Handle loaded = nullptr; launch.function != nullptr && driver_.load_function(launch.function) != success)
-    driver_.load_kernel(&loaded, launch.function);
-  const LaunchConfig& config = launch.config;
-  if (!record(me, config.stream)) return;
-  const KnownKernel* kernel = kernel_with_occupancy(me, launch);
-  const std::lock_guard guard(lock_);
-  if (Handle start = me.streak.event(); start != nullptr)
-    me.blocking_launch = {{start, ++serial_, kernel, config.grid, config.block}, config.stream};
-}
-
-RecentKernels::Entry* Tracker::recent_kernel(Caller& me, const LaunchCall& launch) {
-  return me.kernels.find(use_in(me.streak.queue(), launch));
-}
-
-KnownKernels::Found Tracker::look_up(Caller& me, const LaunchCall& launch) {
-  const KernelUse use = use_in(me.streak.queue(), launch);
-  const std::lock_guard guard(lock_);
-  const KnownKernels::Found found = kernels_.of(use, driver_);
-  me.kernels.keep(use, found.kernel);
-  return found;
-}
-
-const KnownKernel* Tracker::kernel_with_occupancy(Caller& me, const LaunchCall& launch) {
-  if (const RecentKernels::Entry* recent = recent_kernel(me, launch)) return recent->kernel;
-  const auto [kernel, is_new] = look_up(me, launch);
-  if (is_new) ask_for_occupancy(*kernel, driver_);
-  return kernel;
-}
-
-Handle Tracker::event_to_carry(Caller& me, const LaunchCall& launch) {
-  return usually(launch.can_carry_event) && usually(may_carry_) ? next_event(me) : nullptr;
-}
-
-// The driver finds a CUkernel's CUfunction anew for each launch, in the stream's context. That is known to be the
-// current one only for a default stream.
-Handle Tracker::function_to_launch(const LaunchCall& launch, RecentKernels::Entry* recent) const {
-  const bool is_default = launch.config.stream == legacy_stream || launch.config.stream == per_thread_stream;
-  if (!usually(recent != nullptr) || !usually(is_default)) return launch.function;
-  if (recent->in_context == nullptr) recent->in_context = in_current_context(*recent, driver_);
-  return recent->in_context;
-}
-
-void Tracker::after(Caller& me, const LaunchCall& launch, Result result) {
-  if (capabilities_.has_blocking_launches) {
-    const std::lock_guard guard(lock_);
-    me.blocking_launch.reset();
-    note_end_of_a_wait();
-  }
-  if (result != success) return;
-  if (has_dependent_launches_)
-    me.unfinished = {launch.config, kernel_with_occupancy(me, launch)};
-  else if (record(me, launch.config.stream))
-    mark_end(me, launch, recent_kernel(me, launch));
-}
-
-void Tracker::mark_end(Caller& me, const LaunchCall& launch, const RecentKernels::Entry* recent) {
-  if (!usually(recent != nullptr)) return mark_end_of_other(me, launch);
-  me.streak.add(++serial_, recent->kernel, launch.config);
-}
-
-void Tracker::mark_end_of_other(Caller& me, const LaunchCall& launch) {
-  const word serial = ++serial_;
-  const auto [kernel, is_new] = look_up(me, launch);
-  me.streak.add(serial, kernel, launch.config);
-  // Only now, so that a slow answer cannot hide a hang.
-  if (is_new) ask_for_occupancy(*kernel, driver_);
-}
-
-void Tracker::flush(Caller& me) {
-  if (!me.unfinished) return;
-  const auto [config, kernel] = *std::exchange(me.unfinished, std::nullopt);
-  Handle context = nullptr;
-  driver_.current_context(&context);
-  if (context == me.streak.queue().context && is_plain(config.stream) && record(me, config.stream))
-    me.streak.add(++serial_, kernel, config);
-}
-
-// Without the lock: when a hung stream has filled its queue, recording an event blocks.
-bool Tracker::record(Caller& me, Handle stream) {
-  Handle event = next_event(me);
-  return event != nullptr && driver_.record_event(event, stream) == success;
-}
-
-Handle Tracker::next_event(Caller& me) {
-  Handle event = me.streak.event();
-  return usually(event != nullptr) ? event : restock(me);
-}
-
-Handle Tracker::restock(Caller& me) {
-  const Queue queue = me.streak.queue();
-  Guard guard(lock_);
-  // Thousands of events can pile up between two state dumps, and fall out of the cache. But a query costs ten records.
-  constexpr std::size_t batch = 512, in_flight = 16;
-  me.streak.hand_over(pending_);
-  if (serial_ - last_query_ >= batch) {
-    last_query_ = serial_;
-    if (const auto [longest, marks] = pending_.longest(queue.context); marks.size() >= batch / 2)
-      drop_if_passed(guard, longest, marks[marks.size() - in_flight]);
-  }
-  me.streak.restart(queue, pending_);
-  if (me.streak.event() != nullptr) return me.streak.event();
-
-  guard.unlock();
-  constexpr unsigned without_timing = 2;
-  Handle event = nullptr;
-  if (driver_.create_event(&event, without_timing) != success) return nullptr;
-  guard.lock();
-  pending_.put_back(queue.context, {&event, 1});
-  me.streak.restart(queue, pending_);
-  return me.streak.event();
-}
-
-void Tracker::drop_if_passed(Guard& guard, const Queue& queue, Mark mark) {
-  guard.unlock();
-  int mode = relaxed_capture;
-  driver_.exchange_capture_mode(&mode);
-  const bool is_passed = driver_.query_event(mark.event) == success;
-  driver_.exchange_capture_mode(&mode);
-  guard.lock();
-  if (is_passed) pending_.drop(queue, mark.serial);
-}
-
-void Tracker::forget_handles() {
-  const std::lock_guard guard(lock_);
-  kernels_.forget_handles();
-  for (const auto& caller : callers_) caller->kernels.forget_handles();
-}
-
-void Tracker::forget(std::optional<Handle> context) {
-  forget_handles();
-  const std::lock_guard guard(lock_);
-  pending_.forget(context);
-  for (const auto& caller : callers_) {
-    caller->streak.forget(context);
-    caller->blocking_launch.reset();
-  }
-  last_launcher_ = nullptr;
+Tracker::InCall::~InCall() {
+  const Hook* ended = caller_.call.load(std::memory_order_relaxed);
+  caller_.call.store(nullptr, std::memory_order_relaxed);
+  if (tracker_.launches_block_ || (ended != nullptr && ended->waits == Hook::Waits::for_the_device))
+    tracker_.note_end_of_a_wait();
 }
 
 Tracker::Caller& Tracker::caller() {
-  auto* me = static_cast<Caller*>(pthread_getspecific(caller_key));
-  return me != nullptr ? *me : enrol();
-}
-
-Tracker::Caller& Tracker::enrol() {
+  if (auto* me = static_cast<Caller*>(pthread_getspecific(caller_key))) return *me;
+  keep_samplers_from_exit();
   const std::lock_guard guard(lock_);
   const auto free = std::ranges::find_if(callers_, [](const auto& caller) { return caller->is_free.exchange(false); });
   Caller& me = free != callers_.end() ? **free : *callers_.emplace_back(std::make_unique<Caller>());
   me.thread = ++serial_;
-  me.unfinished.reset();
-  me.streak.restart({}, pending_);
   pthread_setspecific(caller_key, &me);
   return me;
 }
 
-void Tracker::wait_for_dump() const {
-  while (layout::read(log_.hold) != 0) std::this_thread::sleep_for(10ms);
+Tracker::StreamId Tracker::id_of(Handle stream) {
+  StreamId id{nullptr, stream, stream == per_thread_stream ? caller().thread : 0};
+  driver().current_context(&id.context);
+  return id;
 }
 
-// Drops the marks that the stream has passed, and returns the first that it has not. An event that is reused meanwhile
-// makes a launch that has ended look alive, for one state dump.
-std::optional<Mark> Tracker::retire(const Queue& queue, std::span<const Mark> marks) {
-  const auto is_passed = [&](const Mark& mark) { return driver_.query_event(mark.event) != not_ready; };
-  // Queries get in the way of launches. Where that matters, the GPU is waiting for the host, and one is enough.
-  const auto first =
-      marks.empty() || is_passed(marks.back()) ? marks.end() : std::ranges::partition_point(marks, is_passed);
+// The caller counts itself out again.
+std::shared_ptr<Tracker::Stream> Tracker::enter(const StreamId& id) {
   const std::lock_guard guard(lock_);
-  pending_.drop(queue, first == marks.begin() ? 0 : std::prev(first)->serial);
-  return first != marks.end() ? std::optional(*first) : std::nullopt;
+  std::shared_ptr<Stream>& stream = streams_[id];
+  if (!stream) {
+    stream = std::make_shared<Stream>();
+    stream->id = id;
+    spare_events_.try_emplace(id.context);
+  }
+  ++stream->callers;
+  return stream;
 }
 
-void Tracker::publish() {
-  if (!link_.keep()) layout::write(log_.hold, 0);
-  const std::lock_guard querying(querying_);
-  std::map<Queue, std::vector<Mark>> queues;
-  std::vector<MarkInStream> blocking;
-  std::vector<const char*> calls;
+Result Tracker::submit(const Work& work, const Forward& forward) {
+  const StreamId id = id_of(work.stream);
+  if (id.context == nullptr) return submit_unplaced(forward);
+  if (!driver().is_plain(work.stream) || (work.kind == Work::Kind::kernel && work.function == nullptr))
+    return forward();
+  const auto [x, y, z] = work.block;
+  const auto [kernel, is_new] = work.kind != Work::Kind::transfer
+                                    ? known_kernels().of({work.function, id.context, x * y * z, work.shared_bytes})
+                                    : KnownKernels::Found{};
+  // If the kernel hangs, such a launch never returns. Loading it, which may mean compiling it, is not part of its time.
+  if (Handle loaded = nullptr; is_new && launches_block_ && work.function != nullptr) {
+    if (driver().load_function(work.function) != success) driver().load_kernel(&loaded, work.function);
+    kernel->ask_for_occupancy();
+  }
+
+  const std::shared_ptr<Stream> stream = enter(id);
+  const Forward call = [&] {
+    Caller& me = caller();
+    me.submitting_to.store(stream.get(), std::memory_order_relaxed);
+    const Result result = forward();
+    me.submitting_to.store(nullptr, std::memory_order_relaxed);
+    return result;
+  };
+  const bool is_timed = kernel != nullptr && layout::read(log_.orders.times_kernels) != 0;
+  if (!is_timed) add_untimed(*stream, work, kernel);
+  const Result result = is_timed ? submit_timed(*stream, work, kernel, call) : call();
+  --stream->callers;
+  // Only now, so that a slow answer cannot hide a hang.
+  if (is_new && !launches_block_ && result == success) kernel->ask_for_occupancy();
+  return result;
+}
+
+void Tracker::add_untimed(Stream& stream, const Work& work, const KnownKernel* kernel) {
+  std::unique_lock guard(lock_);
+  const std::uint32_t open_slots = stream.backlog.open().slots;
+  // Another thread's work may be in the open span, and not yet in the stream.
+  if ((open_slots >= slots_per_event || (stream.wants_event && open_slots != 0)) && !work.is_dependent &&
+      stream.callers == 1) {
+    const word serial = ++serial_;
+    stream.backlog.close(serial, false);
+    stream.wants_event = false;
+    guard.unlock();
+    record(stream, serial);
+    hold(stream);
+    guard.lock();
+  }
+  stream.backlog.add(++serial_, work, kernel);
+}
+
+// Work in other streams can hold a launch back, so its start has an event of its own.
+Result Tracker::submit_timed(Stream& stream, const Work& work, const KnownKernel* kernel, const Forward& forward) {
+  hold(stream);
+  const std::unique_lock together(stream.launching, 1s);
+  word before = 0, after = 0;
   {
     const std::lock_guard guard(lock_);
-    for (const auto& caller : callers_) {
-      caller->streak.hand_over(pending_);
-      if (caller->blocking_launch) blocking.push_back(*caller->blocking_launch);
-      if (const char* call = caller->call;
-          std::exchange(caller->published_calls, caller->calls) == caller->calls && call != nullptr)
-        calls.push_back(call);
-    }
-    queues = pending_.all();
+    stream.backlog.close(before = ++serial_, false);
+    stream.backlog.add(++serial_, work, kernel);
+    stream.backlog.close(after = ++serial_, true);
   }
-  std::map<word, MarkInStream> running;
-  for (const auto& [queue, marks] : queues)
-    if (const auto mark = retire(queue, marks); mark && mark->kernel != nullptr)
-      running[mark->serial] = {*mark, queue.stream};
-  for (const MarkInStream& launch : blocking)
-    if (driver_.query_event(launch.mark.event) == success) running[launch.mark.serial] = launch;
+  record(stream, before);
+  const Result result = forward();
+  record(stream, after);
+  return result;
+}
 
-  layout::write(log_.sequence, log_.sequence + 1);
-  std::atomic_thread_fence(std::memory_order_release);
-  StateDump& state = log_.state;
-  state.running_count = state.call_count = 0;
-  for (const auto& [serial, launch] : running) {
-    if (state.running_count == max_running) break;
-    const auto& [mark, stream] = launch;
-    Running& entry = state.running[state.running_count++] = {
-        serial, stream, mark.grid, mark.block, mark.kernel->sms, mark.kernel->blocks_per_sm, {}};
-    layout::write_text(entry.name, mark.kernel->name);
+void Tracker::record(Stream& stream, word serial) {
+  constexpr unsigned without_timing = 2;
+  std::unique_lock guard(lock_);
+  Handle event = nullptr;
+  if (std::vector<Handle>& spare = spare_events_[stream.id.context]; !spare.empty()) {
+    event = spare.back();
+    spare.pop_back();
   }
-  for (const char* call : calls)
-    if (state.call_count < max_calls) layout::write_text(state.calls[state.call_count++].name, call);
-  layout::write(log_.sequence, log_.sequence + 1);
+  guard.unlock();
+  if (event == nullptr && driver().create_event(&event, without_timing) != success) event = nullptr;
+  const bool is_recorded = event != nullptr && driver().record_event(event, stream.id.handle) == success;
+  guard.lock();
+  if (!stream.backlog.set_end(serial, is_recorded ? event : nullptr) && event != nullptr)
+    spare_events_[stream.id.context].push_back(event);
+}
+
+// Keeps the queue from filling until the stream moves or a sample has been taken. The device has hundreds of launches
+// to get on with meanwhile, so this delays only a program whose kernels wait for what it does after launching them.
+void Tracker::hold(Stream& stream) {
+  const auto oldest_if_crowded = [&](std::uint32_t slots) {
+    const std::lock_guard guard(lock_);
+    const word oldest = stream.backlog.oldest().first;
+    return may_hold_ && stream.backlog.slots() >= slots && stream.released_at != oldest ? oldest : 0;
+  };
+  word oldest = oldest_if_crowded(crowded_slots);
+  if (oldest == 0 || layout::read(log_.orders.longest_hold_ms) == 0) return;
+  const RelaxedCapture relaxed;
+  word samples = layout::read(log_.orders.samples_taken);
+  for (Clock::time_point since = Clock::now();;) {
+    retire(stream);
+    const word now_oldest = oldest_if_crowded(crowded_slots - slots_per_event + 1);
+    if (now_oldest == 0) return;
+    if (std::exchange(oldest, now_oldest) != now_oldest)
+      std::tie(since, samples) = std::pair(Clock::now(), layout::read(log_.orders.samples_taken));
+    const Clock::duration held = Clock::now() - since;
+    if (held >= std::chrono::milliseconds(layout::read(log_.orders.longest_hold_ms)) ||
+        samples != layout::read(log_.orders.samples_taken))
+      break;
+    // Short kernels must not run out while this thread sleeps.
+    held < 5ms ? std::this_thread::yield() : std::this_thread::sleep_for(500us);
+  }
+  const std::lock_guard guard(lock_);
+  stream.released_at = oldest;
+  stream.has_filled = false;
+}
+
+// An event that is reused meanwhile makes work that has ended look alive, until the next call.
+void Tracker::retire(Stream& stream) {
+  std::vector<std::pair<Handle, word>> ends;
+  std::unique_lock guard(lock_);
+  for (const Span& span : stream.backlog.closed())
+    if (span.end != nullptr) ends.emplace_back(span.end, span.last);
+  guard.unlock();
+  const auto is_passed = [](const auto& end) { return driver().query_event(end.first) != not_ready; };
+  if (ends.empty() || !is_passed(ends.front())) return;
+  const auto ahead =
+      is_passed(ends.back()) ? ends.end() : std::partition_point(ends.begin() + 1, ends.end(), is_passed);
+  guard.lock();
+  drop_through(stream, std::prev(ahead)->second);
+}
+
+void Tracker::drop_through(Stream& stream, word serial) {
+  stream.backlog.drop_through(serial, spare_events_[stream.id.context]);
+  if (stream.released_at == 0 || stream.released_at == stream.backlog.oldest().first) return;
+  // Unless the queue filled, the stream may have been waiting for the very thread that was held.
+  may_hold_ &= stream.has_filled;
+  stream.released_at = 0;
+}
+
+Result Tracker::submit_unplaced(const Forward& forward) {
+  const Result result = forward();
+  const std::lock_guard guard(lock_);
+  last_unplaced_ = ++serial_;
+  return result;
+}
+
+Result Tracker::without_stream_queries(const Forward& forward) {
+  const std::shared_lock no_queries(stream_queries_);
+  return forward();
+}
+
+Result Tracker::close_stream(Handle stream, const Forward& forward) {
+  const StreamId current = id_of(stream);
+  std::vector<std::pair<std::shared_ptr<Stream>, word>> ending;
+  {
+    const std::lock_guard guard(lock_);
+    for (const auto& [id, known] : streams_)
+      if (id.handle == stream && id.thread == current.thread && known->backlog.open().first != 0 &&
+          (id.context == current.context || (stream != legacy_stream && stream != per_thread_stream)))
+        known->backlog.close(ending.emplace_back(known, ++serial_).second, false);
+  }
+  for (const auto& [known, serial] : ending) {
+    if (known->id.context == current.context && driver().is_plain(stream)) {
+      record(*known, serial);
+    } else {
+      const std::lock_guard guard(lock_);
+      known->backlog.set_end(serial, nullptr);
+    }
+  }
+  return without_stream_queries(forward);
+}
+
+Result Tracker::synchronize(std::optional<Handle> stream, const Forward& forward) {
+  const StreamId waited = id_of(stream.value_or(nullptr));
+  std::vector<std::shared_ptr<Stream>> drained;
+  std::unique_lock guard(lock_);
+  // One form of cuCtxSynchronize names its context, so with several it is not known which has been waited for.
+  const bool is_everything = !stream && spare_events_.size() == 1;
+  for (const auto& [id, known] : streams_)
+    if ((is_everything || id == waited) && known->callers == 0) drained.push_back(known);
+  const word serial = serial_;
+  guard.unlock();
+  const Result result = forward();
+  if (result != success) return result;
+  guard.lock();
+  for (const auto& known : drained) drop_through(*known, serial);
+  if (is_everything && last_unplaced_ <= serial) last_unplaced_ = 0;
+  return result;
+}
+
+void Tracker::forget(std::optional<Handle> context) {
+  known_kernels().forget_handles();
+  const std::lock_guard guard(lock_);
+  std::erase_if(streams_, [&](const auto& entry) { return !context || entry.first.context == *context; });
+  std::erase_if(spare_events_, [&](const auto& entry) { return !context || entry.first == *context; });
+}
+
+void Tracker::wait_for_dump() const {
+  while (layout::read(log_.orders.awaits_dump) != 0) std::this_thread::sleep_for(10ms);
 }
 
 }  // namespace warpdog::interposer

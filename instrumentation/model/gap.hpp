@@ -29,6 +29,16 @@ struct Gap {
     dump_not_offered,
     dump_not_written,
     dump_unreadable,  // `quote` is the reader's error
+    sample_is_old,    // by `other` milliseconds
+    // Why there is no live sample.
+    no_debugger_interface,
+    untried_driver,  // `other` is its major version
+    attach_refused,  // `other` is the driver's error
+    attach_unanswered,
+    queue_full,
+    memory_full,
+    under_mps,
+    sampler_failed,  // `quote` says how
   };
 
   Kind kind;

@@ -1,7 +1,6 @@
 // One launch of a kernel, as far as some evidence shows it.
 #pragma once
 
-#include <chrono>
 #include <map>
 #include <memory>
 
@@ -9,8 +8,6 @@
 #include "instrumentation/model/sample.hpp"
 
 namespace warpdog {
-
-using Duration = std::chrono::nanoseconds;
 
 struct Resident {
   Index threads = 0;  // that have not returned
@@ -45,6 +42,12 @@ struct Crash {
 };
 
 struct Launch {
+  // Launches of one stream that have not all ended. It is not known which of them runs, or that any does.
+  struct Backlog {
+    Index launches = 1;
+    std::string last;  // its name, if they are not all alike
+  };
+
   enum class Relation {
     current,
     earlier,  // it has ended, but something that it did still matters
@@ -67,6 +70,7 @@ struct Launch {
   bool uses_primitives = false;  // it is known to call warpdog's
   std::optional<Stream> stream;
   std::optional<RunTime> run_time;
+  std::optional<Backlog> backlog;        // that it stands for; its time is then that since the stream was seen to move
   std::shared_ptr<const Sample> sample;  // shared, since it is large and never changes
   std::optional<Crash> crash;
 };

@@ -1,7 +1,9 @@
 // What each thread of a launch is doing at one instant, whatever took the sample.
 #pragma once
 
+#include <algorithm>
 #include <array>
+#include <chrono>
 
 #include "instrumentation/model/site.hpp"
 #include "instrumentation/model/threads.hpp"
@@ -9,6 +11,7 @@
 namespace warpdog {
 
 using Address = std::uint64_t;
+using Duration = std::chrono::nanoseconds;
 
 enum class ThreadActivity {
   computing,
@@ -72,12 +75,44 @@ struct ThreadState {
   bool operator==(const ThreadState&) const = default;
 };
 
+// What could make a warp go on.
+enum class Confinement {
+  none,    // anything: itself, a clock, the host, or what is not known
+  device,  // only a write to device memory, or the threads of its block or cluster
+  block,   // only those threads, or the copies that they have begun
+};
+
+// Digests by which a warp on a GPU is compared with itself in another sample.
+struct Trace {
+  std::uint64_t places = 0;             // of its lanes; all of a poll's loop is one place
+  std::optional<std::uint64_t> values;  // of its registers, but for those that a poll keeps overwriting
+  std::uint64_t words = 0;              // that it polls, as far as they were read
+  Confinement confinement = Confinement::none;
+};
+
+// What a comparison with the samples before has shown of a warp. Neither of the two is set if it could not tell.
+struct Movement {
+  bool has_moved = false;
+  std::optional<Duration> still_for;
+};
+
 // The lanes of one warp that are in one state.
 struct Lanes {
   ThreadState state;
   Waiter who;
   std::size_t loop_location = 0;  // of the loop around them: where they are if nothing holds them after all
+  Trace trace;                    // of the whole warp, as is its movement
+  Movement movement;
 };
+
+inline bool all_wait(const std::vector<Lanes>& groups) {
+  return std::ranges::none_of(groups,
+                              [](const Lanes& group) { return group.state.activity == ThreadActivity::computing; });
+}
+
+inline bool all_wait_for_each_other(const std::vector<Lanes>& groups) {
+  return std::ranges::all_of(groups, [](const Lanes& group) { return group.trace.confinement == Confinement::block; });
+}
 
 struct BlockSample {
   Index index = 0;

@@ -12,7 +12,11 @@
 
 namespace warpdog {
 
-enum class Evidence { board, launch_log, dump, executor };
+enum class Evidence { board, launch_log, dump, live_sample, executor };
+
+constexpr bool samples_a_gpu(Evidence evidence) {
+  return evidence == Evidence::dump || evidence == Evidence::live_sample;
+}
 
 // What has been seen of a view's sampled threads over time.
 enum class Motion {
@@ -26,7 +30,7 @@ struct DeviceView {
   DeviceId id;
   Device device;
   Duration time{};    // when it was read, on a clock of its source that stands while the device does not run the job
-  Duration silent{};  // on a board, since any process of the job showed progress; in a sample, since memory changed
+  Duration silent{};  // on a board, since any process of the job showed progress; in a sample, since anything changed
 
   std::vector<Launch> launches;
   std::vector<BoardWait> waits;

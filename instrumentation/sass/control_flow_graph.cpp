@@ -128,6 +128,12 @@ Steps ControlFlowGraph::exits_of(const Steps& loop) const {
   return exits;
 }
 
+bool ControlFlowGraph::can_go_round(const Steps& loop, const Steps& avoiding) const {
+  const auto is_open = [&](std::size_t step) { return loop.contains(step) && !avoiding.contains(step); };
+  return std::ranges::any_of(
+      loop, [&](std::size_t step) { return is_open(step) && reach(next_, step, is_open).contains(step); });
+}
+
 Steps ControlFlowGraph::writers(const Steps& loop, std::size_t step, Register of) const {
   const auto writes = [&](std::size_t other) { return std::ranges::count(listing_[other].results, of) != 0; };
   Steps found = reach(previous_, step, [&](std::size_t other) {

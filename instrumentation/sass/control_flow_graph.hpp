@@ -22,6 +22,8 @@ class ControlFlowGraph {
   [[nodiscard]] std::vector<Steps> loops_around(std::size_t step) const;
   // The steps of a loop that can leave it.
   [[nodiscard]] Steps exits_of(const Steps& loop) const;
+  // Whether a thread can stay in a loop without ever passing one of these steps.
+  [[nodiscard]] bool can_go_round(const Steps& loop, const Steps& avoiding) const;
   // The steps of a loop whose result may be what a register holds just before `step`.
   [[nodiscard]] Steps writers(const Steps& loop, std::size_t step, Register of) const;
   // Whether an operand of `step` has the same value in every pass through the loop.

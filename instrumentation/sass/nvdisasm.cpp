@@ -2,23 +2,15 @@
 
 #include <fmt/format.h>
 #include <sys/wait.h>
-#include <unistd.h>
 
 #include <boost/algorithm/string/trim.hpp>
-#include <sstream>
 
-#include "instrumentation/system/environment.hpp"
+#include "instrumentation/system/files.hpp"
 #include "instrumentation/system/spawn.hpp"
 
 namespace warpdog::sass {
 
-std::string find_nvdisasm() {
-  std::istringstream directories(
-      fmt::format("{}:{}/bin:/usr/local/cuda/bin", environment("PATH"), environment("CUDA_HOME")));
-  for (std::string directory; std::getline(directories, directory, ':');)
-    if (std::string program = directory + "/nvdisasm"; access(program.c_str(), X_OK) == 0) return program;
-  return "nvdisasm";
-}
+std::string find_nvdisasm() { return find_toolkit_program("nvdisasm"); }
 
 std::variant<Listing, Gap> disassemble(const std::string& nvdisasm, Bytes image,
                                        const std::vector<std::size_t>& symbols) {

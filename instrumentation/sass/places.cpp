@@ -1,5 +1,7 @@
 #include "instrumentation/sass/places.hpp"
 
+#include "instrumentation/sass/ways_out.hpp"
+
 namespace warpdog::sass {
 namespace {
 
@@ -39,6 +41,19 @@ class Loop {
   }
 
   [[nodiscard]] const Instruction* test() const { return &flow_[exits_.empty() ? *steps_.rbegin() : *exits_.rbegin()]; }
+
+  template <class Is>
+  [[nodiscard]] bool ends_by(Is is) const {
+    return std::ranges::any_of(exits_, [&](std::size_t exit) {
+      return std::ranges::any_of(slice(exit), [&](std::size_t step) { return is(flow_[step]); });
+    });
+  }
+
+  void complete(Poll& poll) const {
+    poll.is_left_only_by_a_write = is_left_only_by_a_write(flow_, steps_, *poll.probe);
+    for (const std::size_t step : works() ? Steps() : steps_)
+      poll.scratch.insert(flow_[step].results.begin(), flow_[step].results.end());
+  }
 
   // The poll that this loop is, as seen from a step inside it, and the branch that ends it.
   [[nodiscard]] std::optional<std::pair<Poll, const Instruction*>> as_poll(std::size_t here,
@@ -135,15 +150,20 @@ class Loop {
 
 Place place_of(const ControlFlowGraph& flow, std::size_t step) {
   Place place{&flow[step], barriers_before(flow, step)};
+  place.awaits_earlier_kernel = flow[step].is({"ACQBULK"}) || (step > 0 && flow[step - 1].is({"ACQBULK"}));
   bool is_inner = true, backs_off = false;
-  for (Steps& steps : flow.loops_around(step)) {
+  const std::vector<Steps> loops = flow.loops_around(step);
+  const Steps* polling = nullptr;
+  for (const Steps& steps : loops) {
     const bool has_barrier =
         !place.barriers.empty() && steps.contains(flow.step_at(place.barriers.front()->address).value_or(step));
-    const Loop loop(flow, std::move(steps));
+    const Loop loop(flow, steps);
     if (is_inner) place.loop_test = loop.test();
     // A loop that does no work may be a poll's back-off.
     if (const auto found = is_inner || backs_off || !loop.works() ? loop.as_poll(step, !is_inner) : std::nullopt) {
-      std::tie(place.poll, place.loop_test) = *found;
+      place.loop_test = found->second;
+      loop.complete(place.poll.emplace(found->first));
+      polling = &steps;
       place.polls_as_a_block =
           has_barrier && is_inner && !loop.works() &&
           flow.loops_around(flow.step_at(place.poll->probe->address).value_or(step)).front().contains(step);
@@ -152,6 +172,12 @@ Place place_of(const ControlFlowGraph& flow, std::size_t step) {
     if (loop.works()) break;
     backs_off = loop.sleeps();
     is_inner = false;
+  }
+  for (const Steps& steps : loops) {
+    if (&steps == polling) continue;
+    const Loop loop(flow, steps);
+    place.in_timed_loop |= loop.ends_by(reads_a_clock);
+    place.in_probing_loop |= loop.ends_by(probes_global_memory);
   }
   return place;
 }

@@ -11,6 +11,8 @@ struct Poll {
   // Each is there only if the registers hold it at this place.
   std::optional<Operand> address, seen, wanted, written;
   bool wants_equality = false;
+  bool is_left_only_by_a_write = false;
+  std::set<Register> scratch;  // that differ from one pass to the next, though the thread gets nowhere
 };
 
 struct Place {
@@ -21,6 +23,9 @@ struct Place {
   std::optional<Poll> poll;
   bool polls_as_a_block = false;  // the barriers are part of the poll
   const Instruction* loop_test = nullptr;
+  bool awaits_earlier_kernel = false;  // in a programmatic dependent launch
+  // Of the loops around it, but for its poll. A thread that goes round such a one may come back to the very same state.
+  bool in_timed_loop = false, in_probing_loop = false;
 };
 
 Place place_of(const ControlFlowGraph& flow, std::size_t step);

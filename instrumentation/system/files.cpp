@@ -8,6 +8,8 @@
 #include <array>
 #include <fstream>
 
+#include "instrumentation/system/environment.hpp"
+
 namespace warpdog {
 namespace {
 
@@ -56,6 +58,22 @@ detail::descriptor write_private_file(const fs::path& path, std::string_view tex
     fail("write", path, cause);
   }
   return file;
+}
+
+std::vector<std::filesystem::path> entries_of(const std::filesystem::path& directory) {
+  std::vector<std::filesystem::path> entries;
+  std::error_code gone;
+  for (std::filesystem::directory_iterator entry(directory, gone), end; !gone && entry != end; entry.increment(gone))
+    entries.push_back(entry->path());
+  return entries;
+}
+
+std::string find_toolkit_program(const std::string& name) {
+  std::istringstream directories(
+      fmt::format("{}:{}/bin:/usr/local/cuda/bin", environment("PATH"), environment("CUDA_HOME")));
+  for (std::string directory; std::getline(directories, directory, ':');)
+    if (std::string program = fmt::format("{}/{}", directory, name); access(program.c_str(), X_OK) == 0) return program;
+  return name;
 }
 
 }  // namespace warpdog

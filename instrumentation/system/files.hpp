@@ -3,6 +3,7 @@
 
 #include <filesystem>
 #include <string>
+#include <vector>
 
 #include <warpdog/detail/descriptor.hpp>
 
@@ -22,5 +23,11 @@ detail::descriptor write_private_file(const std::filesystem::path& path, std::st
 
 // What a file is called until it is whole.
 constexpr std::string_view aside_prefix = ".warpdog-";
+
+// As many as can be read, of a directory that may go at any time.
+std::vector<std::filesystem::path> entries_of(const std::filesystem::path& directory);
+
+// The one in the CUDA Toolkit, unless PATH has one. It is just the name if there is none.
+std::string find_toolkit_program(const std::string& name);
 
 }  // namespace warpdog

@@ -1,79 +1,141 @@
-// Just enough of the CUDA driver. A stream is the time at which its work ends, and a kernel is its name and takes as
-// many milliseconds as it has blocks. Variables named FAKE_* make it one driver or another.
+// Just enough of the CUDA driver. A kernel is its name and takes as many milliseconds as it has blocks, or, if it is
+// called "gate", until cuOpenGate. Variables named FAKE_* make it one driver or another, and so does FAKE_OLD at build
+// time. It aborts where the real one would crash or spoil a capture.
 #include <dlfcn.h>
-#include <unistd.h>
 
 #include <algorithm>
-#include <atomic>
-#include <chrono>
-#include <cstdlib>
 #include <deque>
 #include <map>
-#include <span>
+#include <mutex>
+#include <set>
 #include <thread>
+#include <vector>
 
 #include "instrumentation/interposer/driver.hpp"
-#include "instrumentation/system/environment.hpp"
+#include "tests/fake_driver/shared_state.hpp"
 
 namespace {
 
-using Clock = std::chrono::steady_clock;
+using namespace fake;
+using namespace warpdog::interposer;
 
-std::atomic<int> resets;
-
-struct Event {
-  std::atomic<Clock::time_point> time;
-  int resets_before = resets;
+struct Operation {
+  std::vector<std::size_t> after;
+  Clock::time_point submitted, end;
+  unsigned ms = 0;
+  bool is_gate = false;
 };
 
-std::atomic<Clock::time_point>& time_of(void* handle) {
-  auto* event = static_cast<Event*>(handle);
-  if (event->resets_before != resets) std::abort();
-  return event->time;
-}
+struct Event {
+  std::size_t operation = 0;
+  int resets = 0;
+};
 
-// By handle and, for a per-thread stream, thread.
-std::map<std::pair<void*, pid_t>, Clock::time_point> ends;
-
-Clock::time_point& end_of(void* stream) {
-  using namespace warpdog::interposer;
-  return ends[{stream == nullptr ? legacy_stream : stream, stream == per_thread_stream ? gettid() : 0}];
-}
-
-bool is_capturing = false, is_primary_active = true;
-
-int setting(const char* variable, int otherwise) {
-  const std::string text = warpdog::environment(variable);
-  return text.empty() ? otherwise : std::stoi(text);
-}
-
-// With FAKE_CONTEXTLESS, a program's handles are CUkernels, and so many of them may be launched. These are their
-// CUfunctions, with the generation of the modules and contexts that each belongs to.
-std::map<const void*, int> functions;
-int generation = 0;
-
-void check_handle(const void* kernel, const void* stream) {
-  using namespace warpdog::interposer;
-  static int contextless = 0;
-  if (const auto function = functions.find(kernel); function != functions.end()) {
-    if (function->second != generation || (stream != legacy_stream && stream != per_thread_stream)) std::abort();
-  } else if (++contextless; contextless > setting("FAKE_CONTEXTLESS", contextless)) {
-    std::abort();
+// Streams whose handles are 8192 or more do not wait for the legacy stream.
+class Device {
+ public:
+  std::size_t submit(void* stream, unsigned ms, bool is_gate = false) {
+    const std::lock_guard guard(lock_);
+    Operation& added = operations_.emplace_back(Operation{awaited_by(stream), Clock::now(), {}, ms, is_gate});
+    schedule(added);
+    return last_[id_of(stream)] = operations_.size() - 1;
   }
+
+  // It blocks while the stream's queue is full.
+  void enqueue(void* stream, unsigned ms, bool is_gate = false) {
+    constexpr std::size_t room = 1021;
+    std::unique_lock guard(lock_);
+    std::deque<std::size_t>& queue = queues_[id_of(stream)];
+    const std::size_t oldest = queue.size() < room ? 0 : queue.front();
+    guard.unlock();
+    for (; !has_ended(oldest); pause()) state().is_queue_full = true;
+    state().is_queue_full = false;
+    const std::size_t added = submit(stream, ms, is_gate);
+    guard.lock();
+    if (queue.size() == room) queue.pop_front();
+    queue.push_back(added);
+  }
+
+  bool has_ended(std::size_t operation) {
+    const std::lock_guard guard(lock_);
+    return operation == 0 || (operations_[operation].end <= Clock::now() && state().is_suspended == 0);
+  }
+
+  bool is_idle(void* stream) {
+    std::unique_lock guard(lock_);
+    const std::vector<std::size_t> last =
+        id_of(stream).first == legacy_stream ? awaited_by(stream) : std::vector{last_[id_of(stream)]};
+    guard.unlock();
+    return std::ranges::all_of(last, [&](std::size_t operation) { return has_ended(operation); });
+  }
+
+  int drain() {
+    while (state().busy_until.load() > Clock::now() || state().is_suspended != 0) pause();
+    return 0;
+  }
+
+  void open_gate() {
+    const std::lock_guard guard(lock_);
+    opened_ = Clock::now();
+    state().busy_until = Clock::time_point();
+    for (Operation& operation : operations_) schedule(operation);
+  }
+
+  void destroy(void* stream) {
+    const std::lock_guard guard(lock_);
+    destroyed_.insert(stream);
+  }
+
+  static void pause() { std::this_thread::sleep_for(std::chrono::microseconds(200)); }
+
+ private:
+  using StreamId = std::pair<void*, pid_t>;
+
+  [[nodiscard]] StreamId id_of(void* stream) const {
+    if (destroyed_.contains(stream)) std::abort();
+    return {stream == nullptr ? legacy_stream : stream, stream == per_thread_stream ? gettid() : 0};
+  }
+
+  [[nodiscard]] std::vector<std::size_t> awaited_by(void* stream) const {
+    const auto blocks = [](void* handle) { return reinterpret_cast<std::uintptr_t>(handle) < 8192; };
+    const StreamId own = id_of(stream);
+    std::vector<std::size_t> awaited;
+    for (const auto& [id, last] : last_)
+      if (id == own ||
+          (blocks(id.first) && blocks(own.first) && (id.first == legacy_stream || own.first == legacy_stream)))
+        awaited.push_back(last);
+    return awaited;
+  }
+
+  void schedule(Operation& operation) {
+    Clock::time_point start = operation.is_gate ? std::max(operation.submitted, opened_) : operation.submitted;
+    for (const std::size_t before : operation.after) start = std::max(start, operations_[before].end);
+    operation.end = start + std::chrono::milliseconds(operation.ms);
+    state().busy_until = std::max(state().busy_until.load(), operation.end);
+  }
+
+  std::mutex lock_;
+  std::deque<Operation> operations_{1};
+  std::map<StreamId, std::size_t> last_;
+  std::map<StreamId, std::deque<std::size_t>> queues_;
+  std::set<void*> destroyed_;
+  Clock::time_point opened_ = Clock::now() + std::chrono::hours(1);
+};
+
+// The interposer may use it until the process ends.
+Device& device() {
+  static Device& only = *new Device;
+  return only;
 }
 
-int occupy(void* stream, unsigned ms) {
+std::atomic<int> resets;
+std::atomic<bool> is_capturing = false, is_primary_active = true;
+
+int launch(const char* kernel, unsigned blocks, void* stream) {
   if (is_capturing) return 0;
-  end_of(stream) = std::max(end_of(stream), Clock::now()) + std::chrono::milliseconds(ms);
-  return 0;
+  device().enqueue(stream, blocks, std::string_view(kernel) == "gate");
+  return setting("CUDA_LAUNCH_BLOCKING") != 0 ? device().drain() : 0;
 }
-
-int drain() {
-  for (const auto& [stream, end] : ends) std::this_thread::sleep_until(end);
-  return 0;
-}
-
-int end_of_launch() { return setting("CUDA_LAUNCH_BLOCKING", 0) != 0 && !is_capturing ? drain() : 0; }
 
 }  // namespace
 
@@ -81,68 +143,94 @@ extern "C" {
 
 int cuGetProcAddress_v2(const char* name, void** function, int /*version*/, unsigned long /*flags*/, void* /*status*/) {
   Dl_info self{};
-  dladdr(reinterpret_cast<void*>(&drain), &self);
+  dladdr(reinterpret_cast<void*>(&launch), &self);
   *function = dlsym(dlopen(self.dli_fname, RTLD_LAZY), name);
   return 0;
 }
 
-int cuLaunchKernel(void* /*kernel*/, unsigned blocks, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned,
+int cuLaunchKernel(const char* kernel, unsigned blocks, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned,
                    void* stream, void*, void*) {
-  occupy(stream, blocks);
-  return end_of_launch();
+  return launch(kernel, blocks, stream);
 }
 
-int cuLaunchCooperativeKernel(void* kernel, unsigned blocks, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned,
-                              void* stream, void*) {
-  return cuLaunchKernel(kernel, blocks, 0, 0, 0, 0, 0, 0, stream, nullptr, nullptr);
+int cuLaunchCooperativeKernel(const char* kernel, unsigned blocks, unsigned, unsigned, unsigned, unsigned, unsigned,
+                              unsigned, void* stream, void*) {
+  return launch(kernel, blocks, stream);
 }
 
-int cuLaunchKernelEx(const warpdog::interposer::LaunchConfig* config, void* kernel, void*, void*) {
-  if (is_capturing) std::abort();
-  check_handle(kernel, config->stream);
-  if (const int refusal = setting("FAKE_REFUSAL", 0); refusal != 0) return refusal;
-  const std::span attributes(config->attributes, config->attribute_count);
-  if (setting("FAKE_ONLY_COOPERATIVE", 0) != 0 && std::ranges::none_of(attributes, [](const auto& attribute) {
-        return attribute.id == 2 && attribute.value[0] == 1;
-      }))
-    std::abort();
-  const Clock::time_point start = end_of(config->stream);
-  occupy(config->stream, config->grid[0]);
-  for (const auto& attribute : attributes)
-    if (attribute.id == warpdog::interposer::LaunchAttribute::programmatic_event)
-      time_of(attribute.event.handle) = setting("FAKE_EARLY_EVENTS", 0) != 0 ? start : end_of(config->stream);
-  return end_of_launch();
+int cuLaunchKernelEx(const LaunchConfig* config, const char* kernel, void*, void*) {
+  return launch(kernel, config->grid[0], config->stream);
 }
 
-int cuStreamWaitValue32(void* stream, unsigned ms) { return occupy(stream, ms); }
-int cuCtxSynchronize() { return drain(); }
-int cuMemFree() { return drain(); }
+int cuGraphLaunch(unsigned ms, void* stream) { return launch("", ms, stream); }
+int cuStreamWaitValue32(void* stream, unsigned ms) { return launch("", ms, stream); }
+int cuMemsetD8Async(void* /*place*/, int /*value*/, unsigned ms, void* stream) { return launch("", ms, stream); }
+int cuCtxSynchronize() { return device().drain(); }
+int cuMemFree() { return device().drain(); }
+int cuIpcGetMemHandle() { return 0; }
 
-int cuModuleUnload() {
-  ++generation;
+int cuOpenGate() {
+  device().open_gate();
   return 0;
 }
 
-int cuLibraryUnload() { return cuModuleUnload(); }
+int cuStreamQuery(void* stream) {
+  if (is_capturing) std::abort();
+  return device().is_idle(stream) ? success : not_ready;
+}
+
+int cuStreamDestroy(void* stream) {
+  device().destroy(stream);
+  return 0;
+}
+
+int cuModuleUnload() { return 0; }
+
+int cuModuleGetFunction(const char** function, void* /*module*/, const char* name) {
+  *function = name;
+  return 0;
+}
+
+#ifdef FAKE_OLD
+constexpr int driver_version = 41;
+#else
+constexpr int driver_version = 42;
+
+int cuFuncGetName(const char** name, const char* kernel) {
+  *name = kernel;
+  return 0;
+}
+#endif
 
 int cuDriverGetVersion(int* version) {
-  *version = setting("FAKE_VERSION", 42);
+  *version = driver_version;
   return 0;
 }
 
 int cuDeviceGetCount(int* count) {
-  *count = 2;
+  *count = 1;
   return 0;
 }
 
-int cuDeviceGetAttribute(int* value, int attribute, int device) {
+int cuDeviceGetAttribute(int* value, int attribute, int /*device*/) {
   constexpr int multiprocessor_count = 16;
-  *value = attribute == multiprocessor_count ? 10 : device == 0 ? 9 : setting("FAKE_MAJOR", 9);
+  *value = attribute == multiprocessor_count ? 10 : setting("FAKE_MPS");
   return 0;
 }
 
-int cuCtxGetDevice(int* device) {
-  *device = 0;
+int cuMemGetInfo_v2(std::size_t* free, std::size_t* all) {
+  *free = *all = static_cast<std::size_t>(setting("FAKE_FREE_MIB", 80'000)) << 20;
+  return 0;
+}
+
+int cuPointerGetAttribute(unsigned* value, int attribute) {
+  constexpr int memory_type = 2;
+  *value = attribute != memory_type ? 0 : setting("FAKE_PINNED") != 0 ? 1 : 2;
+  return 0;
+}
+
+int cuCtxGetDevice(int* ordinal) {
+  *ordinal = 0;
   return 0;
 }
 
@@ -150,9 +238,9 @@ int cuOccupancyMaxActiveBlocksPerMultiprocessor(int* blocks, void* /*kernel*/, i
   static int asked = 0;
   ++asked;
   if (asked > setting("FAKE_MOST_OCCUPANCIES", asked)) std::abort();
-  std::this_thread::sleep_for(std::chrono::milliseconds(setting("FAKE_OCCUPANCY_MS", 0)));
+  std::this_thread::sleep_for(std::chrono::milliseconds(setting("FAKE_OCCUPANCY_MS")));
   *blocks = std::min(2048 / threads, static_cast<int>(100'000 / (shared_bytes + 1)));
-  return setting("FAKE_OCCUPANCY_ERROR", 0);
+  return setting("FAKE_OCCUPANCY_ERROR");
 }
 
 int cuCtxGetCurrent(void** context) {
@@ -171,16 +259,17 @@ int cuDevicePrimaryCtxRelease() { return 0; }
 
 int cuDevicePrimaryCtxReset() {
   ++resets;
-  return cuModuleUnload();
+  return 0;
 }
 
 int cuCtxDetach() { return cuDevicePrimaryCtxReset(); }
+int cuCtxDestroy() { return device().drain(); }
 
 // With FAKE_LAST_USER, the green context is not the current one, but all that keeps that alive.
-int cuCtxFromGreenCtx(void** context) { return setting("FAKE_LAST_USER", 0) != 0 ? 0 : cuCtxGetCurrent(context); }
+int cuCtxFromGreenCtx(void** context) { return setting("FAKE_LAST_USER") != 0 ? 0 : cuCtxGetCurrent(context); }
 
 int cuGreenCtxDestroy() {
-  is_primary_active = setting("FAKE_LAST_USER", 0) == 0;
+  is_primary_active = setting("FAKE_LAST_USER") == 0;
   return cuDevicePrimaryCtxReset();
 }
 
@@ -193,9 +282,7 @@ int cuStreamBeginCaptureInANewWay() { return cuStreamBeginCapture(); }
 
 int cuStreamEndCapture() {
   constexpr int illegal_state = 401;
-  if (!is_capturing) return illegal_state;
-  is_capturing = false;
-  return 0;
+  return is_capturing.exchange(false) ? 0 : illegal_state;
 }
 
 int cuStreamIsCapturing(void* /*stream*/, int* status) {
@@ -203,43 +290,25 @@ int cuStreamIsCapturing(void* /*stream*/, int* status) {
   return 0;
 }
 
-int cuKernelGetName(const char** name, const char* kernel) {
-  *name = kernel;
-  return 0;
-}
-
-int cuFuncGetName(const char** name, const char* kernel) {
-  constexpr int invalid_handle = 400;
-  return setting("FAKE_CONTEXTLESS", 0) != 0 ? invalid_handle : cuKernelGetName(name, kernel);
-}
-
-int cuKernelGetFunction(const void** function, const char* kernel) {
-  if (setting("FAKE_CONTEXTLESS", 0) == 0) std::abort();
-  static std::deque<std::string> names;
-  *function = names.emplace_back(kernel).c_str();
-  functions[*function] = generation;
-  return 0;
-}
-
 int cuFuncLoad() { return 0; }
 
 int cuEventCreate(Event** event) {
-  // The interposer may query them until the process ends.
   static auto& events = *new std::deque<Event>;
-  *event = &events.emplace_back();
+  static std::mutex lock;
+  const std::lock_guard guard(lock);
+  *event = &events.emplace_back(Event{0, resets});
   return 0;
 }
 
 int cuEventRecord(Event* event, void* stream) {
-  if (is_capturing) std::abort();
-  static int recorded = 0;
-  ++recorded;
-  if (recorded > setting("FAKE_MOST_RECORDS", recorded)) std::abort();
-  // A stream's queue is finite.
-  if (recorded % 1000 == 0) drain();
-  time_of(event) = end_of(stream);
+  if (is_capturing || event->resets != resets) std::abort();
+  ++state().events;
+  std::atomic_ref(event->operation) = device().submit(stream, 0);
   return 0;
 }
 
-int cuEventQuery(Event* event) { return Clock::now() >= time_of(event).load() ? 0 : 600; }
+int cuEventQuery(Event* event) {
+  if (event->resets != resets) std::abort();
+  return device().has_ended(std::atomic_ref(event->operation)) ? success : not_ready;
+}
 }

@@ -1,7 +1,9 @@
-// fake_launches exported|looked_up STEP...: a step is KERNEL:MS, wait:MS, or the name of a call. &STEP+STEP... makes
-// them in a new thread. threads:N, shared:BYTES, stream:HANDLE, dependent:1, cooperative:1 and one_handle:1, which
-// gives all kernels the same, hold for the launches after them.
+// fake_launches exported|looked_up STEP...: a step is KERNEL:MS, wait:MS, fill:MS, graph:MS, sleep:MS, say_running, or
+// the name of a call. &STEP+STEP... makes them in a new thread, and |STEP+STEP... does not wait for that. ?NAME prints
+// whether the driver has it. threads:N, shared:BYTES, stream:HANDLE, times:N, dependent:1, cooperative:1 and
+// one_handle:1, which gives all kernels the same, hold for the launches after them.
 #include <dlfcn.h>
+#include <unistd.h>
 
 #include <cstdio>
 #include <map>
@@ -23,12 +25,14 @@ int main(int argc, char** argv) {
           name, &function, 13000, 0, nullptr);
     return reinterpret_cast<int (*)(decltype(arguments)...)>(function)(arguments...);
   };
-  std::map<std::string, std::uint32_t> shape = {{"threads", 64},  {"shared", 0},      {"stream", 0},
-                                                {"dependent", 0}, {"cooperative", 0}, {"one_handle", 0}};
+  std::map<std::string, std::uint32_t> shape = {{"threads", 64},    {"shared", 0},     {"stream", 0}, {"dependent", 0},
+                                                {"cooperative", 0}, {"one_handle", 0}, {"times", 1}};
   std::set<std::string> kernels;
   std::array<char, 64> only_kernel{};
   const auto handle_of = [&](const std::string& name) -> const char* {
-    if (shape["one_handle"] == 0) return kernels.insert(name).first->c_str();
+    const char* handle = nullptr;
+    if (shape["one_handle"] == 0)
+      return call("cuModuleGetFunction", &handle, none, kernels.insert(name).first->c_str()), handle;
     std::snprintf(only_kernel.data(), only_kernel.size(), "%s", name.c_str());
     return only_kernel.data();
   };
@@ -41,30 +45,44 @@ int main(int argc, char** argv) {
       void* context = nullptr;
       call("cuCtxGetCurrent", &context);
       call("cuCtxDetach", context);
+    } else if (name == "say_running") {
+      std::printf("running %d\n", getpid());
+      std::fflush(stdout);
+    } else if (name.starts_with('?')) {
+      std::printf("%s %d\n", name.c_str(), dlsym(driver, &name[1]) != nullptr ? 1 : 0);
     } else if (colon == std::string::npos) {
-      call(name.c_str());
+      call(name.c_str(), stream);
+    } else if (name == "sleep") {
+      std::this_thread::sleep_for(std::chrono::milliseconds(number));
+    } else if (name == "fill") {
+      call("cuMemsetD8Async", none, 0, number, stream);
+    } else if (name == "graph") {
+      call("cuGraphLaunch", number, stream);
     } else if (name == "wait") {
-      call("cuStreamWaitValue32", none, number);
+      call("cuStreamWaitValue32", stream, number);
     } else if (shape.contains(name)) {
       shape[name] = number;
     } else if (shape["dependent"] != 0) {
       using namespace warpdog::interposer;
-      const LaunchAttribute overlap = {LaunchAttribute::programmatic_serialization, {.value = {1}}};
+      const LaunchAttribute overlap = {LaunchAttribute::programmatic_serialization, {1}};
       const LaunchConfig config = {{number, 1, 1}, {shape["threads"], 1, 1}, shape["shared"], stream, &overlap, 1};
-      call("cuLaunchKernelEx", &config, handle_of(name), none, none);
+      for (std::uint32_t i = 0; i < shape["times"]; ++i) call("cuLaunchKernelEx", &config, handle_of(name), none, none);
     } else {
-      call(shape["cooperative"] != 0 ? "cuLaunchCooperativeKernel" : "cuLaunchKernel", handle_of(name), number, 1, 1,
-           shape["threads"], 1, 1, shape["shared"], stream, none, none);
+      for (std::uint32_t i = 0; i < shape["times"]; ++i)
+        call(shape["cooperative"] != 0 ? "cuLaunchCooperativeKernel" : "cuLaunchKernel", handle_of(name), number, 1, 1,
+             shape["threads"], 1, 1, shape["shared"], stream, none, none);
     }
   };
   for (int i = 2; i < argc; ++i) {
-    if (argv[i][0] == '&')
-      std::thread([&] {
-        std::istringstream steps(argv[i] + 1);
-        for (std::string step; std::getline(steps, step, '+');) take(step);
-      }).join();
-    else
+    if (argv[i][0] != '&' && argv[i][0] != '|') {
       take(argv[i]);
+      continue;
+    }
+    std::thread thread([&take, list = std::string(argv[i] + 1)] {
+      std::istringstream steps(list);
+      for (std::string step; std::getline(steps, step, '+');) take(step);
+    });
+    argv[i][0] == '&' ? thread.join() : thread.detach();
   }
   int version = 0;
   call("cuDriverGetVersion", &version);

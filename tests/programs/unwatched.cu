@@ -178,8 +178,6 @@ int main(int argc, char** argv) {
       {"dependent",
        [&] {
          queue(one, 1);
-         // The interposer learns of dependent launches from the first.
-         launch_with(dependent, one, 1, busy, 0U);
          for (unsigned round = 1; round < 50; ++round) {
            launch_with(plain, one, 1, overlapping, never + 1, round, false);
            launch_with(dependent, one, 1, overlapping, never + 1, round, true);

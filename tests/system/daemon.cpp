@@ -210,7 +210,7 @@ TEST_CASE("daemon: a job that is started with the variables from env can be insp
   const std::string fake = build_directory() / "tests/fake_driver";
   const Words stuck = {fake + "/fake_launches", "exported", "stuck:100000", "cuCtxSynchronize"};
   const std::string path = fmt::format("LD_LIBRARY_PATH={}:{}", fake, environment("LD_LIBRARY_PATH"));
-  const Running bare(daemon.with({path, stuck[0], stuck[1], stuck[2], stuck[3]}));
+  const Running bare(daemon.with({"sleep", "100"}));
   Running job(daemon.with({path, "bash", "-c", R"sh(eval "$("$0" env --dump --job "it's mine")" && exec "$@")sh",
                            warpdog_binary(), stuck[0], stuck[1], stuck[2], stuck[3]}));
   daemon.shows("stuck");
@@ -218,7 +218,7 @@ TEST_CASE("daemon: a job that is started with the variables from env can be insp
 
   const Outcome refused = daemon.ask({"inspect", std::to_string(bare.id())});
   CHECK(refused.code == 125);
-  CHECK(has(refused.err, "cannot be attached to"));
+  CHECK(has(refused.err, "is not watched"));
 
   const Outcome dumped = daemon.ask({"inspect", "--dump", "it's mine"});
   CHECK_MESSAGE(has(dumped.out, "stall in stuck"), dumped);

@@ -1,6 +1,4 @@
-// Core dumps of the programs in tests/dumps, recorded on an H200 by tests/dumps/record, cut down by trim-dump, and
-// packed. They hold line numbers, so a program that changes must be recorded again. Their machine code comes
-// from listings that tests/dumps/record-listings has made, so that only one test needs nvdisasm.
+// `warpdog report` on recorded core dumps.
 #include <unistd.h>
 
 #include <fstream>
@@ -8,7 +6,7 @@
 
 #include "daemon/report/json.hpp"
 #include "instrumentation/sass/nvdisasm.hpp"
-#include "tests/system/harness.hpp"
+#include "tests/system/recorded.hpp"
 #include "tools/cli/post_mortem.hpp"
 
 using namespace harness;
@@ -16,38 +14,17 @@ using namespace warpdog;
 
 namespace {
 
-const std::string sources = WARPDOG_SOURCE_DIR "/tests/dumps/";
+struct Dumps : Recorded {
+  [[nodiscard]] std::string contents(const std::string& name) const { return run({"cat", path(name)}).out; }
 
-class Dumps {
- public:
-  Dumps() {
-    for (const char* archive : {"recorded.tar.xz", "listings.tar.xz"})
-      REQUIRE(run({"tar", "-C", files / ".", "-xJf", sources + archive}).code == 0);
-  }
-
-  [[nodiscard]] std::string contents(const std::string& name) const {
-    return run({"cat", files / (name + ".core")}).out;
-  }
-
-  [[nodiscard]] Outcome report(const std::string& name,
-                               const std::string& nvdisasm = sources + "replay-nvdisasm") const {
-    Words options = {"LISTINGS=" + (files / "."), warpdog_binary(), "report", "--nvdisasm", nvdisasm,
-                     files / (name + ".core")};
+  [[nodiscard]] Outcome report(const std::string& name, const std::string& nvdisasm = replayed_nvdisasm) const {
+    Words options = {listings(), warpdog_binary(), "report", "--nvdisasm", nvdisasm, path(name)};
     Outcome outcome = run(options);
     options.insert(options.end(), {"--format", "json"});
     if (outcome.code == 0) outcome.report = report_in(run(options).out);
     return outcome;
   }
-
-  Scratch files;
 };
-
-std::string line_at(const Site& site) {
-  std::ifstream file(sources + std::filesystem::path(site.file).filename().string());
-  std::string line;
-  for (Index number = 0; number < site.line; ++number) std::getline(file, line);
-  return line;
-}
 
 struct Hang {
   std::string name;
@@ -85,7 +62,7 @@ TEST_CASE("dumps: each hang gets its kind and culprit and line") {
     CHECK_FALSE(finding.is_proven());
     CHECK((finding.candidates.empty() ? text_of(finding.culprits) : "[" + text_of(finding.candidates) + "]") ==
           hang.blamed);
-    CHECK(line_at(finding.site).ends_with("root " + hang.name));
+    CHECK(recorded_line_at(finding.site).ends_with("root " + hang.name));
     CHECK(has(outcome.out, hang.says));
   }
 }
@@ -131,8 +108,8 @@ TEST_CASE("dumps: a crash is called one") {
   CHECK(outcome.report.findings.empty());
   const std::string note = outcome.report.notes.at(0);
   CHECK(note.starts_with("this is a crash, not a hang: an illegal address in warp 0 of block 2"));
-  CHECK(
-      line_at({"hangs.cu", static_cast<Index>(std::stoul(note.substr(note.rfind(':') + 1)))}).ends_with("root crash"));
+  CHECK(recorded_line_at({"hangs.cu", static_cast<Index>(std::stoul(note.substr(note.rfind(':') + 1)))})
+            .ends_with("root crash"));
 }
 
 TEST_CASE("dumps: without nvdisasm the warps are grouped by place") {
@@ -171,7 +148,7 @@ TEST_CASE("dumps: damage gives a report or an error") {
       try {
         // Disassembling takes long.
         const Report report =
-            report_on_dump(dumps.files.write("bad", damaged), trial % 15 == 0 ? sass::find_nvdisasm() : "false");
+            report_on_dumps({dumps.files.write("bad", damaged)}, trial % 15 == 0 ? sass::find_nvdisasm() : "false");
         CHECK(from_json(to_json(report)).findings.size() == report.findings.size());
         ++reports;
       } catch (const std::runtime_error&) {
@@ -181,4 +158,20 @@ TEST_CASE("dumps: damage gives a report or an error") {
   }
   CHECK(reports > 50);
   CHECK(errors > 50);
+}
+
+TEST_CASE("dumps: a later dump tells who moves, and one instant is never a deadlock") {
+  const Dumps dumps;
+  const auto report_on = [&](const Words& names) {
+    Words command = {dumps.listings(), warpdog_binary(), "report", "--nvdisasm", replayed_nvdisasm};
+    for (const std::string& name : names) command.push_back(dumps.path(name));
+    return run(command);
+  };
+  CHECK(has(report_on({"pipeline"}).out, "one dump is one instant"));
+  for (const Words& names : {Words{"pipeline"}, {"pipeline", "pipeline"}, {"look_back", "pipeline"}})
+    CHECK(has(report_on(names).out, "cycle, inferred"));
+  CHECK(has(report_on({"look_back", "pipeline"}).out, "no launch is in both"));
+  const Outcome missing = report_on({"pipeline", "none"});
+  CHECK(missing.code == 125);
+  CHECK(has(missing.err, "none.core is not a GPU core dump"));
 }

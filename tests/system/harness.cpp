@@ -167,6 +167,11 @@ std::string text_of(const std::vector<warpdog::Suspect>& suspects) {
   return fmt::format("{}", fmt::join(parts, "; "));
 }
 
+pid_t program_of(const Running& running) {
+  const std::string said = running.await("running ");
+  return std::stoi(said.substr(said.find("running ") + std::size("running")));
+}
+
 void check_left_alone(const Outcome& outcome) {
   INFO(outcome);
   CHECK(outcome.code == 0);

@@ -87,6 +87,9 @@ class Running {
   bool ended_ = false;
 };
 
+// Waits until it has printed "running" and the id of a process.
+pid_t program_of(const Running& running);
+
 Outcome run(const Words& command);
 // `warpdog run`, with a report and these options.
 Words watched(const Words& command, const Words& options = {});

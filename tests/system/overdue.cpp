@@ -1,51 +1,22 @@
-// Kernels that know nothing of warpdog, seen through the interposer.
+// Kernels that know nothing of warpdog, timed through the interposer. The fake driver gives no samples here.
 #include <fmt/core.h>
 
-#include "instrumentation/system/environment.hpp"
-#include "tests/system/harness.hpp"
+#include "tests/system/fake_gpu.hpp"
 
 using namespace harness;
 using namespace warpdog;
 
 namespace {
 
-const Words timeout = {"--kernel-timeout", "500ms"};
+const Words timeout = {"--kernel-timeout", "500ms", "--no-sampling"};
 constexpr const char *blocking = "CUDA_LAUNCH_BLOCKING=1", *not_blocking = "CUDA_LAUNCH_BLOCKING=0";
 
-std::filesystem::path fake_driver() { return build_directory() / "tests/fake_driver"; }
-
-Outcome with_fake_driver(const Words& words, const Words& options, const Scratch& temporary) {
-  Words command = watched(words, options);
-  command.insert(command.begin(),
-                 {fmt::format("LD_LIBRARY_PATH={}:{}", fake_driver().string(), environment("LD_LIBRARY_PATH")),
-                  "TMPDIR=" + (temporary / ".")});
-  return run(command);
-}
-
-Outcome on_fake_driver(Words steps, const Words& options, const Scratch& temporary = {}) {
-  steps.insert(steps.begin(), fake_driver() / "fake_launches");
-  return with_fake_driver(steps, options, temporary);
-}
-
-Outcome on_driver_with(Words settings, const Words& steps) {
-  settings.insert(settings.end(), {fake_driver() / "fake_launches", "exported"});
-  settings.insert(settings.end(), steps.begin(), steps.end());
-  return with_fake_driver(settings, timeout, {});
-}
-
-ReportedFinding check_ended(const Outcome& outcome, const std::string& kernel) {
-  INFO(outcome);
-  CHECK(outcome.code == 124);
-  REQUIRE(outcome.report.findings.size() == 1);
-  CHECK(short_name(outcome.report.findings[0].kernel) == kernel);
-  CHECK(outcome.report.findings[0].action == Action::killed);
-  return outcome.report.findings[0];
-}
+Outcome on_driver_with(const Words& settings, const Words& steps) { return FakeGpu(settings).run(steps, timeout); }
 
 // Of the report on a kernel of 5,000 blocks that hangs after these steps.
 std::string basis_after(Words steps, const Words& settings = {}) {
   steps.insert(steps.end(), {"stuck:5000", "cuCtxSynchronize"});
-  return check_ended(on_driver_with(settings, steps), "stuck").basis;
+  return check_killed(on_driver_with(settings, steps), "stuck").basis;
 }
 
 void check_route(const std::string& route, const std::string& kernel, const std::string& mode = not_blocking) {
@@ -53,15 +24,15 @@ void check_route(const std::string& route, const std::string& kernel, const std:
   const Outcome healthy = run(watched({mode, program("unwatched"), route}, timeout));
   check_left_alone(healthy);
   CHECK(healthy.out == "cudaSuccess\n");
-  check_ended(run(watched({mode, program("unwatched"), route, "broken"}, timeout)), kernel);
+  check_killed(run(watched({mode, program("unwatched"), route, "broken"}, timeout)), kernel);
 }
 
 }  // namespace
 
 TEST_CASE("overdue: a kernel is named and ended however the driver was reached") {
   for (const char* route : {"exported", "looked_up"}) {
-    const Outcome outcome = on_fake_driver({route, "quick:5", "_Z5stuckPi:100000", "later:5", "cuMemFree"}, timeout);
-    const ReportedFinding finding = check_ended(outcome, "stuck");
+    const Outcome outcome = FakeGpu().run({"quick:5", "_Z5stuckPi:100000", "later:5", "cuMemFree"}, timeout, route);
+    const ReportedFinding finding = check_killed(outcome, "stuck");
     CHECK(finding.grid.x == 100000);
     CHECK(has(finding.summary, "the host is blocked in cuMemFree"));
     CHECK(has(finding.advice, "--dump"));
@@ -77,7 +48,7 @@ TEST_CASE("overdue: the report gives the kernel's stream") {
 }
 
 TEST_CASE("overdue: the report gives the occupancy of this launch, which is asked for once") {
-  for (const char* mode : {not_blocking, blocking, "FAKE_VERSION=13000"}) {
+  for (const char* mode : {not_blocking, blocking}) {
     CHECK(has(basis_after({"stuck:1", "threads:1024", "stuck:1"}, {mode, "FAKE_MOST_OCCUPANCIES=2"}),
               "at most 20 of its blocks at once (10 SMs x 2), so a wait for all of them cannot end"));
     CHECK(has(basis_after({"stuck:1", "shared:30000"}, {mode}), "(10 SMs x 3)"));
@@ -102,60 +73,20 @@ TEST_CASE("overdue: past the limit of shapes a kernel still has its name, and ea
 }
 
 TEST_CASE("overdue: a kernel is forgotten only when its context really ends") {
-  check_ended(on_fake_driver({"exported", "stuck:100000", "cuDevicePrimaryCtxRelease", "cuMemFree"}, timeout), "stuck");
-  check_left_alone(on_fake_driver({"exported", "stuck:900", "cuDevicePrimaryCtxReset", "cuMemFree"}, timeout));
+  check_killed(FakeGpu().run({"stuck:100000", "cuDevicePrimaryCtxRelease", "cuMemFree"}, timeout), "stuck");
+  check_left_alone(FakeGpu().run({"stuck:900", "cuDevicePrimaryCtxReset", "cuMemFree"}, timeout));
 }
 
 TEST_CASE("overdue: the clock does not run while a kernel is queued or its stream waits") {
-  const Outcome outcome =
-      on_fake_driver({"looked_up", "a:300", "a:300", "a:300", "wait:1000", "a:300", "cuCtxSynchronize"}, timeout);
+  const Outcome outcome = FakeGpu().run({"a:300", "a:300", "a:300", "wait:1000", "a:300", "cuCtxSynchronize"}, timeout);
   check_left_alone(outcome);
   CHECK(outcome.out == "version 42\n");
 }
 
-TEST_CASE("overdue: nothing is added to a capture, and launches after it are followed") {
-  for (const char* route : {"exported", "looked_up"})
-    for (const char* first : {"quick:5", "cuMemFree"})
-      check_ended(on_fake_driver({route, first, "cuStreamBeginCapture", "captured:100000", "cuStreamEndCapture",
-                                  "stuck:100000", "cuMemFree"},
-                                 timeout),
-                  "stuck");
-}
-
-TEST_CASE(
-    "overdue: nothing is added to a capture after a stray end, or to one that a newer driver began in a new way") {
-  check_left_alone(on_driver_with({}, {"quick:5", "cuStreamEndCapture", "cuStreamBeginCapture", "captured:100000"}));
-  check_ended(on_driver_with({"FAKE_VERSION=13010"}, {"quick:5", "cuStreamBeginCaptureInANewWay", "captured:100000",
-                                                      "cuStreamEndCapture", "stuck:100000", "cuMemFree"}),
-              "stuck");
-}
-
-TEST_CASE("overdue: a launch carries its event only where that shows its end") {
-  const Words steps = {"quick:5", "quick:5", "stuck:100000", "later:5", "cuMemFree"};
-  for (const Words& driver :
-       {Words{"FAKE_VERSION=13000", "FAKE_MOST_RECORDS=1"}, Words{"FAKE_VERSION=13000", "FAKE_REFUSAL=801"},
-        Words{"FAKE_VERSION=13000", "FAKE_MAJOR=10", "FAKE_EARLY_EVENTS=1"},
-        Words{"FAKE_VERSION=13010", "FAKE_EARLY_EVENTS=1"}, Words{"FAKE_VERSION=12080", "FAKE_EARLY_EVENTS=1"}})
-    check_ended(on_driver_with(driver, steps), "stuck");
-}
-
-TEST_CASE("overdue: a cooperative launch carries its event, and stays cooperative") {
-  const Words steps = {"cooperative:1", "quick:5", "quick:5", "stuck:100000", "later:5", "cuMemFree"};
-  for (const char* driver : {"FAKE_MOST_RECORDS=1", "FAKE_REFUSAL=801"})
-    check_ended(on_driver_with({"FAKE_VERSION=13000", "FAKE_ONLY_COOPERATIVE=1", driver}, steps), "stuck");
-}
-
 TEST_CASE("overdue: a handle that comes back after any thread's unload has its new name") {
   for (const char* unload : {"cuModuleUnload", "&cuModuleUnload"})
-    check_ended(on_driver_with({}, {"one_handle:1", "old:5", "cuMemFree", unload, "stuck:100000", "cuMemFree"}),
-                "stuck");
-}
-
-TEST_CASE("overdue: a CUkernel is launched as its CUfunction only in a default stream, and only while that lives") {
-  Words steps = {"a:0", "a:0", "a:0", "stream:4096", "a:0", "stream:2", "a:0"};
-  for (const char* end : {"cuLibraryUnload", "&cuLibraryUnload", "cuDevicePrimaryCtxReset", "cuGreenCtxDestroy"})
-    steps.insert(steps.end(), {end, "a:0", "a:0"});
-  check_left_alone(on_driver_with({"FAKE_VERSION=13000", "FAKE_CONTEXTLESS=6"}, steps));
+    check_killed(on_driver_with({}, {"one_handle:1", "old:5", "cuMemFree", unload, "stuck:100000", "cuMemFree"}),
+                 "stuck");
 }
 
 TEST_CASE("overdue: a kernel is found while its thread takes turns between streams") {
@@ -163,64 +94,60 @@ TEST_CASE("overdue: a kernel is found while its thread takes turns between strea
   for (int turn = 0; turn < 800; ++turn)
     steps.insert(steps.end(), {"stream:4096", turn == 700 ? "stuck:100000" : "a:0", "stream:8192", "b:0"});
   steps.emplace_back("cuMemFree");
-  CHECK(has(check_ended(on_driver_with({"FAKE_VERSION=13000"}, steps), "stuck").basis, "stream 0x1000 "));
+  CHECK(has(check_killed(on_driver_with({}, steps), "stuck").basis, "stream 0x1000 "));
 }
 
 TEST_CASE("overdue: a kernel in the default stream of a thread that has ended is not hidden by the next thread's") {
-  check_ended(on_driver_with({}, {"stream:2", "&stuck:100000", "&later:5", "cuMemFree"}), "stuck");
+  check_killed(on_driver_with({}, {"stream:2", "&stuck:100000", "&later:5", "cuMemFree"}), "stuck");
 }
 
 TEST_CASE("overdue: no event is used after its context has ended, whichever thread ended it") {
   for (const char* reset : {"cuDevicePrimaryCtxReset", "&cuDevicePrimaryCtxReset", "cuCtxDetach", "cuGreenCtxDestroy"})
-    for (const char* driver : {"FAKE_VERSION=12080", "FAKE_VERSION=13000"})
-      check_ended(
-          on_driver_with({driver}, {"a:0", "a:0", "a:100", "cuMemFree", "a:0", reset, "stuck:100000", "cuMemFree"}),
-          "stuck");
+    check_killed(on_driver_with({}, {"a:0", "a:0", "a:100", "cuMemFree", "a:0", reset, "stuck:100000", "cuMemFree"}),
+                 "stuck");
 }
 
 TEST_CASE("overdue: no event is used after a green context has taken the primary one with it") {
   const Words steps = {"a:0", "a:0", "a:100", "cuMemFree", "a:0", "cuGreenCtxDestroy", "stuck:100000", "cuMemFree"};
-  check_ended(on_driver_with({"FAKE_LAST_USER=1"}, steps), "stuck");
+  check_killed(on_driver_with({"FAKE_LAST_USER=1"}, steps), "stuck");
 }
 
-TEST_CASE("overdue: dependent launches have no event between them, and the last one is found with its occupancy") {
-  // One event comes before them, and one after.
-  for (const char* driver : {"FAKE_VERSION=12080", "FAKE_VERSION=13000"})
-    CHECK(has(basis_after({"dependent:1", "a:5", "b:5", "threads:1024"}, {driver, "FAKE_MOST_RECORDS=2"}),
-              "(10 SMs x 2)"));
-  check_ended(on_driver_with({}, {"dependent:1", "stuck:100000", "dependent:0", "later:5", "cuMemFree"}), "stuck");
-  check_left_alone(on_driver_with({}, {"dependent:1", "a:5", "wait:1000", "b:5", "cuMemFree"}));
+TEST_CASE("overdue: each launch of a dependent chain has its own time and name, whichever thread makes it") {
+  check_left_alone(on_driver_with({}, {"dependent:1", "times:5", "link:300", "cuMemFree"}));
+  check_killed(on_driver_with({}, {"dependent:1", "a:5", "stuck:100000", "b:5", "cuMemFree"}), "stuck");
+  check_killed(on_driver_with({}, {"dependent:1", "a:5", "dependent:0", "&stuck:100000", "sleep:100000"}), "stuck");
 }
 
-TEST_CASE("overdue: a thread's kernel is not charged for the untimed ones of threads that have ended") {
-  check_left_alone(
-      on_driver_with({}, {"dependent:1", "a:5", "dependent:0", "cuMemFree", "&b:400", "&b:400", "&c:5+cuMemFree"}));
+TEST_CASE("overdue: a kernel is not charged for a wait that comes of the legacy stream") {
+  const Words steps = {"stream:4096", "slow:1500",   "stream:6144", "quick:0",  "stream:0",
+                       "fill:0",      "stream:6144", "quick:0",     "cuMemFree"};
+  check_left_alone(FakeGpu().run(steps, {"--kernel-timeout", "slow=off", "--kernel-timeout", "500ms"}));
+  check_left_alone(on_driver_with({}, {"a:5", "fill:1000", "&b:5", "&wait:1000", "c:5", "cuMemFree"}));
 }
 
-TEST_CASE("overdue: threads that take turns in a stream need no more events than one, and its waits still count") {
-  check_ended(on_driver_with({"FAKE_MOST_RECORDS=5"}, {"a:5", "&b:5", "stuck:100000", "&c:5", "cuMemFree"}), "stuck");
-  check_left_alone(on_driver_with({}, {"a:5", "wait:1000", "&b:5", "&wait:1000", "c:5", "cuMemFree"}));
+TEST_CASE("overdue: with no timeout, a warning does not pick one of several launches") {
+  const Outcome outcome = FakeGpu().run({"a:1000", "b:0", "cuCtxDestroy"}, {"--kernel-warning", "300ms"});
+  REQUIRE_MESSAGE(outcome.report.findings.size() == 1, outcome);
+  CHECK(outcome.report.findings[0].kernel == "one of several kernels");
+  CHECK(has(outcome.report.findings[0].summary, "the host is blocked in cuCtxDestroy"));
+  CHECK(has(outcome.report.findings[0].basis, "2 launches are next in the default stream, the last of b"));
 }
 
 TEST_CASE("overdue: a kernel is found inside a launch that blocks, and only once it can run") {
-  for (const char* driver : {"FAKE_VERSION=12080", "FAKE_VERSION=13000"}) {
-    const ReportedFinding finding =
-        check_ended(on_driver_with({driver, blocking}, {"quick:5", "stuck:100000"}), "stuck");
-    CHECK(has(finding.summary, "the host is blocked in cuLaunchKernel"));
-    check_left_alone(on_driver_with({driver, blocking}, {"a:300", "a:300", "wait:700", "a:100"}));
-  }
+  const ReportedFinding finding = check_killed(on_driver_with({blocking}, {"quick:5", "stuck:100000"}), "stuck");
+  CHECK(has(finding.summary, "the host is blocked in cuLaunchKernel"));
+  check_left_alone(on_driver_with({blocking}, {"a:300", "a:300", "wait:700", "a:100"}));
 }
 
 TEST_CASE("overdue: a kernel is found behind many short ones and before a full queue") {
   Words steps(3000, "short:0");
-  steps[0] = "exported";
   steps[1300] = "stuck:100000";
-  check_ended(on_fake_driver(steps, timeout), "stuck");
+  check_killed(FakeGpu().run(steps, timeout), "stuck");
 }
 
 TEST_CASE("overdue: with no timeout it gets a warning and goes on") {
-  const Words steps = {"exported", "slow:1000", "cuCtxSynchronize"};
-  const Outcome outcome = on_fake_driver(steps, {"--kernel-warning", "200ms"});
+  const Words steps = {"slow:1000", "cuCtxSynchronize"};
+  const Outcome outcome = FakeGpu().run(steps, {"--kernel-warning", "200ms"});
   CHECK(outcome.code == 0);
   REQUIRE(outcome.report.findings.size() == 1);
   CHECK(outcome.report.findings[0].is_warning());
@@ -228,68 +155,40 @@ TEST_CASE("overdue: with no timeout it gets a warning and goes on") {
   CHECK(outcome.out == "version 42\n");
 }
 
-TEST_CASE("overdue: the log is on unless it is turned off, and a killed run's files are cleared by the next") {
-  const Scratch temporary;
-  const auto shell = [&](const char* script, const Words& options) {
-    return with_fake_driver({"sh", "-c", script}, options, temporary);
-  };
-  CHECK(has(shell("echo $LD_LIBRARY_PATH", {}).out, "warpdog-driver-"));
-  CHECK(!has(shell("echo $LD_LIBRARY_PATH", {"--no-launch-log"}).out, "warpdog-driver-"));
-  CHECK(shell("true", {"--no-launch-log", "--dump"}).code == 125);
-  shell("kill -KILL $PPID", {});
-  CHECK(!std::filesystem::is_empty(temporary / "."));
-  shell("true", {});
-  CHECK(std::filesystem::is_empty(temporary / "."));
-}
-
-TEST_CASE("overdue: a leak checker finds nothing of the log") {
-  const Words checked = {"env", "LD_PRELOAD=liblsan.so.0"};
-  if (!run({checked[0], checked[1], "true"}).err.empty()) {
-    skip("LeakSanitizer", "apt install liblsan0");
-    return;
-  }
-  const Outcome outcome = on_driver_with(checked, {"a:5", "&b:5", "cuCtxSynchronize"});
-  check_left_alone(outcome);
-  CHECK(outcome.err == "");
-}
-
 TEST_CASE("overdue: a pattern goes before the general timeout") {
   const Words options = {"--kernel-timeout", "solv=off", "--kernel-timeout", "300ms", "--kernel-timeout", "sort_*s=1h"};
-  check_ended(
-      on_fake_driver({"exported", "my_solver:600", "sort_keys:600", "scan:100000", "cuCtxSynchronize"}, options),
-      "scan");
+  check_killed(FakeGpu().run({"my_solver:600", "sort_keys:600", "scan:100000", "cuCtxSynchronize"}, options), "scan");
 }
 
 TEST_CASE("overdue: with --on-stall report it is told and goes on") {
-  const Outcome outcome = on_fake_driver({"exported", "slow:1000", "cuCtxSynchronize"},
-                                         {"--kernel-timeout", "200ms", "--on-stall", "report"});
+  const Outcome outcome =
+      FakeGpu().run({"slow:1000", "cuCtxSynchronize"}, {"--kernel-timeout", "200ms", "--on-stall", "report"});
   CHECK(outcome.code == 124);
   CHECK(outcome.report.findings.size() == 1);
   CHECK(outcome.out == "version 42\n");
 }
 
 TEST_CASE("overdue: if no dump comes it is still reported and nothing is left behind") {
-  const Scratch temporary;
-  const Outcome outcome = on_fake_driver({"exported", "stuck:100000", "cuCtxSynchronize"},
-                                         {"--kernel-timeout", "200ms", "--dump"}, temporary);
-  check_ended(outcome, "stuck");
+  const FakeGpu gpu;
+  const Outcome outcome = gpu.run({"stuck:100000", "cuCtxSynchronize"}, {"--kernel-timeout", "200ms", "--dump"});
+  check_killed(outcome, "stuck");
   CHECK(has(outcome.err, "can hide a memory fault"));
   CHECK(has(outcome.err, "there is no dump"));
-  CHECK(on_fake_driver({"exported", "cuNoSuchCall"}, timeout, temporary).code < 0);
-  CHECK(std::filesystem::is_empty(temporary / "."));
+  CHECK(gpu.run({"cuNoSuchCall"}, timeout).code < 0);
+  CHECK(std::filesystem::is_empty(gpu.temporary / "."));
 }
 
 TEST_SUITE("device") {
   TEST_CASE("overdue: every launch route") {
     if (!has_real_driver()) return;
     for (const char* route :
-         {"legacy",  "per_thread", "cooperative",        "cluster",    "event_wait", "host_function",  "dependent",
-          "reset",   "driver",     "driver_cooperative", "full_queue", "idle",       "oversubscribed", "threads",
-          "crowd",   "grid_sync",  "own_event",          "detached",   "green",      "green_stream",   "alternating",
-          "reloaded"})
+         {"legacy",    "per_thread",         "cooperative", "cluster", "event_wait",     "host_function", "reset",
+          "driver",    "driver_cooperative", "full_queue",  "idle",    "oversubscribed", "threads",       "crowd",
+          "grid_sync", "own_event",          "detached",    "green",   "green_stream",   "alternating",   "reloaded"})
       check_route(route, "endless");
     check_route("graph", "a CUDA graph");
     check_route("early_trigger", "trigger_then_count");
+    check_left_alone(run(watched({program("unwatched"), "dependent"})));
     CHECK(run(watched({program("unwatched"), "fault"}, timeout)).out == "cudaErrorIllegalAddress\n");
   }
 
@@ -297,7 +196,7 @@ TEST_SUITE("device") {
     if (!has_real_driver()) return;
     for (const char* mode : {not_blocking, blocking}) {
       const Outcome outcome = run(watched({mode, program("unwatched"), "described", "broken"}, timeout));
-      const std::string basis = check_ended(outcome, "endless").basis;
+      const std::string basis = check_killed(outcome, "endless").basis;
       const std::size_t between = outcome.out.find('\n');
       REQUIRE(between != std::string::npos);
       CHECK(has(basis, "nothing in stream " + outcome.out.substr(0, between) + " "));
@@ -326,10 +225,10 @@ TEST_SUITE("device") {
     if (!has_real_driver()) return;
     const Outcome outcome =
         run(watched({program("unwatched"), "graph", "broken"}, {"--kernel-timeout", "500ms", "--dump"}));
-    CHECK(check_ended(outcome, "endless").kind == Kind::unsignalled);
+    CHECK(check_killed(outcome, "endless").kind == Kind::unsignalled);
     CHECK(source_of(outcome).ends_with("// root"));
     const Outcome cooperative = run(watched({program("hangs"), "two_leave"}, {"--kernel-timeout", "500ms", "--dump"}));
-    CHECK(text_of(check_ended(cooperative, "two_leave").culprits) == "blocks 1, 4");
+    CHECK(text_of(check_killed(cooperative, "two_leave").culprits) == "blocks 1, 4");
   }
 
   TEST_CASE("overdue: a dump gives the line of a board's runaway") {

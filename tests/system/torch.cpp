@@ -1,6 +1,7 @@
 // PyTorch: an extension that uses the primitives, and a training loop that knows nothing of them.
 #include <sstream>
 
+#include "instrumentation/system/environment.hpp"
 #include "tests/system/harness.hpp"
 
 using namespace harness;
@@ -34,6 +35,46 @@ TEST_SUITE("device") {
     const Outcome outcome = run(watched(train, {"--kernel-timeout", "2s"}));
     check_left_alone(outcome);
     CHECK(weights_and_kernels(outcome) == weights_and_kernels(run(train)));
+  }
+
+  TEST_CASE("torch: a hang is found with its line behind a full queue, in a graph, and without warpdog") {
+    if (!has_torch()) return;
+    const std::string script = WARPDOG_SOURCE_DIR "/tests/torch/hang.py";
+    const Words options = {"--stall-timeout", "3s"};
+    Running full_queue(watched({"python3", script, "queue"}, options)),
+        graph(watched({"python3", script, "graph"}, options));
+    const Running bare({"python3", script, "graph"});
+    for (Running* running : {&full_queue, &graph}) {
+      const Outcome outcome = running->finish();
+      CHECK(only_finding(outcome).kernel == "await_flag");
+      CHECK(source_of(outcome).ends_with("# root"));
+    }
+    const Outcome inspected = run({warpdog_binary(), "inspect", std::to_string(program_of(bare))});
+    CHECK_MESSAGE(has(inspected.out, "# root"), inspected);
+    CHECK_FALSE(bare.has_ended());
+  }
+
+  TEST_CASE("torch: samples of healthy libraries find no error, and change no result") {
+    if (!has_torch()) return;
+    const std::string times = environment("WARPDOG_INSPECTIONS");
+    const Scratch files;
+    const auto job_until = [](const std::string& file) {
+      return Words{"torchrun", "--standalone", "--nproc-per-node", "2", WARPDOG_SOURCE_DIR "/tests/torch/libraries.py",
+                   file};
+    };
+    Running bare(job_until(files / ".")), sampled(watched(job_until(files / "stop")));
+    const Words inspect = {"env",     "-u",       "WARPDOG_SOCKET", warpdog_binary(),
+                           "inspect", "--format", "json",           std::to_string(program_of(sampled))};
+    for (int left = times.empty() ? 3 : std::stoi(times); left > 0; --left) {
+      const Outcome outcome = run(inspect);
+      CHECK_MESSAGE(!has_errors(report_in(outcome.out)), outcome);
+    }
+    (void)files.write("stop", "");
+    const auto digest_in = [](const Outcome& outcome) {
+      REQUIRE_MESSAGE(outcome.code == 0, outcome);
+      return outcome.out.substr(outcome.out.find("digest "), std::size("digest") + 64);
+    };
+    CHECK(digest_in(sampled.finish()) == digest_in(bare.finish()));
   }
 
   TEST_CASE("torch: a hang in an extension is diagnosed, and so is the rank that has it") {

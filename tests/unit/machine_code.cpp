@@ -61,3 +61,37 @@ TEST_CASE("machine code: a poll goes on through a jump table, which ends with it
   }
   CHECK(flow.loops_around(11).empty());
 }
+
+TEST_CASE("machine code: a poll with any other way out proves nothing") {
+  const auto is_endless = [](const std::string& first, const std::string& second, const std::string& third = "NOP") {
+    const ControlFlowGraph flow = flow_of({"again:", "LDG.E.STRONG.GPU R0, [R2.64]", first, "inner:", second, third,
+                                           "ISETP.NE.AND P0, PT, R0, R9, PT", "@P0 BRA `(again)", "EXIT"});
+    return place_of(flow, 0).poll.value().is_left_only_by_a_write;
+  };
+  CHECK(is_endless("NOP", "NOP"));
+  CHECK(is_endless("IADD3 R4, R4, 0x1, RZ", "NANOSLEEP R4"));
+  CHECK(is_endless("SHFL.IDX PT, R0, R0, R5, 0x1f", "CCTL.IVALL"));
+  const std::string test = "ISETP.GT.AND P1, PT, R4, R5, PT";
+  for (const char* value :
+       {"IADD3 R4, R4, 0x1, RZ", "CS2R R4, SR_CLOCKLO", "LDG.E.STRONG.SYS R4, [R6.64]", "LDG.E R4, [R6.64]"})
+    for (const char* way_out : {"@P1 EXIT", "@P1 BPT.TRAP 0x1", "@P1 IADD3 R9, R0, RZ, RZ"}) {
+      INFO(value, way_out);
+      CHECK_FALSE(is_endless(value, test, way_out));
+    }
+  CHECK_FALSE(is_endless("STG.E [R6.64], R4", "NOP"));
+  CHECK_FALSE(is_endless("ATOMG.E.ADD.STRONG.GPU PT, R4, [R2.64], R5", "NOP"));
+  CHECK_FALSE(is_endless("NOP", "IADD3 R4, P1, R4, 0x1, RZ", "@P1 BRA `(inner)"));
+}
+
+TEST_CASE("machine code: a barrier does not hold a thread that waits for a kernel, or goes round by the clock") {
+  CHECK(place_of(flow_of({"BAR.SYNC 0x0", "ACQBULK", "EXIT"}), 1).awaits_earlier_kernel);
+  const auto in_loop_on = [](const std::string& value) {
+    const Place place = place_of(flow_of({"again:", "BAR.SYNC 0x1", value, "STG.E [R6.64], R4",
+                                          "ISETP.GT.AND P1, PT, R4, R5, PT", "@P1 BRA `(again)", "EXIT"}),
+                                 1);
+    return place.in_timed_loop || place.in_probing_loop || (place.poll && !place.poll->is_left_only_by_a_write);
+  };
+  CHECK(in_loop_on("CS2R R4, SR_CLOCKLO"));
+  CHECK(in_loop_on("LDG.E.STRONG.SYS R4, [R2.64]"));
+  CHECK_FALSE(in_loop_on("IADD3 R4, R4, 0x1, RZ"));
+}

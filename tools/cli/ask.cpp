@@ -25,7 +25,7 @@ std::optional<std::string> ask(const std::string& socket, layout::request what, 
   layout::write_text(request.job, about);
   if (send(connection.get(), &request, sizeof request, MSG_NOSIGNAL) != sizeof request) return std::nullopt;
 
-  const int patience_ms = what == layout::dump_request ? 300'000 : 5000;
+  const int patience_ms = what == layout::status_request ? 5000 : 300'000;
   std::string answer;
   std::array<char, 65536> chunk{};
   for (pollfd event{connection.get(), POLLIN, 0}; answer.size() < largest_file && poll(&event, 1, patience_ms) == 1;) {

@@ -18,6 +18,7 @@ class Child {
   // Throws Failure if the command cannot start. Stops `io` when it has ended.
   Child(boost::asio::io_context& io, const std::vector<std::string>& command);
 
+  [[nodiscard]] pid_t id() const { return id_; }
   // As waitpid gives it, once it has ended.
   [[nodiscard]] int status() const { return status_; }
 

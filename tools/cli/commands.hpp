@@ -26,6 +26,7 @@ int top(const TopOptions& options);
 
 struct ReportOptions {
   std::string name, nvdisasm;
+  std::vector<std::string> later_dumps;
   Format format = Format::text;
   bool dump = false;
 };
@@ -33,7 +34,8 @@ int print_report(const ReportOptions& options);
 int inspect(const ReportOptions& options);
 int list_reports(bool every_one);
 
-int doctor();
+// The patient only runs a kernel, for another `warpdog doctor` to sample.
+int doctor(bool is_the_patient);
 
 // Throws std::runtime_error if it cannot.
 void write_out(const std::string& text);

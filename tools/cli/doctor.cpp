@@ -4,9 +4,12 @@
 
 #include <warpdog/detail/link.hpp>
 
+#include "daemon/report/json.hpp"
 #include "daemon/report/store.hpp"
 #include "instrumentation/sass/nvdisasm.hpp"
 #include "instrumentation/system/environment.hpp"
+#include "instrumentation/system/files.hpp"
+#include "instrumentation/system/spawn.hpp"
 #include "tools/cli/commands.hpp"
 #include "tools/cli/driver_hook.hpp"
 #include "tools/cli/table.hpp"
@@ -20,7 +23,8 @@ class Checkup {
     check_driver();
     const std::string nvdisasm = sass::find_nvdisasm();
     add(access(nvdisasm.c_str(), X_OK) == 0, "nvdisasm", nvdisasm,
-        "not found, so dumps give places but no diagnosis; it comes with the CUDA Toolkit, and as conda-forge's "
+        "not found, so samples and dumps give places but no diagnosis; it comes with the CUDA Toolkit, and as "
+        "conda-forge's "
         "cuda-nvdisasm");
     const std::string socket = layout::chosen_socket();
     add(static_cast<bool>(detail::connect_to(socket)), "daemon", "at " + socket,
@@ -30,7 +34,27 @@ class Checkup {
       (void)store.draft({});
       return fmt::format("{} reports in {}", store.list().size(), store.directory().string());
     });
+    const std::string cuda_gdb = find_toolkit_program("cuda-gdb");
+    add(access(cuda_gdb.c_str(), X_OK) == 0, "cuda-gdb", cuda_gdb,
+        "not found, so `warpdog inspect` works only on watched processes; it comes with the CUDA Toolkit");
     return table_text(rows_);
+  }
+
+  // A kernel that watches the clock for two seconds.
+  void run_a_long_kernel() {
+    constexpr const char* code =
+        ".version 7.0\n.target sm_50\n.entry linger() { .reg .u64 %end, %now; .reg .pred %early; "
+        "mov.u64 %end, %globaltimer; add.u64 %end, %end, 2000000000; "
+        "again: mov.u64 %now, %globaltimer; setp.lt.u64 %early, %now, %end; @%early bra again; }";
+    void *context = nullptr, *module = nullptr, *kernel = nullptr, *none = nullptr;
+    driver_ = dlopen("libcuda.so.1", RTLD_LAZY);
+    call("cuInit", 0U);
+    call("cuDevicePrimaryCtxRetain", &context, 0);
+    call("cuCtxSetCurrent", context);
+    call("cuModuleLoadData", &module, code);
+    call("cuModuleGetFunction", &kernel, module, "linger");
+    call("cuLaunchKernel", kernel, 1U, 1U, 1U, 1U, 1U, 1U, 0U, none, none, none);
+    call("cuCtxSynchronize");
   }
 
  private:
@@ -76,9 +100,10 @@ class Checkup {
       return fmt::format("CUDA {}.{}, {}", version / 1000, version % 1000 / 10, path);
     });
     if (!works || devices == 0)
-      return add(false, "GPU", "", "none, so pinned memory, MPS and core dumps are not checked");
+      return add(false, "GPU", "", "none, so pinned memory, MPS, sampling and core dumps are not checked");
     for (int device = 0; device < devices; ++device) check_device(device);
     attempt("launch log", "", [] { return interposer_library().string(); });
+    attempt("sampling", "", try_a_sample);
     const bool has_dumps = dlsym(driver_, "cuCoredumpGetAttribute") != nullptr,
                is_wsl = path.starts_with("/usr/lib/wsl/");
     add(has_dumps && !is_wsl && environment("CUDA_INJECTION64_PATH").empty(), "core dumps",
@@ -86,6 +111,18 @@ class Checkup {
         is_wsl      ? "WSL has none on request"
         : has_dumps ? "CUDA_INJECTION64_PATH shuts them out; unset it"
                     : "they need a driver for CUDA 12.1 or later");
+  }
+
+  static std::string try_a_sample() {
+    const std::string self = std::filesystem::read_symlink("/proc/self/exe");
+    const Captured ran = capture({"env", "WARPDOG_STORE=/dev/null", self, "run", "--kernel-warning", "200ms", "--json",
+                                  "/dev/stdout", "--", self, "doctor", "--long-kernel"});
+    const Report report = ran.status == 0 ? from_json(ran.out) : Report{};
+    if (std::ranges::count(report.findings, Evidence::live_sample, &ReportedFinding::evidence) != 0)
+      return "a running kernel was stopped, read and let go on";
+    throw std::runtime_error(!report.notes.empty()
+                                 ? report.notes.front()
+                                 : "a test kernel gave no sample: " + ran.err.substr(0, ran.err.find('\n')));
   }
 
   void check_device(int device) {
@@ -122,8 +159,11 @@ class Checkup {
 
 }  // namespace
 
-int doctor() {
-  write_out(Checkup().run());
+int doctor(bool is_the_patient) {
+  if (is_the_patient)
+    Checkup().run_a_long_kernel();
+  else
+    write_out(Checkup().run());
   return 0;
 }
 

@@ -7,6 +7,7 @@
 #include <sys/stat.h>
 
 #include "instrumentation/interposer/log.hpp"
+#include "instrumentation/sampler/client.hpp"
 #include "instrumentation/system/environment.hpp"
 
 namespace warpdog {
@@ -15,6 +16,11 @@ namespace {
 namespace fs = std::filesystem;
 
 constexpr std::string_view prefix = "warpdog-driver-";
+
+// The loader splits at the first two, and expands the third.
+bool fits_a_search_path(const fs::path& directory) {
+  return directory.string().find_first_of(":;$") == std::string::npos;
+}
 
 // None if another process holds it.
 detail::descriptor lock(const fs::path& directory) {
@@ -50,7 +56,7 @@ fs::path real_driver() {
 }
 
 fs::path interposer_library() {
-  fs::path path = fs::read_symlink("/proc/self/exe").parent_path().parent_path() / "lib/warpdog/libcuda.so.1";
+  fs::path path = sampler::parts_directory() / "libcuda.so.1";
   if (!fs::exists(path)) throw std::runtime_error("a part of warpdog is missing: " + path.string());
   return path;
 }
@@ -60,7 +66,8 @@ DriverHook::DriverHook(const fs::path& lasting) {
   if (driver.empty()) return;
   const fs::path interposer = interposer_library();
   if (lasting.empty()) {
-    const fs::path temporary = fs::absolute(fs::temp_directory_path());
+    const fs::path chosen = fs::absolute(fs::temp_directory_path());
+    const fs::path temporary = fits_a_search_path(chosen) ? chosen : "/tmp";
     remove_abandoned(temporary);
     std::string pattern = temporary / (std::string(prefix) + "XXXXXX");
     if (mkdtemp(pattern.data()) == nullptr)
@@ -68,6 +75,9 @@ DriverHook::DriverHook(const fs::path& lasting) {
     directory_ = pattern;
     lock_ = lock(directory_);
   } else {
+    if (!fits_a_search_path(lasting))
+      throw std::runtime_error(lasting.string() +
+                               " cannot be in LD_LIBRARY_PATH; set XDG_STATE_HOME to a plainer path");
     fs::create_directories(directory_ = lasting);
     fs::permissions(directory_, fs::perms::owner_all);
   }

@@ -58,7 +58,11 @@ int dispatch(int argc, char** argv) {
                       reporting);
   TopOptions showing;
   add_top_options(add("top", "Show what the watched processes are doing", [&] { return top(showing); }), showing);
-  add("doctor", "Say what works on this machine, and how to get the rest", doctor).footer("Example: warpdog doctor");
+  bool is_the_patient = false;
+  add("doctor", "Say what works on this machine, and how to get the rest", [&] { return doctor(is_the_patient); })
+      .footer("Example: warpdog doctor")
+      ->add_flag("--long-kernel", is_the_patient)
+      ->group("");
 
   try {
     app.parse(static_cast<int>(dashes - argv), argv);

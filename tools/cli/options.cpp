@@ -67,7 +67,7 @@ void add_policy_options(CLI::App& command, Policy& policy) {
 }
 
 void add_nvdisasm_option(CLI::App& command, std::string& program) {
-  command.add_option("--nvdisasm", program, "For dumps; by default from PATH or the CUDA Toolkit")
+  command.add_option("--nvdisasm", program, "For machine code; by default from PATH or the CUDA Toolkit")
       ->type_name("PROGRAM");
 }
 
@@ -79,6 +79,8 @@ void add_gpu_options(CLI::App& command, Policy& policy) {
          [&](Text text) { policy.stall_warning = time_in(text); });
   option(command, "--kernel-warning", "T", "Warn of a kernel that has no timeout and runs this long (60s)",
          [&](Text text) { policy.kernel_warning = time_in(text); });
+  command.add_flag_callback(
+      "--no-sampling", [&] { policy.samples = false; }, "Never stop the GPU to look inside a kernel");
   add_nvdisasm_option(command, policy.nvdisasm);
 }
 
@@ -105,7 +107,8 @@ void add_format_option(CLI::App& command, Format& format) {
 void add_run_options(CLI::App& command, RunOptions& options) {
   add_policy_options(command, options.policy);
   add_gpu_options(command, options.policy);
-  command.add_flag("--dump", options.dump, "Diagnose a kernel that has timed out from a GPU core dump");
+  command.add_flag("--dump", options.dump,
+                   "Diagnose a kernel that has timed out from a GPU core dump, in place of sampling");
   command
       .add_flag_callback(
           "--no-launch-log", [&] { options.logs_launches = false; },
@@ -176,14 +179,16 @@ void add_report_options(CLI::App& command, ReportOptions& options) {
   add_nvdisasm_option(command, options.nvdisasm);
   add_format_option(command, options.format);
   command.add_option("report", options.name, "A report's file, its id, `last`, or a dump")->type_name("")->required();
+  command.add_option("later", options.later_dumps, "Later dumps of the same process, to tell who moves")->type_name("");
   command.footer("Example: warpdog report --format html last > stall.html");
 }
 
 void add_inspect_options(CLI::App& command, ReportOptions& options) {
   command.add_flag("--dump", options.dump, "Diagnose it from a GPU core dump, which ends it");
+  add_nvdisasm_option(command, options.nvdisasm);
   add_format_option(command, options.format);
   command.add_option("target", options.name, "A process id, or the name of a job")->type_name("")->required();
-  command.footer("Example: warpdog inspect --dump train");
+  command.footer("Example: warpdog inspect 4711");
 }
 
 }  // namespace warpdog

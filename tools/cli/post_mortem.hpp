@@ -6,8 +6,10 @@
 
 namespace warpdog {
 
-// What a GPU core dump tells. An empty `nvdisasm` is looked for. Throws std::runtime_error if the file is no dump, or
-// is damaged.
-Report report_on_dump(const std::filesystem::path& path, const std::string& nvdisasm);
+enum class DumpTimes { unknown, known_to_be_apart };
+
+// Dumps of one process, the earliest first. Throws std::runtime_error with what is wrong with which.
+Report report_on_dumps(const std::vector<std::filesystem::path>& paths, const std::string& nvdisasm,
+                       DumpTimes times = DumpTimes::unknown);
 
 }  // namespace warpdog

@@ -3,12 +3,16 @@
 
 #include <iostream>
 
+#include <warpdog/detail/parse.hpp>
+
 #include "daemon/report/json.hpp"
 #include "daemon/report/source.hpp"
 #include "daemon/report/store.hpp"
+#include "daemon/watch/process.hpp"
 #include "instrumentation/dump/core.hpp"
 #include "tools/cli/ask.hpp"
 #include "tools/cli/commands.hpp"
+#include "tools/cli/cuda_gdb.hpp"
 #include "tools/cli/post_mortem.hpp"
 #include "tools/cli/table.hpp"
 #include "tools/formats/formats.hpp"
@@ -22,15 +26,22 @@ std::string render(const Report& report, Format format) {
 }
 
 std::string render_file(const std::filesystem::path& path, const ReportOptions& options) {
-  const bool is_dump = dump::is_elf_file(path);
-  const std::string text = is_dump ? "" : read_text_file(path);
+  if (dump::is_elf_file(path)) {
+    std::vector<std::filesystem::path> dumps = {path};
+    for (const std::string& later : options.later_dumps)
+      if (!dump::is_elf_file(dumps.emplace_back(later))) throw std::runtime_error(later + " is not a GPU core dump");
+    Report report = report_on_dumps(dumps, options.nvdisasm);
+    quote_source(".", report);
+    return render(report, options.format);
+  }
+  if (!options.later_dumps.empty())
+    throw std::runtime_error(fmt::format("{} is not a GPU core dump, and only those are compared", path.string()));
+  const std::string text = read_text_file(path);
   try {
-    Report report = is_dump ? report_on_dump(path, options.nvdisasm) : from_json(text);
-    if (is_dump) quote_source(".", report);
-    return options.format == Format::json && !is_dump ? tidy_json(text) : render(report, options.format);
+    const Report report = from_json(text);
+    return options.format == Format::json ? tidy_json(text) : render(report, options.format);
   } catch (const std::runtime_error& failure) {
-    throw std::runtime_error(fmt::format("{} is not a {}: {}", path.string(),
-                                         is_dump ? "whole GPU core dump" : "warpdog report", failure.what()));
+    throw std::runtime_error(fmt::format("{} is not a warpdog report: {}", path.string(), failure.what()));
   }
 }
 
@@ -61,12 +72,15 @@ int inspect(const ReportOptions& options) {
     write_out(render(from_json(*answer), options.format));
     return 0;
   }
-  throw std::runtime_error(
-      fmt::format("{} is not watched: {}; a process that was started without the variables from `warpdog env` cannot "
-                  "be attached to",
-                  options.name,
-                  watchdogs.empty() ? "`warpdog daemon` is not running"
-                                    : "no process or job of that name has launched a kernel under a watchdog"));
+  if (const auto process = detail::parse_number<pid_t>(options.name, 1, INT_MAX);
+      process && !options.dump && !driver_of(*process).file.empty()) {
+    write_out(render(inspect_by_cuda_gdb(*process, options.nvdisasm), options.format));
+    return 0;
+  }
+  throw std::runtime_error(fmt::format("{} is not watched: {}", options.name,
+                                       watchdogs.empty()
+                                           ? "`warpdog daemon` is not running"
+                                           : "no process or job of that name has launched a kernel under a watchdog"));
 }
 
 int list_reports(bool every_one) {

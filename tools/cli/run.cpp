@@ -1,7 +1,13 @@
 #include "tools/cli/run.hpp"
 
+#include <fmt/core.h>
+
+#include <iostream>
+
 #include <warpdog/layout/schedule.hpp>
 
+#include "daemon/report/wording/phrases.hpp"
+#include "daemon/watch/lost_watch.hpp"
 #include "daemon/watch/watchdog.hpp"
 #include "tools/cli/child.hpp"
 #include "tools/cli/driver_hook.hpp"
@@ -10,6 +16,14 @@
 
 namespace warpdog {
 namespace {
+
+// Another thread calls it, and the logger is only the first one's.
+void tell_of_lost_watch(pid_t process, const std::string& driver) {
+  std::cerr << fmt::format(
+      "warpdog: process {} has loaded {} past warpdog, so only its use of warpdog's primitives is watched; that "
+      "comes of an RPATH, a full path, or a change to the front of LD_LIBRARY_PATH\n",
+      process, printable(driver));
+}
 
 // Returns the command's wait status.
 int watch(const RunOptions& options, Findings& findings) {
@@ -24,6 +38,8 @@ int watch(const RunOptions& options, Findings& findings) {
   boost::asio::io_context io;
   Watchdog watchdog(io, socket, options.policy, findings.sink());
   Child child(io, options.command);
+  std::optional<LostWatchFinder> finder;
+  if (options.logs_launches) finder.emplace(child.id(), tell_of_lost_watch);
   io.run();
   watchdog.finish();
   return child.status();

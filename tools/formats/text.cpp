@@ -210,7 +210,8 @@ class Page {
     std::vector<std::string> parts;
     if (first.evidence == Evidence::dump)
       parts.push_back("diagnosed from a dump of the " + report_.device);
-    else if (!report_.device.empty() && (first.evidence == Evidence::executor || first.diagnosed_ms == 0))
+    else if (!report_.device.empty() && (first.evidence == Evidence::executor ||
+                                         first.evidence == Evidence::live_sample || first.diagnosed_ms == 0))
       parts.push_back("diagnosed on the " + report_.device);
     else if (!report_.device.empty())
       parts.push_back(format("diagnosed in {} on the {}", duration_text(std::chrono::milliseconds(first.diagnosed_ms)),

@@ -7,43 +7,9 @@
 namespace warpdog {
 namespace {
 
-std::string gap_text(const Gap& gap) {
-  using fmt::format;
-  switch (gap.kind) {
-    case Gap::Kind::waiters_unlisted: return format("some waiters are not listed: the board holds {}", gap.room);
-    case Gap::Kind::primitives_unread:
-      return format("some primitives were not read: the board holds {} of them, or {} words", gap.room, gap.other);
-    case Gap::Kind::names_missing:
-      return format("some files and waits are not named: the board holds {} names", gap.room);
-    case Gap::Kind::lock_pairs_unchecked:
-      return format("the order of only the first {} pairs of locks was checked", gap.room);
-    case Gap::Kind::blocks_unrecorded:
-      return format("the watch records {} of {} blocks; the state of the others is unknown", gap.room, gap.other);
-    case Gap::Kind::watch_shared:
-      return "a watch is in use by two kernels at once, so the state of their blocks is unknown";
-    case Gap::Kind::threads_unlisted: return "the executor's log is full, so not every thread is listed";
-    case Gap::Kind::no_debug_information: return "some lines are unknown: keep the program's debug information";
-    case Gap::Kind::no_code:
-      return "not diagnosed, because the dump does not hold the kernel's code: take it with the ELF images";
-    case Gap::Kind::disassembler_missing:
-      return format("not diagnosed, because {} cannot be run: install the CUDA Toolkit, or name it with --nvdisasm",
-                    gap.quote);
-    case Gap::Kind::disassembler_failed:
-      return format("not diagnosed, because nvdisasm cannot read the code{}",
-                    gap.quote.empty() ? "" : format(": \"{}\"", gap.quote));
-    case Gap::Kind::no_line_information: return "the kernel has no line information: compile it with -lineinfo";
-    case Gap::Kind::no_shared_memory:
-      return "the dump has no shared memory, so the counts of its mbarriers are unknown";
-    case Gap::Kind::absent_blocks_inferred:
-      return "a dump holds only resident blocks; whether the others have exited or never started is inferred from the "
-             "room left";
-    case Gap::Kind::device_limits_unknown:
-      return "the limits of this GPU are unknown, and so is whether the grid's last blocks have started";
-    case Gap::Kind::dump_not_offered: return "there is no dump: the driver does not listen for the request";
-    case Gap::Kind::dump_not_written: return "there is no dump: the driver has not written one";
-    case Gap::Kind::dump_unreadable: break;
-  }
-  return format("the driver's dump is of no use: {}", gap.quote);
+std::string no_sample(const std::string& why) {
+  return fmt::format("its kernels cannot be sampled: {}; --dump with --kernel-timeout sees inside one as it ends it",
+                     why);
 }
 
 std::string fault_text(const Crash& crash) {
@@ -83,6 +49,62 @@ void list_places(const Launch& launch, std::vector<std::string>& notes) {
 }
 
 }  // namespace
+
+std::string gap_text(const Gap& gap) {
+  using fmt::format;
+  switch (gap.kind) {
+    case Gap::Kind::waiters_unlisted: return format("some waiters are not listed: the board holds {}", gap.room);
+    case Gap::Kind::primitives_unread:
+      return format("some primitives were not read: the board holds {} of them, or {} words", gap.room, gap.other);
+    case Gap::Kind::names_missing:
+      return format("some files and waits are not named: the board holds {} names", gap.room);
+    case Gap::Kind::lock_pairs_unchecked:
+      return format("the order of only the first {} pairs of locks was checked", gap.room);
+    case Gap::Kind::blocks_unrecorded:
+      return format("the watch records {} of {} blocks; the state of the others is unknown", gap.room, gap.other);
+    case Gap::Kind::watch_shared:
+      return "a watch is in use by two kernels at once, so the state of their blocks is unknown";
+    case Gap::Kind::threads_unlisted: return "the executor's log is full, so not every thread is listed";
+    case Gap::Kind::no_debug_information: return "some lines are unknown: keep the program's debug information";
+    case Gap::Kind::no_code:
+      return "not diagnosed, because the dump does not hold the kernel's code: take it with the ELF images";
+    case Gap::Kind::disassembler_missing:
+      return format("not diagnosed, because {} cannot be run: install the CUDA Toolkit, or name it with --nvdisasm",
+                    gap.quote);
+    case Gap::Kind::disassembler_failed:
+      return format("not diagnosed, because nvdisasm cannot read the code{}",
+                    gap.quote.empty() ? "" : format(": \"{}\"", gap.quote));
+    case Gap::Kind::no_line_information: return "the kernel has no line information: compile it with -lineinfo";
+    case Gap::Kind::no_shared_memory:
+      return "the dump has no shared memory, so the counts of its mbarriers are unknown";
+    case Gap::Kind::absent_blocks_inferred:
+      return "a sample holds only resident blocks; whether the others have exited or never started is inferred from "
+             "the "
+             "room left";
+    case Gap::Kind::device_limits_unknown:
+      return "the limits of this GPU are unknown, and so is whether the grid's last blocks have started";
+    case Gap::Kind::dump_not_offered: return "there is no dump: the driver does not listen for the request";
+    case Gap::Kind::dump_not_written: return "there is no dump: the driver has not written one";
+    case Gap::Kind::sample_is_old:
+      return format("the last sample that could be taken is {} old; its stream has not moved since",
+                    duration_text(std::chrono::milliseconds(gap.other)));
+    case Gap::Kind::no_debugger_interface: return no_sample("the driver has no debugger interface");
+    case Gap::Kind::untried_driver:
+      return no_sample(format("version {} of the driver's debugger interface has not been tried", gap.other));
+    case Gap::Kind::attach_refused:
+      return no_sample(
+          format("the driver's debugger interface gives error {}, as it does beside a profiler or another "
+                 "debugger, or without libcudadebugger.so.1",
+                 gap.other));
+    case Gap::Kind::attach_unanswered: return no_sample("the driver does not let the sampler in");
+    case Gap::Kind::queue_full: return no_sample("its launch queue is full, or its context is ending");
+    case Gap::Kind::memory_full: return no_sample("the GPU's memory is full");
+    case Gap::Kind::under_mps: return no_sample("under MPS, that would stop the server's other clients");
+    case Gap::Kind::sampler_failed: return no_sample(format("the sampler has failed ({})", gap.quote));
+    case Gap::Kind::dump_unreadable: break;
+  }
+  return format("the driver's dump is of no use: {}", gap.quote);
+}
 
 std::vector<std::string> word_notes(const WaitGraph& graph, std::size_t view) {
   std::vector<std::string> notes;

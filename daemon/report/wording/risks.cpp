@@ -30,8 +30,16 @@ void describe(const Subject& subject, const LongRun& run, ReportedFinding& words
     words.advice = "check that its loops end, and that its waits are signalled";
     return;
   }
-  words.basis =
-      format("nothing in {} holds it back, and the launch log cannot see inside it", stream_text(*launch.stream));
+  const std::string stream = stream_text(*launch.stream);
+  words.basis = format("nothing in {} holds it back, and the launch log cannot see inside it", stream);
+  if (const std::optional<Launch::Backlog>& backlog = launch.backlog) {
+    words.summary = format("it has not been seen to finish for {}{}", duration_text(run.time.total),
+                           host_text(subject.graph, run.blocked_host_threads));
+    words.basis = backlog->launches == 1
+                      ? format("it is next in {}, and may be running or waiting for its turn", stream)
+                      : format("{} launches are next in {}{}, and any of them may be running", backlog->launches,
+                               stream, backlog->last.empty() ? "" : ", the last of " + kernel_text(backlog->last));
+  }
   if (launch.occupancy) {
     const Index sms = subject.graph.view_of(subject.finding.launch).device.sms,
                 per_sm = launch.occupancy->blocks_per_sm;

@@ -36,6 +36,8 @@ class StallWriter {
       case Kind::runaway: root_.target.kind == WaitKind::loop ? endless_loop() : silent_party(); break;
       default: unsignalled(); break;
     }
+    if (view_.evidence == Evidence::live_sample && stall_.silent_for != Duration::zero())
+      words_.basis += format("; no warp has moved for {}", duration_text(stall_.silent_for));
     if (!words_.is_proven() && root_.time && !stall_.runaway_at)
       words_.basis += format("; nobody who could end the wait has shown progress, and it has lasted {}",
                              duration_text(root_.time->waited));
@@ -61,6 +63,14 @@ class StallWriter {
 
   [[nodiscard]] std::string title() const { return title_of(root_.target); }
   [[nodiscard]] bool is_sampled() const { return view_.evidence != Evidence::board; }
+
+  [[nodiscard]] bool is_moving(const Wait& sampled) const {
+    const Ranges blocks = blocks_of(sampled.waiters);
+    return std::ranges::any_of(graph_.launches[sampled.launch].sample->blocks, [&](const BlockSample& block) {
+      return contains(blocks, block.index) &&
+             std::ranges::any_of(block.groups, [](const Lanes& group) { return group.movement.has_moved; });
+    });
+  }
 
   [[nodiscard]] std::string accused() const {
     const std::vector<Suspect>& all = words_.culprits.empty() ? words_.candidates : words_.culprits;
@@ -197,6 +207,7 @@ class StallWriter {
         format("{} {} for nobody, and {} not finished", accused(), verb("waits", "wait"), verb("has", "have"));
     words_.basis = stall_.is_progressing             ? "it keeps showing progress, so it may only need more time"
                    : view_.motion != Motion::unknown ? "it keeps coming back to the very same state"
+                   : is_moving(root_)                ? "it moves from one sample to the next, so it may only be slow"
                    : view_.evidence == Evidence::dump
                        ? "a dump shows one instant, so this is an endless loop only if the kernel was overdue"
                        : "it has not been seen to repeat itself, so it may only be slow";
@@ -207,15 +218,14 @@ class StallWriter {
     words_.summary = format("{} {} on without {}", accused(), verb("runs", "run"), duty_of(root_).action);
     if (!stall_.runaway_at) {
       words_.basis = "it is in no watched wait, so it may be in an endless loop";
-      words_.advice =
-          format("check its loops (--dump gives the line); if the work is only slow, call progress() in it{}",
-                 has_timed_out_ ? " or raise --stall-timeout" : "");
+      words_.advice = format("check its loops; if the work is only slow, call progress() in it{}",
+                             has_timed_out_ ? " or raise --stall-timeout" : "");
       return;
     }
     const Wait& found = graph_.waits[*stall_.runaway_at];
     words_.site = found.where.site;
     words_.stack = found.where.stack;
-    words_.basis = format("it is {} {}, and has given no sign of life",
+    words_.basis = format("it is {}{} {}, and has given no sign of life", is_moving(found) ? "moving " : "",
                           found.target.kind == WaitKind::loop ? "in" : "at", title_of(found.target));
     words_.advice = "check that the loop ends; if the work is only slow, call progress() in it";
   }

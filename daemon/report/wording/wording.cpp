@@ -1,5 +1,6 @@
 #include "daemon/report/wording/wording.hpp"
 
+#include "daemon/diagnosis/join.hpp"
 #include "daemon/report/wording/findings.hpp"
 
 namespace warpdog {
@@ -16,7 +17,7 @@ ReportedFinding word_finding(const Diagnosis& diagnosis, const Decision& decisio
       .kind = finding.kind,
       .certainty = finding.certainty,
       .severity = is_error(decision.response) ? Severity::error : Severity::warning,
-      .kernel = launch.name,
+      .kernel = name_of_launch(diagnosis.graph, finding.launch),
       .grid = launch.grid,
       .block = launch.block,
       .site = finding.site,
@@ -51,9 +52,9 @@ Report word_report(const Diagnosis& diagnosis, const std::vector<Decision>& deci
     report.findings.push_back(word_finding(diagnosis, decision));
     views.insert(graph.view_indices[diagnosis.findings[decision.finding].launch]);
   }
-  // A dump that has given no finding must say why.
+  // A sample that has given no finding must say why.
   for (std::size_t view = 0; view < graph.views.size(); ++view)
-    if (graph.views[view].evidence == Evidence::dump &&
+    if (samples_a_gpu(graph.views[view].evidence) &&
         std::ranges::none_of(graph.waits, [&](const Wait& wait) { return graph.view_indices[wait.launch] == view; }))
       views.insert(view);
   for (const std::size_t view : views) {

@@ -12,4 +12,6 @@ Report word_report(const Diagnosis& diagnosis, const std::vector<Decision>& deci
 // What is not known of a view, and what is known that is no finding, such as a crash.
 std::vector<std::string> word_notes(const WaitGraph& graph, std::size_t view);
 
+std::string gap_text(const Gap& gap);
+
 }  // namespace warpdog

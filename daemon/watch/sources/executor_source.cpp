@@ -102,7 +102,7 @@ void ExecutorSource::note_progress(bool in_this_process) {
 
 void ExecutorSource::ask() { layout::write(log_.asked, log_.asked + 1); }
 
-void ExecutorSource::request_sample() {
+void ExecutorSource::request_sample(Need /*need*/) {
   ask();
   unanswered_ = 0s;
 }

@@ -23,7 +23,7 @@ class ExecutorSource : public EvidenceSource {
   void note_progress(bool in_this_process) override;
 
   [[nodiscard]] SampleCost sample_cost() const override { return SampleCost::harmless; }
-  void request_sample() override;
+  void request_sample(Need need) override;
   [[nodiscard]] bool is_sampling() const override { return unanswered_.has_value(); }
 
   [[nodiscard]] bool can_trap() const override { return true; }

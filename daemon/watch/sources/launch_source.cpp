@@ -19,10 +19,16 @@ std::vector<DeviceView> read_dump(const std::filesystem::path& path, const std::
   std::error_code missing;
   if (!std::filesystem::exists(path, missing)) return no_dump({Gap::Kind::dump_not_written});
   try {
-    return dump::snapshot_of(dump::read_core(path, oldest).gpus, nvdisasm).views;
+    dump::Programs programs(nvdisasm);
+    return dump::snapshot_of(dump::read_core(path, oldest).gpus, programs).views;
   } catch (const std::exception& failure) {
     return no_dump({.kind = Gap::Kind::dump_unreadable, .quote = failure.what()});
   }
+}
+
+std::set<Duration> silences_of(const Policy& policy) {
+  const DiagnosisOptions options = policy.diagnosis_options();
+  return {options.silences.begin(), options.silences.end()};
 }
 
 }  // namespace
@@ -32,9 +38,15 @@ LaunchSource::LaunchSource(detail::descriptor log, pid_t process, const Policy& 
       process_(process),
       nvdisasm_(policy.nvdisasm),
       dumps_(layout::read_text(file_.get().dumps)),
-      alarm_(policy.run_limits()) {
+      run_alarm_(policy.run_limits()),
+      silence_alarm_(silences_of(policy)) {
   if (file_.get().magic != interposer::log_magic || file_.get().version != interposer::log_version)
     throw std::runtime_error(fmt::format("its launch log is not of version {}", interposer::log_version));
+  // A debugger cannot attach to a driver that has dumps armed.
+  if (policy.samples && dumps_.empty()) live_.emplace(file_.get(), reader_, process, policy);
+  interposer::Orders& orders = file_.get().orders;
+  layout::write(orders.times_kernels, policy.times_kernels() || !dumps_.empty() ? 1 : 0);
+  layout::write(orders.are_given, 1);
 }
 
 bool LaunchSource::poll(Duration elapsed, bool job_is_stopped) {
@@ -49,30 +61,46 @@ bool LaunchSource::poll(Duration elapsed, bool job_is_stopped) {
     if (dump_idle_ >= dump_patience) start_reading();
     return false;
   }
-  reader_.update(file_.get(), job_is_stopped ? 0s : elapsed);
-  return alarm_.rings_for(reader_.launches());
+  if (job_is_stopped) elapsed = {};
+  const bool is_stuck = live_ && live_->is_stuck() && reader_.is_stale(file_.get());
+  if (is_stuck) reader_.advance(elapsed);
+  const Duration passed = is_stuck ? elapsed : reader_.update(file_.get(), elapsed);
+  const bool has_samples = live_ && live_->poll(passed);
+  if (!has_samples && passed == 0s) return false;
+
+  std::vector<Launch> running, silences;
+  for (const DeviceView& view : snapshot().views) {
+    for (const Launch& launch : view.launches)
+      running.push_back({.number = launch.number, .run_time = launch.run_time});
+    silences.push_back({.run_time = RunTime{view.silent, view.silent}});
+  }
+  const bool has_run_long = run_alarm_.rings_for(running), has_been_silent = silence_alarm_.rings_for(silences);
+  return has_samples || has_run_long || has_been_silent;
 }
 
 Snapshot LaunchSource::snapshot() const {
   Snapshot snapshot = reader_.snapshot();
+  if (live_) live_->add_to(snapshot);
   snapshot.views.insert(snapshot.views.begin(), dumped_.begin(), dumped_.end());
   return snapshot;
 }
 
 void LaunchSource::note_progress(bool in_this_process) {
-  if (in_this_process && !is_sampling()) reader_.note_progress();
+  if (in_this_process && !is_dumping()) reader_.note_progress();
+  if (live_) live_->note_progress(in_this_process);
 }
 
 EvidenceSource::SampleCost LaunchSource::sample_cost() const {
-  return dumps_.empty() ? SampleCost::unavailable : SampleCost::ends_the_context;
+  return live_ ? SampleCost::harmless : dumps_.empty() ? SampleCost::unavailable : SampleCost::ends_the_context;
 }
 
 std::filesystem::path LaunchSource::file_of(const char* kind) const {
   return dumps_ / fmt::format("{}.{}", kind, process_);
 }
 
-void LaunchSource::request_sample() {
-  layout::write(file_.get().hold, 1);
+void LaunchSource::request_sample(Need need) {
+  if (live_) return live_->request(need == Need::names ? sampler::Depth::names : sampler::Depth::whole);
+  layout::write(file_.get().orders.awaits_dump, 1);
   std::error_code missing;
   const detail::descriptor pipe(std::filesystem::is_fifo(file_of("pipe"), missing)
                                     ? open(file_of("pipe").c_str(), O_WRONLY | O_NONBLOCK | O_CLOEXEC)
@@ -81,7 +109,7 @@ void LaunchSource::request_sample() {
     dump_idle_ = 0s;
     return;
   }
-  layout::write(file_.get().hold, 0);
+  layout::write(file_.get().orders.awaits_dump, 0);
   dumped_ = no_dump({Gap::Kind::dump_not_offered});
 }
 
@@ -94,6 +122,7 @@ void LaunchSource::finish() {
   const bool has_crashed = !dumps_.empty() && std::filesystem::exists(file_of("core"), missing);
   if (has_crashed) start_reading();
   if (has_crashed || reader_.is_outdated(file_.get())) reader_ = {};
+  if (live_) live_->finish();
 }
 
 void LaunchSource::start_reading() {

@@ -1,4 +1,4 @@
-// One process's launch log: its running kernels and, if dumps are armed, a core dump of them.
+// One process's launch log: its unfinished work, and live samples of that or, if dumps are armed, a core dump.
 #pragma once
 
 #include <filesystem>
@@ -7,8 +7,8 @@
 #include <warpdog/detail/board_file.hpp>
 
 #include "daemon/policy/policy.hpp"
+#include "daemon/watch/sources/live_samples.hpp"
 #include "daemon/watch/sources/source.hpp"
-#include "instrumentation/interposer/reader.hpp"
 
 namespace warpdog {
 
@@ -25,13 +25,15 @@ class LaunchSource : public EvidenceSource {
   void note_progress(bool in_this_process) override;
 
   [[nodiscard]] SampleCost sample_cost() const override;
-  void request_sample() override;
-  [[nodiscard]] bool is_sampling() const override { return dump_idle_ || reading_.valid(); }
+  void request_sample(Need need) override;
+  [[nodiscard]] bool is_sampling() const override { return is_dumping() || (live_ && live_->is_requested()); }
+  [[nodiscard]] bool holds_device() const override { return live_ && live_->holds_devices(); }
 
   // The process has ended, so any dump of it is whole.
   void finish() override;
 
  private:
+  [[nodiscard]] bool is_dumping() const { return dump_idle_ || reading_.valid(); }
   void start_reading();
   [[nodiscard]] std::filesystem::path file_of(const char* kind) const;
 
@@ -40,7 +42,8 @@ class LaunchSource : public EvidenceSource {
   std::string nvdisasm_;
   std::filesystem::path dumps_;  // empty unless they are armed
   interposer::Reader reader_;
-  RunAlarm alarm_;
+  std::optional<LiveSamples> live_;
+  RunAlarm run_alarm_, silence_alarm_;
 
   std::optional<Duration> dump_idle_;  // while one is being written: since it last grew
   std::uintmax_t dump_size_ = 0;

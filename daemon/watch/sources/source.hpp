@@ -13,6 +13,7 @@ constexpr Duration dump_patience = std::chrono::seconds(20);
 class EvidenceSource {
  public:
   enum class SampleCost { unavailable, harmless, ends_the_context };
+  enum class Need { names, everything };
 
   EvidenceSource() = default;
   EvidenceSource(const EvidenceSource&) = delete;
@@ -35,8 +36,10 @@ class EvidenceSource {
 
   [[nodiscard]] virtual SampleCost sample_cost() const { return SampleCost::unavailable; }
   // Asks where each thread is. The answer, or why there is none, is in the snapshot once `is_sampling` is false.
-  virtual void request_sample() {}
+  virtual void request_sample(Need /*need*/) {}
   [[nodiscard]] virtual bool is_sampling() const { return false; }
+  // Whether its device is stopped for a sample, which may have been taken unasked.
+  [[nodiscard]] virtual bool holds_device() const { return false; }
 
   // Whether `trap` can end the context. Otherwise the process has to be killed.
   [[nodiscard]] virtual bool can_trap() const { return false; }

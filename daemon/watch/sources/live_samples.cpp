@@ -1,0 +1,178 @@
+#include "daemon/watch/sources/live_samples.hpp"
+
+#include <spdlog/spdlog.h>
+
+#include <warpdog/layout/access.hpp>
+
+#include "daemon/diagnosis/compare.hpp"
+#include "daemon/report/wording/phrases.hpp"
+#include "daemon/report/wording/wording.hpp"
+#include "daemon/watch/process.hpp"
+
+namespace warpdog {
+namespace {
+
+using namespace std::chrono_literals;
+using sampler::Depth;
+
+// With less, an attach finds no kernel.
+constexpr std::uint64_t memory_for_an_attach = std::uint64_t{64} << 20;
+constexpr Duration longest_examination = 20s;
+
+bool is_for_good(const std::optional<Gap>& failure) {
+  return failure && (failure->kind == Gap::Kind::no_debugger_interface || failure->kind == Gap::Kind::untried_driver ||
+                     failure->kind == Gap::Kind::under_mps);
+}
+
+}  // namespace
+
+LiveSamples::LiveSamples(interposer::Log& log, const interposer::Reader& reader, pid_t process, const Policy& policy)
+    : log_(log),
+      reader_(reader),
+      process_(process),
+      has_timeouts_(policy.times_kernels()),
+      sampler_(std::make_shared<sampler::Reader>(
+          sampler::Target{layout::read_text(log.helper), layout::read_text(log.driver)}, policy.nvdisasm)),
+      schedule_(std::min(SampleSchedule::usual_first_wait, policy.kernel_warning)) {
+  give_orders();
+}
+
+void LiveSamples::give_orders() {
+  const Duration hold = is_for_good(last_.failure) ? 0s : schedule_.wait() + longest_examination;
+  layout::write(log_.orders.longest_hold_ms, static_cast<layout::word>(hold / 1ms));
+}
+
+bool LiveSamples::poll(Duration passed) {
+  const std::vector<Launch>& unfinished = reader_.launches();
+  schedule_.update(unfinished, reader_.host().free_memory);
+  give_orders();
+  age_ += passed;
+  since_progress_ += passed;
+  for (auto& [launch, time] : running_for_) time.advance(passed);
+
+  if (running_.valid()) {
+    if (running_.wait_for(0s) != std::future_status::ready) return false;
+    conclude(running_.get());
+    if (requested_ && (requested_ == running_depth_ || running_depth_ == Depth::whole || last_.failure))
+      requested_.reset();
+    return true;
+  }
+  const bool is_outdated = !last_.views.empty() && std::ranges::none_of(unfinished, [&](const Launch& launch) {
+    return schedule_.has_sampled(launch);
+  });
+  if (is_outdated) {
+    last_.views.clear();
+    running_for_.clear();
+  }
+  // Once a thread that is held for the sample goes on, it may fill the queue and shut out any other.
+  const bool is_last_chance =
+      std::ranges::count(reader_.host_threads(), HostThread::Call::launch, &HostThread::call) != 0;
+  if (requested_ || schedule_.is_due(unfinished))
+    start(requested_.value_or(is_last_chance ? Depth::whole : Depth::routine));
+  return is_outdated;
+}
+
+void LiveSamples::request(Depth depth) {
+  constexpr Duration fresh = 200ms;
+  const bool has_just_come =
+      !running_.valid() && running_depth_ == Depth::whole && !last_.views.empty() && age_ < fresh;
+  if (!has_just_come) requested_ = depth;
+}
+
+std::optional<Gap> LiveSamples::obstacle() const {
+  const interposer::Reader::Host& host = reader_.host();
+  if (is_for_good(last_.failure)) return last_.failure;
+  if (host.uses_mps) return Gap{Gap::Kind::under_mps};
+  if (host.free_memory < memory_for_an_attach) return Gap{Gap::Kind::memory_full};
+  if (host.is_shut) return Gap{Gap::Kind::queue_full};
+  return std::nullopt;
+}
+
+void LiveSamples::start(Depth depth) {
+  schedule_.note_sample(reader_.launches());
+  running_depth_ = depth;
+  if (const std::optional<Gap> why = obstacle()) {
+    std::promise<Examination> at_once;
+    at_once.set_value({last_.views, last_.resumed, why});
+    running_ = at_once.get_future();
+  } else {
+    running_ = examine(sampler_, last_, depth);
+  }
+}
+
+void LiveSamples::conclude(Examination found) {
+  last_ = std::move(found);
+  layout::write(log_.orders.samples_taken, layout::read(log_.orders.samples_taken) + 1);
+  if (const std::optional<Gap>& why = last_.failure) {
+    // Work that has ended meanwhile needs no sample, and its process may be gone.
+    const auto is_sampled = [&](const Launch& launch) { return schedule_.has_sampled(launch); };
+    if (last_.views.empty() && !reader_.is_outdated(log_) && std::ranges::any_of(reader_.launches(), is_sampled) &&
+        told_.insert(why->kind).second)
+      spdlog::info("process {}: {}", process_, printable(gap_text(*why)));
+    running_for_.clear();
+    return;
+  }
+  age_ = {};
+  is_sealed_ = is_sealed();
+  std::map<LaunchId, RunTime> running_for;
+  // Unless it may be killed for it, the only launch that there is has the log's time, though it may have had to wait.
+  const std::vector<Launch>& logged = reader_.launches();
+  const bool is_alone = !has_timeouts_ && logged.size() == 1 && logged[0].backlog && logged[0].backlog->launches == 1;
+  for (const DeviceView& view : last_.views) {
+    for (const Launch& launch : view.launches) {
+      const LaunchId id{view.id, launch.number};
+      const auto known = running_for_.find(id);
+      running_for[id] =
+          known != running_for_.end() ? known->second : (is_alone ? logged[0] : launch).run_time.value_or(RunTime{});
+    }
+  }
+  running_for_ = std::move(running_for);
+}
+
+// Nothing but its kernels can change device memory, nor could since before the samples.
+bool LiveSamples::is_sealed() const {
+  const interposer::Reader::Host& host = reader_.host();
+  return host.has_had_only_kernels_for >= 2 * proof_interval && host.threads_that_wait != 0 &&
+         own_threads_of(process_) == host.threads_that_wait && !may_use_rdma(process_);
+}
+
+void LiveSamples::note_progress(bool in_this_process) {
+  since_progress_ = {};
+  for (auto& [launch, time] : running_for_)
+    if (in_this_process) time.without_progress = {};
+}
+
+void LiveSamples::finish() {
+  sampler_->call_off();
+  running_ = {};
+  requested_.reset();
+  if (reader_.launches().empty()) last_.views.clear();
+}
+
+void LiveSamples::add_to(Snapshot& of_the_log) const {
+  DeviceView& log = of_the_log.views.front();
+  Duration oldest{};
+  for (const Launch& launch : log.launches)
+    if (schedule_.has_sampled(launch)) oldest = std::max(oldest, launch.run_time.value_or(RunTime{}).total);
+  if (last_.failure) {
+    log.note(*last_.failure);
+  } else {
+    // A launch that is timed may yet have been waiting for room, if there were others.
+    std::erase_if(log.launches, [&](const Launch& launch) {
+      const bool is_in_doubt = launch.name.empty() || reader_.has_had_company(launch);
+      return launch.backlog || (is_in_doubt && schedule_.has_sampled(launch) && !running_.valid());
+    });
+  }
+  for (DeviceView view : last_.views) {
+    if (view.silent != Duration::zero()) view.silent = std::min({view.silent + age_, oldest, since_progress_});
+    view.is_sealed = is_sealed_;
+    if (last_.failure) view.note({.kind = Gap::Kind::sample_is_old, .other = static_cast<std::uint64_t>(age_ / 1ms)});
+    for (Launch& launch : view.launches) {
+      const auto time = running_for_.find({view.id, launch.number});
+      launch.run_time = time != running_for_.end() ? std::optional(time->second) : std::nullopt;
+    }
+    of_the_log.views.push_back(std::move(view));
+  }
+}
+
+}  // namespace warpdog

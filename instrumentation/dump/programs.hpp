@@ -1,0 +1,40 @@
+// The machine code of the launches on a GPU. Listing it takes a while, so it is kept from one sample to the next.
+#pragma once
+
+#include "instrumentation/dump/core.hpp"
+#include "instrumentation/model/gap.hpp"
+#include "instrumentation/sass/places.hpp"
+
+namespace warpdog::dump {
+
+struct Program {
+  // Null where the code is not listed.
+  [[nodiscard]] const sass::Place* place_at(Address pc) const;
+  // The same for all of a poll's loop, and otherwise `pc` itself.
+  [[nodiscard]] Address resting_place(Address pc) const;
+
+  std::vector<sass::Function> functions;
+  std::set<std::size_t> symbols;  // of those that have been asked for
+  sass::ControlFlowGraph flow{{}};
+  bool is_listed = false;
+  std::optional<Gap> gap;
+  mutable std::map<Address, sass::Place> places;
+};
+
+class Programs {
+ public:
+  // An empty `nvdisasm` is looked for.
+  explicit Programs(std::string nvdisasm) : nvdisasm_(std::move(nvdisasm)) {}
+
+  // With the functions that the grid's threads are in, or will return to. The result lives until the next call.
+  const Program& read(const Grid& grid);
+  // As it was last read, and so at once. Null if it never was.
+  [[nodiscard]] const Program* find(const Grid& grid) const;
+  void keep_only(const std::vector<Gpu>& gpus);
+
+ private:
+  std::string nvdisasm_;
+  std::map<std::pair<std::uint64_t, Address>, Program> by_grid_;
+};
+
+}  // namespace warpdog::dump

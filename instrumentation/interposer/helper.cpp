@@ -1,0 +1,165 @@
+#include "instrumentation/interposer/helper.hpp"
+
+#include <spawn.h>
+#include <sys/wait.h>
+
+#include <atomic>
+#include <random>
+
+#include <warpdog/detail/quiet_thread.hpp>
+
+#include "instrumentation/interposer/driver.hpp"
+#include "instrumentation/sampler/debugger_api.hpp"
+#include "instrumentation/sampler/handshake.hpp"
+
+namespace warpdog::interposer {
+namespace {
+
+using namespace std::chrono_literals;
+using sampler::Handshake;
+
+std::atomic<bool> is_attached;
+std::atomic<int> objections;
+std::atomic<pid_t> helped_process;
+
+void object_to_samplers() {
+  ++objections;
+  // A forked child has no helper.
+  for (int waited = 0; is_attached && helped_process == getpid() && waited < 2000; ++waited)
+    std::this_thread::sleep_for(10ms);
+}
+
+class Helper {
+ public:
+  Helper(detail::descriptor listener, std::string name) : listener_(std::move(listener)), name_(std::move(name)) {}
+
+  void run() {
+    constexpr int most_rescues = 20, patience_ms = 3000;
+    for (bool is_open = true; is_open;) {
+      is_open = serve_one(-1);
+      // Only a sampler that attaches and detaches frees a device that another has left stopped.
+      for (int rescue = 0; is_attached && rescue < most_rescues; ++rescue) {
+        const pid_t rescuer = start_rescuer();
+        serve_one(patience_ms);
+        if (rescuer > 0) rescuers_.push_back(rescuer);
+      }
+      for (const pid_t rescuer : std::exchange(rescuers_, {})) reap(rescuer);
+    }
+  }
+
+ private:
+  // False if the program has closed the socket.
+  bool serve_one(int patience_ms) {
+    pollfd event{listener_.get(), POLLIN, 0};
+    if (poll(&event, 1, patience_ms) != 1) return true;
+    const detail::descriptor peer(accept4(listener_.get(), nullptr, nullptr, SOCK_CLOEXEC));
+    if (!peer) return errno != EBADF && errno != ENOTSOCK && errno != EINVAL && usleep(100'000) == 0;
+    if (!detail::trusted_peer(peer.get())) return true;
+    for (Handshake request{}; recv(peer.get(), &request, sizeof request, MSG_WAITALL) == sizeof request;) {
+      const std::uint32_t answer = carry_out(request);
+      send(peer.get(), &answer, sizeof answer, MSG_NOSIGNAL);
+    }
+    return true;
+  }
+
+  std::uint32_t carry_out(const Handshake& request) {
+    switch (request.step) {
+      case Handshake::Step::attach: return attach(request);
+      case Handshake::Step::start_events:
+        word_named("cudbgIpcFlag") = 1;
+        return word_named("cudbgResumeForAttachDetach");
+      case Handshake::Step::detach: detach_(); return word_named("cudbgResumeForAttachDetach");
+      case Handshake::Step::finish:
+        if (!is_attached) return 0;
+        for (const char* name : {"cudbgDebuggerCapabilities", "cudbgDebuggerInitialized", "cudbgIpcFlag"})
+          word_named(name) = 0;
+        is_attached = false;
+        return 0;
+      case Handshake::Step::end_after_fault:
+        dprintf(STDERR_FILENO,
+                "warpdog: a kernel of process %d has faulted or trapped just as it was sampled. The driver "
+                "would let it go on with no error, so the process is ended; --no-sampling shows the error\n",
+                getpid());
+        return static_cast<std::uint32_t>(kill(getpid(), SIGKILL));
+      case Handshake::Step::is_device_memory: break;
+    }
+    constexpr int memory_type = 2, is_managed = 8, device = 2;
+    std::uint64_t type = 0, managed = 0;
+    return static_cast<std::uint32_t>(driver().pointer_attribute(&type, memory_type, request.address) == success &&
+                                      driver().pointer_attribute(&managed, is_managed, request.address) == success &&
+                                      type == device && managed == 0);
+  }
+
+  std::uint32_t attach(const Handshake& request) {
+    constexpr int tries = 20;
+    if (!attach_.exists() || !detach_.exists()) return sampler::api::not_supported;
+    // Another debugger's session is not to be disturbed.
+    if (!is_attached && word_named("cudbgIpcFlag") != 0) return sampler::api::attach_not_possible;
+    if (!is_attached.exchange(true) && objections != 0) return is_attached = false, sampler::api::attach_not_possible;
+    word_named("cudbgApiClientPid") = request.process;
+    word_named("cudbgApiClientRevision") = request.revision;
+    word_named("cudbgSessionId") = 0;
+    word_named("cudbgDebuggerCapabilities") = request.capabilities;
+    volatile std::uint32_t& error = word_named("cudbgReportedDriverInternalErrorCode");
+    for (int attempt = 0; attempt < tries; ++attempt, std::this_thread::sleep_for(100ms)) {
+      error = 0;
+      attach_();
+      if (error != sampler::api::attach_not_possible) break;
+    }
+    // The debugger's library has just been loaded, and of the handlers of `exit` the last runs first.
+    [[maybe_unused]] static const int registered = std::atexit(object_to_samplers);
+    return error;
+  }
+
+  volatile std::uint32_t& word_named(const char* name) {
+    void* found = dlsym(own_driver(), name);
+    return found != nullptr ? *static_cast<std::uint32_t*>(found) : unused_;
+  }
+
+  // Zero if it cannot be started.
+  pid_t start_rescuer() {
+    std::string program = file_holding(&is_attached), library = file_holding(dlsym(own_driver(), "cudbgApiAttach"));
+    program = program.substr(0, program.rfind('/') + 1) + sampler::sampler_program;
+    std::string option = "--release";
+    const std::array<char*, 5> arguments = {program.data(), name_.data(), library.data(), option.data()};
+    pid_t id = 0;
+    return posix_spawn(&id, program.c_str(), nullptr, nullptr, arguments.data(), environ) == 0 ? id : 0;
+  }
+
+  // It may yet be waiting for this very thread, so this cannot block.
+  static void reap(pid_t rescuer) {
+    for (int attempt = 0; attempt < 100 && waitpid(rescuer, nullptr, WNOHANG) == 0; ++attempt)
+      std::this_thread::sleep_for(10ms);
+  }
+
+  detail::descriptor listener_;
+  std::string name_;
+  DriverCall<> attach_{"cudbgApiAttach"}, detach_{"cudbgApiDetach"};
+  std::vector<pid_t> rescuers_;
+  std::uint32_t unused_ = 0;
+};
+
+}  // namespace
+
+std::string start_helper() {
+  // Watchdogs are found by names with a hyphen there.
+  const std::string name = "@warpdog.helper." + std::to_string(getpid()) + "." + std::to_string(std::random_device()());
+  detail::descriptor listener = sampler::bound_socket(name);
+  if (listen(listener.get(), 8) != 0) return "";
+  helped_process = getpid();
+  detail::quiet_thread([helper = Helper(std::move(listener), name)]() mutable { helper.run(); }).detach();
+  return name;
+}
+
+NoSampler::NoSampler() { object_to_samplers(); }
+NoSampler::~NoSampler() { --objections; }
+
+// Thread-local objects are destroyed before any handler of `exit` runs.
+void keep_samplers_from_exit() {
+  struct AtExit {
+    ~AtExit() { object_to_samplers(); }
+  };
+  if (gettid() == getpid()) thread_local const AtExit at_exit;
+}
+
+}  // namespace warpdog::interposer

@@ -1,0 +1,84 @@
+// What two samples prove, and when they are taken, on plain values.
+#include "daemon/diagnosis/compare.hpp"
+#include "daemon/watch/sources/sample_schedule.hpp"
+#include "tests/unit/scene.hpp"
+
+using namespace scenes;
+
+namespace {
+
+using Change = std::function<void(Lanes&)>;
+
+const ThreadState at_barrier_1{ThreadActivity::block_barrier, 1, 1}, at_barrier_2{ThreadActivity::block_barrier, 2, 2},
+    polling_a_word{ThreadActivity::polling, 3, 0x100}, computing{ThreadActivity::computing, 4};
+
+// Two samples, in the second of which the last group may have changed.
+std::string compared(
+    Sampled scene, Duration between, bool is_sealed, const Change& change = [](Lanes& /*group*/) {}) {
+  for (BlockSample& block : scene.sample.blocks)
+    for (Lanes& group : block.groups)
+      group.trace = {group.state.location, 1, 1,
+                     group.state == computing        ? Confinement::none
+                     : group.state == polling_a_word ? Confinement::device
+                                                     : Confinement::block};
+  DeviceView earlier = scene.view();
+  change(scene.sample.blocks.back().groups.back());
+  DeviceView later = scene.view();
+  earlier.evidence = later.evidence = Evidence::live_sample;
+  later.is_sealed = is_sealed;
+  return verdict_of(diagnose({compare({earlier}, {later}, between)}));
+}
+
+bool is_proven(const std::string& verdict) { return verdict.find(": ") != std::string::npos; }
+
+Launch unfinished(std::uint64_t number, Duration time) {
+  return {.number = {LaunchNumber::Scheme::launch_log, number}, .run_time = RunTime{time, time}};
+}
+
+}  // namespace
+
+TEST_CASE("samples: a block that stands still is deadlocked, though others run") {
+  const Sampled split = Sampled(2, 2).put(0, {0, 1}, computing).put(1, {0}, at_barrier_1).put(1, {1}, at_barrier_2);
+  CHECK(is_proven(compared(split, proof_interval, false)));
+  CHECK_FALSE(is_proven(compared(split, proof_interval - 1ms, false)));
+  for (const Change& change : std::vector<Change>{
+           [](Lanes& group) { group.trace.places = 9; }, [](Lanes& group) { group.trace.values = 9; },
+           [](Lanes& group) { group.trace.values.reset(); }, [](Lanes& group) { group.trace.words = 9; },
+           [](Lanes& group) { group.trace.confinement = Confinement::none; },
+           [](Lanes& group) { group.trace.confinement = Confinement::device; }})
+    CHECK_FALSE(is_proven(compared(split, 1h, true, change)));
+}
+
+TEST_CASE("samples: threads that are always found at one barrier are running") {
+  CHECK_FALSE(is_proven(compared(Sampled(1, 2).put(0, {0, 1}, at_barrier_1), 1h, true)));
+}
+
+TEST_CASE("samples: a block is not deadlocked while another of its cluster runs") {
+  Sampled scene = Sampled(2, 2).put(0, {0, 1}, computing).put(1, {0}, at_barrier_1).put(1, {1}, at_barrier_2);
+  for (BlockSample& block : scene.sample.blocks) block.cluster.emplace();
+  CHECK_FALSE(is_proven(compared(scene, 1h, true)));
+}
+
+TEST_CASE("samples: a poll of global memory needs all of the device still, and nobody outside it") {
+  const Sampled alone = Sampled(2, 1).put(1, {0}, polling_a_word);
+  CHECK(compared(alone, proof_interval, true) == "exited-early: block 0");
+  CHECK(compared(alone, 1h, false) == "exited-early? block 0");
+  CHECK_FALSE(is_proven(compared(Sampled(2, 1).put(0, {0}, computing).put(1, {0}, polling_a_word), 1h, true)));
+  CHECK(compared(alone, 1h, true, [](Lanes& group) { group.trace.values = 9; }) == "runaway? block 1");
+}
+
+TEST_CASE("sample schedule: the wait doubles for work that lasts, and for all once it has ended") {
+  SampleSchedule schedule(3s);
+  CHECK_FALSE(schedule.is_due({}));
+  CHECK_FALSE(schedule.is_due({unfinished(1, 2999ms)}));
+  CHECK(schedule.is_due({unfinished(1, 3s)}));
+  schedule.note_sample({unfinished(1, 3s)});
+  CHECK_FALSE(schedule.is_due({unfinished(1, 5s)}));
+  CHECK(schedule.is_due({unfinished(1, 5s), unfinished(2, 3s)}));
+  CHECK(schedule.is_due({unfinished(1, 6s)}));
+  schedule.note_sample({unfinished(1, 6s)});
+  schedule.update({}, SampleSchedule::little_memory);
+  CHECK(schedule.wait() == 12s);
+  schedule.update({}, SampleSchedule::little_memory - 1);
+  CHECK(schedule.wait() == 60s);
+}
