@@ -27,7 +27,7 @@ class Allocations {
 
   // All zeros, so that a run does not depend on what the heap held. Null if there is no room.
   void* allocate(std::size_t size, bool is_open_to_the_host) {
-    constexpr std::size_t alignment = 256;
+    constexpr std::size_t alignment = 256;  // bytes, as cudaMalloc promises
     std::size_t room = size + alignment;
     void* const block = room > size ? std::calloc(room, 1) : nullptr;
     void* first = block;

@@ -36,8 +36,8 @@ struct Access {
   const void* at = nullptr;
   const void* pc = nullptr;
   word seen = 0;
-  bool tries_to_take = false;  // it exchanges `offered` for what is there
-  bool compares = false;       // but only for a value that it expects
+  bool tries_to_take = false;  // an exchange or a compare-and-swap, which would write `offered`
+  bool compares = false;       // a compare-and-swap
   word offered = 0;
 };
 
@@ -71,7 +71,7 @@ class Block {
   [[nodiscard]] unsigned live() const { return live_; }
   [[nodiscard]] bool is_live(const Thread& thread) const;
   [[nodiscard]] static bool is_waiting(const Thread& thread) { return thread.is_at_barrier || thread.warp_mask != 0; }
-  // Of the last barrier that completed. The next cannot before every thread has run again.
+  // The votes at the last barrier that completed. One copy is enough: each thread reads it before it reaches the next.
   [[nodiscard]] block_votes votes() const { return votes_; }
 
   Grid& grid;
@@ -80,7 +80,7 @@ class Block {
   unsigned sm;
   std::vector<Thread> threads;
   std::deque<Thread*> ready;
-  bool queued = false;  // in the line
+  bool queued = false;  // whether it is in the run queue
   SharedMemory shared;
 
  private:

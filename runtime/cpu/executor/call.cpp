@@ -4,9 +4,10 @@
 namespace warpdog::cpu {
 namespace {
 
-// A volatile or atomic access is likely to be a poll, which should not keep the core for long.
+// The logical time of a volatile or atomic access. It is that of many steps, so that a thread that polls soon uses up
+// its turn.
 constexpr std::int64_t access_ns = 20;
-// About what a poll takes on a GPU.
+// How long a thread sleeps after it has read the same value twice: about what a poll of global memory takes on a GPU.
 constexpr word spin_ns = 500;
 
 }  // namespace
@@ -68,7 +69,7 @@ void Scheduler::Call::before_access() const {
   } else if (scheduler.allowance_ <= access_ns) {
     preempt();
   }
-  // A turn may be shorter than one access, and no steps left would mean host code.
+  // At least one step must be left, since the hooks take zero to mean that host code is running.
   scheduler.allowance_ = std::max<std::int64_t>(scheduler.allowance_ - access_ns, 1);
   scheduler.clock_ += access_ns;
 }
@@ -88,6 +89,7 @@ void Scheduler::Call::note_write(const void* at, std::size_t size) const {
 }
 
 void Scheduler::note_ordinary_write(const void* at, std::size_t size, const void* pc) {
+  // A thread's own stack is part of its state, and not of memory.
   if (reinterpret_cast<word>(running_->stack_top) - reinterpret_cast<word>(at) < Stacks::size) return;
   history_.progress = clock_;
   writers_.note(*running_, at, pc, clock_, true);

@@ -26,6 +26,9 @@ ErrorText text_of(cudaError_t error) {
   return {"cudaErrorUnknown", "unknown error"};
 }
 
+// One cycle for each nanosecond of the logical clock.
+constexpr int clock_khz = 1'000'000;
+
 bool exists(int device) { return device >= 0 && static_cast<unsigned>(device) < machine().devices; }
 
 }  // namespace
@@ -62,7 +65,7 @@ cudaError_t cudaDeviceGetAttribute(int* value, cudaDeviceAttr attribute, int dev
     case cudaDevAttrMaxBlocksPerMultiprocessor: *value = static_cast<int>(machine().blocks_per_sm); break;
     case cudaDevAttrMaxThreadsPerBlock: *value = threads_per_block; break;
     case cudaDevAttrCooperativeLaunch: *value = 1; break;
-    case cudaDevAttrClockRate: *value = 1'000'000; break;
+    case cudaDevAttrClockRate: *value = clock_khz; break;
     case cudaDevAttrWarpSize: *value = warpSize; break;
     case cudaDevAttrReservedSharedMemoryPerBlock: *value = shared_reserved_per_block; break;
     default: return returning(cudaErrorInvalidValue);

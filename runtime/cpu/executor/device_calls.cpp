@@ -10,8 +10,10 @@ using Call = Scheduler::Call;
 
 void __threadfence_system() { std::atomic_thread_fence(std::memory_order_seq_cst); }
 
-// A GPU sleeps for a millisecond at the most.
-void __nanosleep(unsigned ns) { Call().sleep(ns < 1'000'000 ? ns : 1'000'000); }
+void __nanosleep(unsigned ns) {
+  constexpr unsigned longest_ns = 1'000'000;  // as on a GPU
+  Call().sleep(ns < longest_ns ? ns : longest_ns);
+}
 
 long long clock64() { return static_cast<long long>(Call().read_clock()); }
 
@@ -28,7 +30,7 @@ block_votes sync_block(bool vote) {
 
 const warp_values& sync_warp(unsigned mask, std::uint64_t value) {
   Thread& thread = Scheduler::instance().running();
-  // A lane by itself waits for nobody, so this may be unobserved.
+  // A lane by itself waits for nobody. It must not enter the scheduler, since code that serves the watchdog comes here.
   if ((mask & ~(1U << lane())) == 0) {
     thread.warp_result.lanes = 1U << lane();
     thread.warp_result.of[lane()] = value;
@@ -61,8 +63,12 @@ unsigned dynamic_shared_bytes() {
   return static_cast<unsigned>(Scheduler::instance().running().block->grid.shared_bytes);
 }
 
-// A waiter gives the one real core to those it waits for.
-void relax(unsigned polls) { Call().wait_watched(polls < 500 ? polls * polls : 250'000); }
+// All threads share one host core, so a waiter sleeps between polls: for polls^2 ns, up to 250 us.
+void relax(unsigned polls) {
+  constexpr unsigned polls_to_longest_sleep = 500;
+  const unsigned root = polls < polls_to_longest_sleep ? polls : polls_to_longest_sleep;
+  Call().wait_watched(root * root);
+}
 
 std::int64_t swap_steps(std::int64_t steps) {
   const std::int64_t before = cpu::steps_left;

@@ -4,7 +4,8 @@
 using namespace warpdog::cpu;
 
 struct CUevent_st {
-  // When the stream got to the last record; zero until then. Each record has its own, for those that wait for it.
+  // The logical time at which the stream reached the last cudaEventRecord; zero until then. Each record gets a new
+  // word, so that a wait for an earlier record is not affected by a later one.
   std::shared_ptr<word> reached;
 
   [[nodiscard]] Streams::Condition is_reached() const {

@@ -49,7 +49,7 @@ void before_store(const void* at, std::size_t size, const void* pc) {
   call.note_write(at, size);
 }
 
-// Returns what was there. One that changes nothing is only a read.
+// An atomic read-modify-write, which returns the old value. If it leaves the value as it is, it counts only as a read.
 template <class T, class Change>
 T update(T* at, Access access, Change change) {
   const auto apply = [&] {

@@ -9,8 +9,8 @@ word hash_bytes(const void* at, std::size_t size) {
   return std::hash<std::string_view>()({static_cast<const char*>(at), size});
 }
 
-// A lock before a flag, the first test of a loop before the others, and a flag that is not yet raised before one that
-// is.
+// Of a thread's reads, the one with the lowest rank stands for its wait: a lock before a flag, the first test of a loop
+// before the others, and a flag that is not yet raised before one that is.
 auto rank(const Access& access) { return std::tuple(!access.tries_to_take, access.pc, access.seen, access.at); }
 
 }  // namespace
@@ -81,13 +81,14 @@ const ThreadSamples& Inspection::samples_of(const Thread& thread) const {
 // With more samples than states, a thread has gone round. Where memory changes, some rare timing may still end that,
 // so it must have gone round many times.
 bool Inspection::all_are_stale() const {
-  constexpr word circling_samples = 4000;
+  constexpr word circling_samples = 4000, circling_factor = 8;
   for (const Block& block : resident_) {
     for (const Thread& thread : block.threads) {
       const ThreadSamples& sampled = samples_of(thread);
       const word stale = sampled.epoch == epoch_ ? sampled.stale : 0, twice_round = 2 * sampled.states + 2;
       if (!block.is_live(thread) || (stale <= 1 && Block::is_waiting(thread))) continue;
-      if (stale < (memory_circles_ ? std::max(8 * twice_round, circling_samples / threads_) : twice_round))
+      if (stale <
+          (memory_circles_ ? std::max(circling_factor * twice_round, circling_samples / threads_) : twice_round))
         return false;
     }
   }
@@ -95,14 +96,15 @@ bool Inspection::all_are_stale() const {
 }
 
 std::optional<Inspection::Motion> Inspection::outcome(word clock) {
-  // Longer than any sleep.
-  constexpr word asked_ns = 3'000'000;
+  // An inspection that was asked for outlasts any sleep, so that it sees every thread run.
+  constexpr word asked_ns = 3'000'000, asked_samples_per_thread = 16, samples_per_state = 32;
   if (is_spoilt_ && !is_asked_for_) return Motion::unknown;
   if (samples_ < next_check_) return std::nullopt;
   next_check_ = samples_ + threads_;
   if (!is_spoilt_ && all_are_stale()) return memory_circles_ ? Motion::circling : Motion::frozen;
-  const bool has_seen_enough =
-      is_asked_for_ ? samples_ >= 16 * threads_ && clock - begun_ >= asked_ns : samples_ >= 32 * budget_;
+  const bool has_seen_enough = is_asked_for_
+                                   ? samples_ >= asked_samples_per_thread * threads_ && clock - begun_ >= asked_ns
+                                   : samples_ >= samples_per_state * budget_;
   return has_seen_enough ? std::optional(Motion::unknown) : std::nullopt;
 }
 

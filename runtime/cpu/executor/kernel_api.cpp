@@ -11,10 +11,12 @@ namespace {
 thread_local Grid staged;
 
 bool is_valid(const Grid& grid) {
+  constexpr unsigned grid_x_limit = 1U << 31, grid_yz_limit = 1U << 16, deepest_block = 64;  // as in CUDA
   const dim3 threads = grid.threads;
-  return grid.block_count() != 0 && grid.blocks.x < 1U << 31 && grid.blocks.y < 1U << 16 && grid.blocks.z < 1U << 16 &&
-         threads.x <= threads_per_block && threads.y <= threads_per_block && threads.z <= 64 &&
-         grid.thread_count() != 0 && grid.thread_count() <= threads_per_block && grid.shared_bytes <= shared_per_block;
+  return grid.block_count() != 0 && grid.blocks.x < grid_x_limit && grid.blocks.y < grid_yz_limit &&
+         grid.blocks.z < grid_yz_limit && threads.x <= threads_per_block && threads.y <= threads_per_block &&
+         threads.z <= deepest_block && grid.thread_count() != 0 && grid.thread_count() <= threads_per_block &&
+         grid.shared_bytes <= shared_per_block;
 }
 
 }  // namespace

@@ -32,8 +32,9 @@ LogWriter::LogWriter() {
 }
 
 void LogWriter::look_for_the_watchdog(bool at_once) {
+  constexpr std::chrono::milliseconds interval{20};  // each look is a system call
   const auto now = std::chrono::steady_clock::now();
-  if (!at_once && now - looked_ < std::chrono::milliseconds(20)) return;
+  if (!at_once && now - looked_ < interval) return;
   looked_ = now;
   has_watchdog_ = link_->keep();
   if (!has_watchdog_) layout::write(log_.taken, log_.dumped);
@@ -71,7 +72,8 @@ bool LogWriter::attend(Scheduler& scheduler, std::span<const Grid* const> grids,
 void LogWriter::tell_the_time(Scheduler& scheduler, std::span<const Grid* const> grids) {
   const Scheduler::History& last = scheduler.history();
   if (last.milestone > circling_since_) circling_since_ = 0;
-  // Watched waits are the board's business.
+  // It is a stall if threads still poll in the later half of the time since the last progress. Waits in warpdog's
+  // primitives do not count, since the board reports those.
   const word half_way = last.progress + (scheduler.clock() - last.progress) / 2;
   const bool only_polls = last.poll > half_way && last.watched_wait < half_way;
   layout::write(log_.stalled_since, circling_since_ != 0 ? circling_since_ : only_polls ? last.progress : 0);
@@ -88,7 +90,8 @@ void LogWriter::tell_the_time(Scheduler& scheduler, std::span<const Grid* const>
   log_.totals.accesses = last.accesses;
 }
 
-// Time counts only as far as it passes both in reality and on the logical clock.
+// With no watchdog, asks for an inspection when a stall reaches the time for a warning or a trap. Its length is the
+// lesser of real and logical time, so that neither a busy machine nor a skipped sleep brings that forward.
 void LogWriter::time_stall_alone(Scheduler& scheduler) {
   const auto now = std::chrono::steady_clock::now();
   if (std::exchange(timed_stall_, log_.stalled_since) != log_.stalled_since || timed_stall_ == 0) {
@@ -101,7 +104,7 @@ void LogWriter::time_stall_alone(Scheduler& scheduler) {
   if (std::exchange(due_, verdict) != verdict) scheduler.inspect(true);
 }
 
-// Says what the state dump shows, and returns whether to trap.
+// With no watchdog, prints what the state dump shows, and returns whether to trap.
 bool LogWriter::judge_alone(const Grid& first) {
   const layout::executor::state_dump& dump = log_.dump;
   if (dump.is_sealed != 0 && dump.moves == motion::frozen) {

@@ -21,7 +21,8 @@ class LogWriter {
 
   void note_launch(const Grid& grid, bool has_raced);
   void note_together(std::span<const Grid* const> grids);
-  // After each stretch of running. `grids` are those that may run. True if they are to trap.
+  // Updates the log and answers the watchdog; call it after each Scheduler::run_for_a_while. `grids` are the kernels
+  // that have begun and not ended. True if they are to trap.
   bool attend(Scheduler& scheduler, std::span<const Grid* const> grids, Blocked host);
 
  private:
@@ -45,7 +46,7 @@ class LogWriter {
   word timed_stall_ = 0;  // the log's `stalled_since`
   std::chrono::steady_clock::time_point stall_began_;
   Verdict due_ = Verdict::wait;
-  std::set<std::string> warned_of_;  // lines
+  std::set<std::string> warned_of_;  // source lines, each of which gets one warning
 };
 
 }  // namespace warpdog::cpu

@@ -10,7 +10,9 @@ namespace warpdog::cpu {
 
 using layout::threads_per_sm;
 
-constexpr unsigned threads_per_block = 1024;
+constexpr unsigned threads_per_block = layout::most_threads_per_block;
+// In bytes. An SM allocates shared memory in granules.
+constexpr std::size_t shared_granule = 128;
 constexpr std::size_t shared_per_sm = std::size_t{228} * 1024;
 constexpr std::size_t shared_reserved_per_block = 1024;
 constexpr std::size_t shared_per_block = shared_per_sm - shared_reserved_per_block;
@@ -33,7 +35,9 @@ struct Load {
   std::size_t shared = 0;
 
   static Load of_block(unsigned threads, std::size_t dynamic_shared) {
-    return {(threads + 31) / 32 * 32, 1, (dynamic_shared + shared_reserved_per_block + 127) / 128 * 128};
+    const auto round_up = [](auto amount, auto unit) { return (amount + unit - 1) / unit * unit; };
+    return {round_up(threads, layout::warp_size), 1,
+            round_up(dynamic_shared + shared_reserved_per_block, shared_granule)};
   }
 
   Load operator+(Load other) const { return {threads + other.threads, blocks + other.blocks, shared + other.shared}; }

@@ -6,7 +6,7 @@ namespace warpdog::cpu {
 
 using layout::word;
 
-// A replay needs the same numbers with every C++ library, which its distributions do not promise.
+// Not <random>, whose distributions differ between C++ libraries: a schedule must replay with any of them.
 class Random {
  public:
   explicit Random(word seed) : key_(layout::mix(1, seed)) {}

@@ -1,11 +1,30 @@
 #include "run_queue.hpp"
 
 namespace warpdog::cpu {
+namespace {
+
+// A change to any of these changes what a schedule means.
+constexpr word most_change_points = 3;
+constexpr word turns_per_demotion = 512;
+// The length of a turn: with no seed, with one, and the range of the short turns that some seeds start with.
+constexpr std::int64_t plain_turn_steps = 2000, seeded_turn_steps = 50'000;
+constexpr std::int64_t shortest_turn_steps = 2, short_turn_lengths = 32;
+constexpr word delays_per_short_turn = 8;
+// A delay is a power of two from 1 us to 8 ms, so that it can also outlast the other threads' work and sleep.
+constexpr word shortest_delay_ns = 1024, delay_lengths = 14;
+constexpr word page_bytes = 4096;
+
+// The ways to hold a thread up, as run_queue.hpp lists them.
+enum class Delays { at_change_points, at_places, at_every_access };
+
+Delays delays_of(const layout::schedule& plan) { return static_cast<Delays>(plan.seed % 3); }
+
+}  // namespace
 
 RunQueue::RunQueue(const layout::schedule& plan) : plan_(plan), random_(plan.seed) {
-  // A generator of their own, so that fewer delays are the first of the same ones.
+  // The change points have a generator of their own, so that shrinking `delays` keeps the first of the same points.
   Random points(~plan.seed);
-  for (word left = std::min(1 + points.below(3), plan.delays); left != 0; --left)
+  for (word left = std::min(1 + points.below(most_change_points), plan.delays); left != 0; --left)
     change_points_.insert(1 + points.below(std::max<word>(plan.span, 1)));
 }
 
@@ -31,7 +50,7 @@ Thread& RunQueue::next(word clock) {
     Thread& thread = *threads_.top();
     threads_.pop();
     // Otherwise threads that keep waking each other at barriers would shut the others out.
-    if (++turns_ % 512 == 0) send_back(thread);
+    if (++turns_ % turns_per_demotion == 0) send_back(thread);
     return thread;
   }
   if (current_ == nullptr || clock >= slice_end_ || current_->ready.empty()) {
@@ -48,27 +67,30 @@ Thread& RunQueue::next(word clock) {
 }
 
 std::int64_t RunQueue::quantum() {
-  if (plan_.seed == 0) return 2000;
-  const bool is_short = plan_.seed % 6 == 5 && turns_ < plan_.delays / 8;
-  return is_short ? 2 + static_cast<std::int64_t>(random_.below(32)) : 50'000;
+  if (plan_.seed == 0) return plain_turn_steps;
+  const bool is_short = delays_of(plan_) == Delays::at_every_access && plan_.seed % 2 == 1 &&
+                        turns_ < plan_.delays / delays_per_short_turn;
+  return is_short ? shortest_turn_steps + static_cast<std::int64_t>(random_.below(short_turn_lengths))
+                  : seeded_turn_steps;
 }
 
 std::optional<word> RunQueue::delay_at(Thread& thread, word access, const void* pc) {
   if (plan_.seed == 0 || delays_ >= plan_.delays) return std::nullopt;
-  if (plan_.seed % 3 == 2) {
+  if (delays_of(plan_) == Delays::at_every_access) {
     ++delays_;
     if (thread.priority < first_priorities) enrol(thread);
     return 0;
   }
-  // The offset in its page is all of an address that is the same on every run.
-  const word luck = layout::mix(layout::mix(1, plan_.seed), reinterpret_cast<word>(pc) % 4096);
-  const bool is_chosen = plan_.seed % 3 == 0 ? change_points_.contains(access)
-                                             : luck % 4 == 0 && random_.below(word{1} << (luck / 4 % 4 * 2)) == 0;
+  // The seed picks one place in four, and gives it a chance of 1, 1/4, 1/16 or 1/64. A place is known by its offset in
+  // its page, since the rest of a code address changes from run to run.
+  const word luck = layout::mix(layout::mix(1, plan_.seed), reinterpret_cast<word>(pc) % page_bytes);
+  const bool is_chosen = delays_of(plan_) == Delays::at_change_points
+                             ? change_points_.contains(access)
+                             : luck % 4 == 0 && random_.below(word{1} << (luck / 4 % 4 * 2)) == 0;
   if (!is_chosen) return std::nullopt;
   ++delays_;
   send_back(thread);
-  // Up to 8 ms, so that it also outlasts the others' work and sleep.
-  return random_.below(2) == 0 ? 0 : word{1024} << random_.below(14);
+  return random_.below(2) == 0 ? 0 : shortest_delay_ns << random_.below(delay_lengths);
 }
 
 }  // namespace warpdog::cpu

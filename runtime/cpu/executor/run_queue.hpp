@@ -3,7 +3,7 @@
 //
 //   0  at a few accesses, picked evenly from the run, it goes behind all others (probabilistic concurrency testing)
 //   1  the same, but the accesses are those at a few places in the code, so that a rare place has its chance
-//   2  at every access it draws a new priority (partial order sampling)
+//   2  at every access it gets a new random priority (partial order sampling)
 //
 // Half of the last kind also start with turns of a few steps, which come between ordinary reads and writes.
 // A thread that spins or sleeps always goes behind the others, so every order is fair.
@@ -31,10 +31,12 @@ class RunQueue {
   void send_back(Thread& thread) { thread.priority = ++last_; }
   // Steps that a thread may take in one turn.
   std::int64_t quantum();
-  // If the thread is to give way before this access: for how long at the least.
+  // Nothing if the thread may go on with this access, the run's `access`th. Otherwise it gives way, and sleeps for this
+  // many nanoseconds.
   std::optional<word> delay_at(Thread& thread, word access, const void* pc);
 
  private:
+  // Random priorities are below this, and those of threads that were sent back are above it.
   static constexpr word first_priorities = word{1} << 32;
 
   struct Later {

@@ -8,7 +8,10 @@ dim3 blockDim, gridDim;
 namespace warpdog::cpu {
 namespace {
 
+// The logical time of a switch from one thread to the next.
 constexpr word switch_ns = 20;
+// Turns are short during an inspection, since a loop with no volatile or atomic access is sampled only as they end.
+constexpr std::int64_t inspected_turn_steps = 500;
 // How much logical time passes before the executor looks for new work from the host.
 constexpr word stretch_ns = 100'000;
 
@@ -121,7 +124,7 @@ void Scheduler::run(Thread& thread) {
   running_ = &thread;
   threadIdx = thread.coordinates;
   clock_ += switch_ns;
-  allowance_ = inspection_ ? std::min<std::int64_t>(run_queue_.quantum(), 500) : run_queue_.quantum();
+  allowance_ = inspection_ ? std::min<std::int64_t>(run_queue_.quantum(), inspected_turn_steps) : run_queue_.quantum();
   boost::context::fiber suspended = std::move(thread.fiber).resume();
   thread.fiber = std::move(suspended);
 }
@@ -144,14 +147,19 @@ std::optional<word> Scheduler::skip_to_next_wake() {
   return skipped;
 }
 
-// It doubles with each inspection, so that they take a small part of the time.
+// The logical time from a milestone or an inspection to the next inspection. It doubles with each, so that they take a
+// small part of a long run.
 word Scheduler::inspection_interval() const {
-  const word first = 5000 + 1000 * resident_threads_;
-  return std::min(first << std::min<word>(inspections_, 14), word{4'000'000'000});
+  constexpr word base_ns = 5000, ns_per_thread = 1000, most_doublings = 14, longest_ns = 4'000'000'000;
+  const word first = base_ns + ns_per_thread * resident_threads_;
+  return std::min(first << std::min(inspections_, most_doublings), longest_ns);
 }
 
 void Scheduler::inspect(bool is_asked_for) {
-  const word affordable = inspection_interval() / 50'000, least = 8 * resident_threads_ + 256;
+  // A sample costs microseconds, so the budget of states follows the time that has been run without any.
+  constexpr word run_ns_per_state = 50'000, least_states_per_thread = 8, spare_states = 256;
+  const word affordable = inspection_interval() / run_ns_per_state;
+  const word least = least_states_per_thread * resident_threads_ + spare_states;
   inspection_.emplace(resident_, std::max(affordable, least), is_asked_for, clock_);
   outcome_.reset();
   is_inspecting = true;
@@ -175,6 +183,7 @@ Trace Scheduler::trace_of(Thread& thread) {
   return trace;
 }
 
+// Returns when the thread gets its next turn. If `trace_of` resumes it before that, it only takes its trace.
 void Scheduler::suspend() {
   for (Thread& thread = *running_;; *std::exchange(wanted_trace_, nullptr) = take_trace()) {
     boost::context::fiber caller = std::move(thread.fiber).resume();

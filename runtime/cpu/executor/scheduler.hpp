@@ -21,7 +21,7 @@ class Scheduler {
  public:
   using Motion = Inspection::Motion;
 
-  // It exists once Streams does.
+  // Streams owns the one scheduler, so this is valid only after Streams::instance() has been called.
   static Scheduler& instance() { return *only; }
   Scheduler() { only = this; }
 
@@ -47,8 +47,9 @@ class Scheduler {
   Trace trace_of(Thread& thread);
 
   struct History {
-    word progress = 0;  // when memory last changed, or a block started or ended
-    word poll = 0, watched_wait = 0, milestone = 0;
+    word progress = 0;                // when memory last changed, or a block started or ended
+    word poll = 0, watched_wait = 0;  // when a thread last made a volatile or atomic read, and waited in a primitive
+    word milestone = 0;               // when a block last started or ended, or a stream wrote memory
     word accesses = 0;
   };
   [[nodiscard]] const History& history() const { return history_; }
@@ -64,7 +65,7 @@ class Scheduler {
     Call& operator=(const Call&) = delete;
     ~Call() { steps_left = scheduler.allowance_; }
 
-    // Until the other threads of its block or warp have come.
+    // Suspends the thread, if it must wait, until the other threads of its block or warp make it ready.
     void wait_if(bool must_wait) const;
     void preempt() const;
     void sleep(word ns) const;
@@ -72,7 +73,8 @@ class Scheduler {
     [[nodiscard]] word read_clock() const;
     [[noreturn]] void trap(cudaError_t error) const;
 
-    // Around a volatile or atomic access. Other threads may run in the first, and never after it.
+    // Call these before a volatile or atomic access. Other threads may run during `before_access`, and none runs from
+    // its return until the access has been made.
     void before_access() const;
     void note_read(const Access& access) const;
     void note_write(const void* at, std::size_t size) const;
@@ -85,7 +87,7 @@ class Scheduler {
     void sample() const;
   };
 
-  // For kernel code that stays in it.
+  // For hooks that run without a Call, because they are too frequent to pay for one.
   [[nodiscard]] Thread& running() const { return *running_; }
   void note_ordinary_write(const void* at, std::size_t size, const void* pc);
   static inline bool is_inspecting = false;
@@ -118,7 +120,7 @@ class Scheduler {
   RunQueue run_queue_{machine().schedule};
   std::priority_queue<Sleeper> sleepers_;
   word sleeps_ = 0;
-  Block* in_place_ = nullptr;  // whose shared memory is in the variables
+  Block* in_place_ = nullptr;  // the block whose contents the __shared__ variables hold now
   Thread* running_ = nullptr;
   word clock_ = 1;
   std::int64_t allowance_ = 0;  // steps_left when the clock was last charged

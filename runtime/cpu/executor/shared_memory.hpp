@@ -11,7 +11,7 @@ namespace warpdog::cpu {
 
 class SharedMemory {
  public:
-  // Makes the variable part of this block's memory, which must be the one in place.
+  // Makes the variable part of this block's shared memory. The block must be the one that is running.
   void add(const volatile void* variable, std::size_t bytes);
   // Variables at namespace scope belong to every block.
   static void add_to_all(const volatile void* variable, std::size_t bytes);

@@ -39,7 +39,7 @@ Trace take_trace() {
 }
 
 word hash_state(const void* pc, const void* top) {
-  // A frame that cannot be found is never the same twice.
+  // If the frame cannot be found, each call gives a new hash, so that an unknown state never counts as a repeat.
   static word unknown = 0;
   word hash = ++unknown;
   unwind([&](_Unwind_Context* frame) {

@@ -40,7 +40,8 @@ class Stacks {
     if (memory == MAP_FAILED) throw std::bad_alloc();
     if (made_ < most_guarded) mprotect(memory, page, PROT_NONE);
     // Tops at different offsets in their pages do not compete for the same cache sets.
-    const std::size_t stagger = made_++ % 8 * 256;
+    constexpr std::size_t offsets = 8, offset_bytes = 256;
+    const std::size_t stagger = made_++ % offsets * offset_bytes;
     boost::context::stack_context stack;
     stack.size = size - page - stagger;
     stack.sp = static_cast<char*>(memory) + size - stagger;

@@ -65,7 +65,8 @@ class StateDumper {
   }
 
   void add(Block& block) {
-    // Threads that go round a loop with a barrier, and with one that polls, wait for the same.
+    // If one thread polls in a loop that has a block barrier, the other threads in that loop wait for the same word. A
+    // word of global memory is preferred, since a shared one mostly just passes the result on.
     const Poll* of_the_block = nullptr;
     for (const Thread& thread : block.threads)
       if (const Poll* poll = poll_of(thread); poll != nullptr && inspection_.samples_of(thread).has_met_its_block &&
@@ -86,10 +87,12 @@ class StateDumper {
   void describe(Thread& thread, const Poll* of_the_block, group& lanes) {
     const ThreadSamples& sampled = inspection_.samples_of(thread);
     const Poll* poll = sampled.has_met_its_block && of_the_block != nullptr ? of_the_block : poll_of(thread);
+    // A thread that has been sampled more often than this is going round a loop, and only passing through its barrier.
+    constexpr word most_samples_if_held = 3;
     if (sampled.is_in_watched_wait) {
       lanes.what = activity::watched_wait;
       lanes.place = place_of(sampled.trace);
-    } else if (Block::is_waiting(thread) && sampled.samples < 4) {
+    } else if (Block::is_waiting(thread) && sampled.samples <= most_samples_if_held) {
       lanes.what = thread.is_at_barrier ? activity::block_barrier : activity::warp_sync;
       lanes.place = place_of(scheduler_.trace_of(thread));
     } else if (poll != nullptr) {

@@ -81,8 +81,10 @@ cudaError_t Streams::wait(const char* call, const Condition& holds) {
 }
 
 cudaError_t Streams::query(const Condition& holds) {
+  // Counted in calls of Scheduler::run_for_a_while and not in real time, so that a host that polls replays exactly.
+  constexpr std::uint64_t stretches_per_query = 16;
   Guard guard(lock_);
-  block(guard, nullptr, [&, until = stretches_ + 16] { return holds() || stretches_ >= until; });
+  block(guard, nullptr, [&, until = stretches_ + stretches_per_query] { return holds() || stretches_ >= until; });
   return fault_ != cudaSuccess || holds() ? fault_ : cudaErrorNotReady;
 }
 
@@ -99,7 +101,7 @@ bool Streams::has_work_before(const CUstream_st& stream, std::uint64_t order) co
   });
 }
 
-// True once it is done.
+// Begins a kernel or tries a step. True once the job is done.
 bool Streams::try_job(Job& job) {
   Grid* grid = std::get_if<Grid>(&job.work);
   if (grid == nullptr) return std::get<Step>(job.work)();
@@ -148,6 +150,7 @@ Blocked Streams::blocked() const {
   return host;
 }
 
+// Returns when the device may run: a host thread waits for it, or has made no call for a while though work is pending.
 void Streams::await_leave_to_run(Guard& guard) {
   constexpr auto patience = 100ms;
   while (waiters_.empty()) {
@@ -179,7 +182,7 @@ void Streams::run() {
   for (Guard guard(lock_); fault_ == cudaSuccess;) {
     await_leave_to_run(guard);
     advance();
-    // A wait for a copy alone gives kernels no time.
+    // A host thread that waits only for a copy is released here, before any kernel has run on its account.
     release_waiters();
     if (running_.empty() || (waiters_.empty() && !runs_by_itself_)) continue;
     guard.unlock();

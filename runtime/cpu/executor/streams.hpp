@@ -44,7 +44,7 @@ namespace warpdog::cpu {
 
 class Streams {
  public:
-  // It is only evaluated while nothing else happens in any stream.
+  // What a host thread waits for. It is evaluated with the streams' lock held.
   using Condition = std::function<bool()>;
 
   static Streams& instance();
@@ -53,7 +53,7 @@ class Streams {
   void destroy(cudaStream_t stream);
   cudaStream_t default_stream(unsigned device);
 
-  // That the work submitted so far is done.
+  // Conditions that hold once the work submitted so far is done.
   Condition end_of(cudaStream_t stream);
   Condition end_of_device(unsigned device);
 
@@ -70,7 +70,7 @@ class Streams {
   using Guard = std::unique_lock<std::mutex>;
 
   struct Waiter {
-    const char* call;  // null if it is going to return in any case
+    const char* call;  // null for a query, which returns whether or not the work ends
     const Condition* holds;
     bool is_released = false;
   };

@@ -1,4 +1,5 @@
-// Who wrote a word last. The tables are small, so this may be forgotten, but it is not mistaken for another's write.
+// Who wrote a word last, for reports. The hash tables are small, so a write may be forgotten, but it is never put down
+// to the wrong writer.
 #pragma once
 
 #include <deque>
@@ -21,8 +22,9 @@ struct Writer {
 
 class Writers {
  public:
-  // Ordinary writes are many, so they have a table of their own, and leave the flags and locks in theirs. This one is
-  // called from kernel code, so it uses nothing of the standard library.
+  // Ordinary writes are many, so they have a table of their own, where they cannot evict the volatile and atomic writes
+  // of flags and locks. This runs without a Scheduler::Call, so it must not use the standard library: the linker may
+  // pick the program's copy of an inline function, which has hooks in it.
   void note(const Thread& thread, const void* at, const void* pc, word when, bool is_ordinary) {
     const word index = slot(at);
     const bool is_special = !is_ordinary || special_[index].at == at;

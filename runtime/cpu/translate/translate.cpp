@@ -99,7 +99,8 @@ class Translator {
     const std::size_t close = next(open) - 1;
     std::string code;
     for (std::size_t i = open + 1; i < close && !is(i, ":"); ++i) code += tokens_[i].text;
-    if (code.find(';') == std::string::npos || !std::regex_search(code.substr(0, 200) + ";", ptx)) return;
+    constexpr std::size_t searched_bytes = 200;  // std::regex recurses for each, and would overflow the stack
+    if (code.find(';') == std::string::npos || !std::regex_search(code.substr(0, searched_bytes) + ";", ptx)) return;
     for (std::size_t i = at_; i < open; ++i) tokens_[i].text.clear();
     tokens_[at_].text = "::warpdog::cpu::inline_ptx";
     insert_after(open, "0");

@@ -40,15 +40,16 @@ class block {
     if (!leads_) return;
     if (index() < in.capacity)
       detail::increase(counters(index()), static_cast<unsigned>(layout::ledger::starts::one) + detail::thread_count());
-    if (index() % 1024 != 0) return;
+    if (index() % blocks_per_start_beat != 0) return;
+    // Block 0 notes where the grid ends, so that the ledger can tell this launch from earlier ones of other sizes.
     if (index() == 0 && count() < in.capacity) detail::increase(counters(count()) + 1, 1U);
-    // Blocks too short to beat still show that the grid advances.
+    // Blocks that end before their first heartbeat is due would otherwise make a large grid look silent.
     beat(index());
   }
 
   __device__ __forceinline__ ~block() {
     if (!detail::watching) return;
-    // "Exited" must not overtake a signal.
+    // The watchdog must see this thread's signals before its exit, or it would blame it for not having sent them.
     if (signalled_) detail::fence();
     const unsigned leaving = __activemask();
     __syncwarp(leaving);
@@ -64,7 +65,8 @@ class block {
   __device__ static unsigned index() { return detail::block_index(); }
   __device__ static unsigned count() { return detail::block_count(); }
 
-  // Says "slow, not dead". Call it from any thread, as often as you like, in work that may outlast the stall timeout.
+  // Sends a heartbeat, which tells the watchdog that this block is slow and not hung. Call it from any thread, as often
+  // as you like, in work that may outlast the stall timeout.
   __device__ __forceinline__ void progress(unsigned step = 0) {
     if (detail::watching) progress(step, detail::now());
   }
@@ -81,6 +83,9 @@ class block {
  private:
   friend class detail::primitive;
 
+  // One block in so many sends a heartbeat as it starts. Each is a write across PCIe.
+  static constexpr unsigned blocks_per_start_beat = 1024;
+
   __device__ static unsigned tick(layout::word now) { return static_cast<unsigned>(now >> layout::beat::tick_shift); }
 
   __device__ __forceinline__ void progress(unsigned step, layout::word now) {
@@ -93,12 +98,13 @@ class block {
     return detail::for_one_lane(reinterpret_cast<unsigned*>(watch_.ledger + layout::ledger::records + of_block));
   }
 
-  // About one call in five holds the caller up, for 0.25 to 500 us. Anything fancier than the clock would cost
-  // registers.
+  // With WARPDOG_JITTER, about one call in five sleeps for 0.25 to 500 us, to bring out races. The random number is a
+  // hash of the clock, since a generator's state would cost every kernel registers.
   __device__ __forceinline__ void jitter() const {
     if (!detail::watching || __builtin_expect(watch_.jitter == 0, 1)) return;
-    const unsigned luck = (detail::cycles() ^ detail::opaque(watch_.jitter)) * 0x9E3779B1U >> 26;
-    if (luck < 12) __nanosleep(1U << 19 >> luck);
+    constexpr unsigned golden_ratio = 0x9E3779B1U, random_bits = 6, sleep_lengths = 12, longest_sleep_ns = 1U << 19;
+    const unsigned random = (detail::cycles() ^ detail::opaque(watch_.jitter)) * golden_ratio >> (32 - random_bits);
+    if (random < sleep_lengths) __nanosleep(longest_sleep_ns >> random);
   }
 
   __device__ void beat(unsigned step) const {
@@ -107,6 +113,7 @@ class block {
         layout::beat::tick::put(last_beat_) | layout::beat::step::put(step));
   }
 
+  // Returns `passed`. A wait that has not passed was cancelled, which traps unless the kernel recovers.
   __device__ __forceinline__ bool settle(bool passed, site where) {
     if (passed) return true;
     if (!recoverable_) detail::fail(watch_, layout::misuse::poisoned, where);
@@ -117,11 +124,11 @@ class block {
   watch watch_;
   bool recoverable_;
   unsigned last_beat_;
-  bool leads_;  // it acts for the block: thread 0 or, once that has returned, the first that has not
+  bool leads_;  // whether this thread acts for the block: thread 0 or, once that has returned, the first that has not
   bool cancelled_ = false;
   bool signalled_ = false;
   layout::word* refused_by_ = nullptr;  // the lock or semaphore that this thread last tried in vain
-  layout::word* held_ = nullptr;        // the mutex that it took last; it may have let go of it out of order
+  layout::word* held_ = nullptr;        // the mutex that it took last; stale if it has unlocked out of order
 };
 
 }  // namespace warpdog

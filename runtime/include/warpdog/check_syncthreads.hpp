@@ -23,8 +23,8 @@ class __attribute__((visibility("hidden"))) implicit_watches {
     return true;
   }
 
-  // A launch that cannot work must fail as it would unchecked, so a failure here only warns. A barrier that diverges
-  // without a watch still traps.
+  // Sets the current device's watch in every source file that lacks it. An error here is only printed, so that the
+  // launch goes on to report it as it would unchecked. A barrier that diverges without a watch still traps.
   void bind() noexcept {
     const std::lock_guard<std::mutex> guard(lock_);
     try {
@@ -69,7 +69,8 @@ static __device__ watch implicit_watch;
 
 }  // namespace warpdog::detail
 
-// `kernel<<<...>>>` calls __cudaPushCallConfiguration first. The labels route that call through warpdog_configure.
+// `kernel<<<...>>>` calls __cudaPushCallConfiguration first. The asm labels rename that call to warpdog_configure, so
+// that the watches are set before any launch.
 // NOLINTNEXTLINE(readability-redundant-declaration): it adds the label
 extern "C" unsigned __cudaPushCallConfiguration(dim3, dim3, size_t, CUstream_st*) __asm__("warpdog_configure");
 extern "C" unsigned warpdog_real_configure(dim3, dim3, size_t, CUstream_st*) __asm__("__cudaPushCallConfiguration");

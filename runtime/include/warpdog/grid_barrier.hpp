@@ -83,7 +83,8 @@ class grid_barrier {
     count_round(where);
     core_.check(where);
     const unsigned lanes = __ballot_sync(detail::all_lanes, 1), warps = detail::warp_count();
-    // A grid too large to have slots is too large to be resident; it goes on to wait, and is diagnosed.
+    // The slots for partial results suffice for any grid that can be resident. A larger one writes none, and goes on to
+    // the wait, where the watchdog reports that it does not fit.
     const bool has_slots =
         members_.count <= capacity_ && members_.count * warps <= capacity_ * layout::barrier::warps_per_block;
     T* const of_warps = slots<T>(3 * capacity_ + rank_ * warps);
@@ -107,7 +108,7 @@ class grid_barrier {
       if (leader) {
         const bool was_soon = ends_soon(signal_to_wait(where));
         passed = was_soon || await(where);
-        // The mirrors of a sharded barrier do not show drops.
+        // A quick end shows that nobody has dropped, unless the barrier is sharded: its mirrors do not count drops.
         all_came = was_soon && quick_weight_ != 0;
       }
       __syncwarp(lanes);
@@ -116,9 +117,8 @@ class grid_barrier {
         core_.require(has_slots, layout::misuse::reduction_too_large, where);
         all_came =
             all_came || __all_sync(lanes, detail::load(core_.words() + layout::barrier::has_had_drops) == 0) != 0;
-        constexpr int batch = sizeof(T) <= 20 ? 4 : 2;
         const T total = all_came && lanes == detail::all_lanes
-                            ? detail::fold_all<batch>(of_blocks, members_.count, op)
+                            ? detail::fold_all<detail::load_batch<T>>(of_blocks, members_.count, op)
                             : detail::fold_some(lanes, of_blocks, members_.count, op,
                                                 [&](unsigned rank) { return all_came || !has_dropped(rank); });
         if (leader) *slots<T>(2 * capacity_ + rank_) = total;
@@ -169,7 +169,7 @@ class grid_barrier {
   __device__ __forceinline__ void count_round(site where) {
     core_.require(rank_ < members_.count, layout::misuse::not_a_member, where);
     ++nth_;
-    // In every thread, which makes it a constant.
+    // Only the leader signals, but setting the flag in every thread lets the compiler fold it, and saves a register.
     core_.signalled();
   }
 
@@ -198,12 +198,15 @@ class grid_barrier {
       if (detail::watching && rank_ == 0 && type_ == layout::kind::grid_barrier && how == arriving::to_wait)
         detail::note_barrier_use(core_.watched_by(), members_.count, where);
     }
-    // Reductions rely on the note of a drop. Any other is for the watchdog, and can hide behind the wait.
+    // A drop is noted before the arrival, since reductions read that note. Other arrivals are noted only for the
+    // watchdog, so that is done afterwards, while the block would be waiting anyway.
     if (drops) {
       note_arrival(true);
       detail::store(core_.words() + state::has_had_drops, 1);
     }
-    // Before the arrival, which orders it against the next round's. Whoever sees it must see the rejoining too.
+    // A member that does not wait may let the launch end with this round open, so it notes the round for the next
+    // launch. It does so before its arrival, so that the note cannot overwrite that of a later round. The fence makes
+    // the effects of `rejoin` visible to whoever reads the note.
     if (how != arriving::to_wait) {
       namespace note = state::unattended_in;
       if (nth_ == 1) detail::fence();
@@ -215,7 +218,7 @@ class grid_barrier {
     core_.self().progress(nth_);
   }
 
-  // Returns when to poll first, in cycles.
+  // Arrives, for a member that goes on to wait. Returns the cycle of its first poll.
   __device__ __forceinline__ unsigned signal_to_wait(site where) {
     if (__builtin_expect(quick_weight_ == 0, 0)) {
       signal(arriving::to_wait, where);
@@ -228,7 +231,7 @@ class grid_barrier {
     return first_poll;
   }
 
-  // False at once if the polled word shows a drop.
+  // The fast path of the wait. False if the round takes long, and at once if the polled word shows a drop.
   [[nodiscard]] __device__ __forceinline__ bool ends_soon(unsigned first_poll) const {
     const auto has_ended = [&](layout::word seen) { return layout::barrier::round::get(seen) != round(); };
     const unsigned polled = counter().polled();
@@ -253,7 +256,7 @@ class grid_barrier {
   unsigned capacity_;
   unsigned first_round_;
   unsigned nth_ = 0;
-  unsigned quick_weight_ = 0;  // zero until this thread has made an arrival the long way
+  unsigned quick_weight_ = 0;  // not zero once this thread has arrived through `signal`, and may now skip that
   bool pending_ = false;
 };
 

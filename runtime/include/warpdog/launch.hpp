@@ -59,14 +59,16 @@ occupancy occupancy_of(void (*kernel)(Parameters...), dim3 block, std::size_t sh
   detail::must(cudaFuncGetAttributes(&attributes, function), "query the kernel");
 
   const auto fit = static_cast<unsigned>(per_sm);
+  constexpr unsigned shared_granule_bytes = 128;  // in which an SM allocates shared memory
   const auto round_up = [](std::size_t n, std::size_t unit) { return (n + unit - 1) / unit * unit; };
   const std::size_t shared = round_up(
       attributes.sharedSizeBytes + shared_bytes + detail::device_attribute(cudaDevAttrReservedSharedMemoryPerBlock),
-      128);
-  // The limit is the resource that has no room for one more block. Registers, with their finer rules, are the rest.
+      shared_granule_bytes);
+  // The limit is the resource that has no room for one more block. The rules for registers differ between GPUs, so they
+  // are taken to be the limit if nothing else is.
   layout::limit limit = layout::limit::registers;
-  if (threads > 1024 ||
-      (fit + 1) * round_up(threads, 32) > detail::device_attribute(cudaDevAttrMaxThreadsPerMultiProcessor))
+  if (threads > layout::most_threads_per_block || (fit + 1) * round_up(threads, layout::warp_size) >
+                                                      detail::device_attribute(cudaDevAttrMaxThreadsPerMultiProcessor))
     limit = layout::limit::threads;
   else if (fit >= detail::device_attribute(cudaDevAttrMaxBlocksPerMultiprocessor))
     limit = layout::limit::blocks;

@@ -25,8 +25,9 @@ class mutex {
     const bool took_it = queue_.has_ticket();
     const unsigned served = queue_.give(1, where);
     if (took_it) return;
-    const auto drawn = static_cast<unsigned>(detail::load(queue_.words() + layout::tickets) / layout::step);
-    queue_.require(drawn != served, layout::misuse::not_locked, where);
+    // It was locked through another object, or not at all. In the latter case every ticket had been served already.
+    const auto issued = static_cast<unsigned>(detail::load(queue_.words() + layout::tickets) / layout::step);
+    queue_.require(issued != served, layout::misuse::not_locked, where);
   }
 
  private:

@@ -29,7 +29,7 @@ class owned {
     if (board_) board_->remove(index_);
   }
 
-  // Makes it as new, in stream order. No kernel may be using it at that point.
+  // Restores its initial state, in stream order. No kernel may be using it at that point.
   void reset(cudaStream_t stream = nullptr) { board_->reset(index_, stream); }
 
  protected:
@@ -68,13 +68,15 @@ class owned_primitive : public owned {
   using owned::owned;
 };
 
-// The most blocks that the current device holds, rounded up so that the slots after them stay aligned.
+// The most blocks that the current device holds. It is rounded up, so that the tables that follow a barrier's word for
+// each block start on a cache line.
 inline unsigned barrier_capacity() {
+  constexpr unsigned words_per_cache_line = 16;
   const unsigned for_all_warps =
-      device_attribute(cudaDevAttrMaxThreadsPerMultiProcessor) / 32 / layout::barrier::warps_per_block;
+      device_attribute(cudaDevAttrMaxThreadsPerMultiProcessor) / layout::warp_size / layout::barrier::warps_per_block;
   const unsigned blocks = device_attribute(cudaDevAttrMultiProcessorCount) *
                           std::max(device_attribute(cudaDevAttrMaxBlocksPerMultiprocessor), for_all_warps);
-  return (blocks + 15) / 16 * 16;
+  return (blocks + words_per_cache_line - 1) / words_per_cache_line * words_per_cache_line;
 }
 
 template <class Barrier, layout::kind Type>
@@ -132,9 +134,11 @@ class owner<counting_semaphore> : public detail::owned_primitive<counting_semaph
                         who == released_by::holders) {}
 
  private:
+  // The size of the hash table that lists the holders: a power of two, and sparse enough for short probes.
   static unsigned holder_slots(unsigned permits) {
-    unsigned slots = 16;
-    while (slots < 4096 && slots / 4 < permits) slots *= 2;
+    constexpr unsigned fewest_slots = 16, most_slots = 4096, slots_per_permit = 4;
+    unsigned slots = fewest_slots;
+    while (slots < most_slots && slots / slots_per_permit < permits) slots *= 2;
     return permits == 0 ? 0 : slots;
   }
 };

@@ -53,7 +53,8 @@ class resident_grid {
       : barrier_(self, {shared.words, shared.stride, shared.parameter}, {0, mine.size, 1}, mine.rank,
                  layout::kind::resident_grid) {}
 
-  // Nobody leaves before the first block has closed the list, so all who are on it are resident together.
+  // Each block takes the next rank. The first waits for others to come, and then publishes how many have. No block
+  // returns before that, so all those with a lower rank than that number are resident together.
   __device__ __forceinline__ static place enrol(block& self, ref<resident_grid> shared, site where) {
     namespace list = layout::enrolment;
     detail::primitive core(self, shared.words, scope::block);
@@ -85,7 +86,9 @@ class resident_grid {
     return {detail::broadcast(leader, mine.rank, most), detail::broadcast(leader, mine.size, most)};
   }
 
+  // Returns how many blocks have enrolled, once `most` have or none has come for `block_start_ns`.
   __device__ __forceinline__ static unsigned wait_for_newcomers(const layout::word* state, unsigned most) {
+    constexpr unsigned polls_per_start = 32;
     unsigned seen = 0;
     for (;;) {
       const unsigned before = seen;
@@ -94,7 +97,7 @@ class resident_grid {
       if (seen == before) return seen;
       const layout::word until = detail::now() + detail::block_start_ns;
       while (detail::now() < until && layout::enrolment::seen::get(detail::load(state)) == seen)
-        __nanosleep(detail::block_start_ns / 32);
+        __nanosleep(detail::block_start_ns / polls_per_start);
     }
   }
 

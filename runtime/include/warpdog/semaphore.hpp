@@ -22,7 +22,8 @@ class counting_semaphore {
 
   __device__ __forceinline__ void release(unsigned count = 1, site where = site::here()) {
     if (!queue_.enter(where)) return;
-    // The answer to the first try comes back while the release is under way.
+    // The caller takes itself off the list of holders. The first probe goes out before the release, and its result is
+    // used only after it, so that their latencies overlap.
     const layout::word who = queue_.actor();
     const layout::word found = slots_ != 0 && count != 0 ? detail::replace(slot_for(who, 0), who, 0) : 0;
     queue_.give(count, where);
@@ -40,6 +41,7 @@ class counting_semaphore {
     return queue_.words() + layout::table + ((static_cast<unsigned>(layout::mix(0, who)) + probe) & (slots_ - 1));
   }
 
+  // Replaces `old` in one of `who`'s slots of the holders' hash table; zero is a free slot.
   // A holder that finds no slot goes unlisted. The watchdog sees that the list is short, and blames nobody from it.
   __device__ __forceinline__ bool replace_holder(layout::word who, layout::word old, layout::word with) {
     constexpr unsigned probes = 16;

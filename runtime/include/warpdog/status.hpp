@@ -12,7 +12,7 @@ inline void synchronize(cudaStream_t stream = nullptr) {
   if (board && board->contents().verdict[0] != '\0') throw stall_error(layout::read_text(board->contents().verdict));
 }
 
-// After a stall_error: waits for the current device, and makes all its watches and primitives as new.
+// After a stall_error: waits for the current device, and restores all its watches and primitives to their first state.
 inline void reset() {
   if (const auto board = detail::device_board::of_current_device(false)) board->reset_all();
 }

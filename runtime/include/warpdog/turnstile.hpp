@@ -22,7 +22,7 @@ class turnstile {
       : core_(self, shared.words, scope::block), order_(order) {}
 
   // This block's place in the order in which blocks got here. With it as the work index in place of blockIdx, all
-  // who come earlier have started, so one lap is safe with any grid. Each block draws exactly once in a launch.
+  // who come earlier have started, so one lap is safe with any grid. Each block calls it exactly once in a launch.
   [[nodiscard]] __device__ __forceinline__ unsigned ticket(site where = site::here()) {
     const bool leader = core_.enter(where);
     unsigned drawn = 0;
@@ -51,7 +51,8 @@ class turnstile {
     if (!holding_ && core_.self().cancelled()) return;
     core_.require(holding_, layout::misuse::turn_not_held, where);
     holding_ = false;
-    // The lap cannot end before this block has released. Any thread may be the leader next time, so each keeps it.
+    // Notes the lap of this turn, which cannot end before this block has released. Every thread keeps the number, since
+    // any of them may be the leader at the next acquire.
     if (order_.width > 1) lap_ = state::lap::get(detail::load(core_.words()));
     static_cast<void>(core_.enter_and_signal(where, [&] { pass_on(where); }));
   }
@@ -63,7 +64,7 @@ class turnstile {
     namespace state = layout::turnstile;
     constexpr layout::word one = state::passed::one;
     const layout::word next_lap = state::lap::one - order_.members * one;
-    // One at a time, the last member knows that it is the last.
+    // With a width of 1 the order is fixed, so the last member can start the next lap in the same write.
     const bool is_last = order_.width == 1 && member_ + 1 == order_.members;
     const layout::word amount = is_last ? one + next_lap : one;
     layout::word before = state::lap::put(lap_) | state::passed::put(detail::opaque(member_));
@@ -78,6 +79,8 @@ class turnstile {
     sit(member_, who, state::stage::left, state::lap::get(before));
     core_.record(2 * detail::opaque(member_) + 1, layout::history::event::released, member_, who, where);
   }
+
+  // Notes for the watchdog which block is this member, and how far it has got.
   __device__ __forceinline__ void sit(unsigned member, layout::word who, layout::turnstile::stage stage,
                                       unsigned lap = 0) {
     if (!detail::watching) return;
@@ -93,7 +96,8 @@ class turnstile {
   __device__ __forceinline__ bool admit(unsigned member, unsigned mapping, site where) {
     namespace state = layout::turnstile;
     core_.require(member < order_.members && order_.width != 0, layout::misuse::no_such_turn, where);
-    // A block that comes round again may find its row still at the turn that it has just had.
+    // A block that is back for its next lap may find its row still admitted for the last one, while slower blocks of
+    // the row finish. It must then wait for the lap to change.
     const bool again = order_.width > 1 && member_ != ~0U && member <= member_;
     member_ = member;
     bool passed = true;
@@ -117,7 +121,8 @@ class turnstile {
         lap_ = state::lap::get(seen);
         return state::passed::get(seen) == member && (seen & layout::poison) == 0;
       };
-      // With two members, the seat may not have been left yet.
+      // The acquisition is noted early only with three or more members. With two, this member is next in the queue as
+      // soon as its last turn is over, and the note of that release could overwrite the early one.
       passed = core_.queue_up(what, order_.width == 1 && order_.members > 2, count_ahead, is_due, [&] {
         const layout::word who = core_.actor();
         sit(member, who, state::stage::holding);

@@ -14,8 +14,8 @@ class arrival_counter {
         members_(members),
         is_sharded_(layout::barrier::is_sharded(members, capacity, on_cpu_executor)) {}
 
-  // No round can end before this block arrives, so every thread of every member gets the same. A round that an
-  // earlier launch has left open is skipped.
+  // The number of this launch's first round. Every thread of every member reads the same, since no round can end
+  // before its own block has arrived. A round that an earlier launch has left open is skipped.
   __device__ __forceinline__ static unsigned first_round(const word* words) {
     namespace note = layout::barrier::unattended_in;
     const word left = load_acquire(words + layout::barrier::unattended);
@@ -30,7 +30,8 @@ class arrival_counter {
     return layout::barrier::mirror(is_sharded_ ? own_rank() / layout::barrier::shards % layout::barrier::mirrors : 0);
   }
 
-  // Clears away what an earlier launch has left. Every member does so before its first arrival.
+  // Clears the drops and the unfinished round that an earlier launch may have left in the counters. Every member calls
+  // it before its first arrival.
   __device__ __forceinline__ void rejoin(unsigned round) const {
     const bool was_behind = renew(words_ + polled(), round);
     if (is_sharded_) {
@@ -44,7 +45,7 @@ class arrival_counter {
     }
   }
 
-  // Has release order.
+  // Counts this member in, with release order. With `drops`, later rounds no longer wait for it.
   __device__ __forceinline__ void arrive(unsigned round, bool drops) const {
     fence();
     if (is_sharded_) return arrive_at_shard(round, drops);
@@ -53,18 +54,20 @@ class arrival_counter {
 
   // What this member may pass to `arrive_quickly` from now on; zero if it may not call that.
   [[nodiscard]] __device__ __forceinline__ unsigned quick_weight() const {
-    return is_sharded_ || members_ > 2048 ? 0 : weight(rank_, members_);
+    return is_sharded_ || members_ > most_quick_members ? 0 : weight(rank_, members_);
   }
 
-  // An arrival that does not wait for its answer, by a member that goes on to wait. Returns when it should first poll,
-  // in cycles: additions to one word follow each other by a cycle or more, and every poll would delay them. The figures
-  // are the best on an H100.
+  // Arrives with an atomic that returns nothing, which saves a round trip; the caller must go on to wait. Returns the
+  // cycle of its first poll: additions to one word are done one after the other, and earlier polls would delay them.
   [[nodiscard]] __device__ __forceinline__ unsigned arrive_quickly(unsigned weight) const {
-    // The address is word 0's, but does not look it; see `for_one_lane`.
+    // `weight >> 31` is a zero that nvcc cannot see through, so that it does not turn the atomic into a warp-wide one.
     increase_release(words_ + (weight >> 31), weight * layout::barrier::arrived::one);
-    return cycles() + (members_ <= 200 ? 100 + members_ : 420 + members_ * 19 / 32);
+    return cycles() + (members_ <= small_grid_members
+                           ? small_grid_delay_cycles + members_
+                           : large_grid_delay_cycles + members_ * large_grid_cycles_per_32_members / 32);
   }
 
+  // Whether `seen`, a value of the polled word, is past `round`. If not, it helps to end a round that has had drops.
   [[nodiscard]] __device__ __forceinline__ bool has_ended(unsigned round, word seen) const {
     if (layout::barrier::round::get(seen) != round) return true;
     carry(words_, seen);
@@ -72,16 +75,28 @@ class arrival_counter {
   }
 
  private:
+  // The time from an arrival to the first poll, tuned on an H100. A small grid waits a fixed time and one cycle for
+  // each member; a larger one waits a longer fixed time, and 19 cycles for every 32 members.
+  static constexpr unsigned small_grid_members = 200, small_grid_delay_cycles = 100;
+  static constexpr unsigned large_grid_delay_cycles = 420, large_grid_cycles_per_32_members = 19;
+  // The same time in a sharded barrier, tuned on an H100.
+  static constexpr unsigned sharded_delay_cycles = 850;
+  // A barrier with more members than this is unsharded only if they cannot all be resident, so it is going to hang. It
+  // takes the slow path, whose delay does not grow with the grid.
+  static constexpr unsigned most_quick_members = 2048;
+
   [[nodiscard]] __device__ unsigned own_rank() const { return opaque(rank_); }
   [[nodiscard]] __device__ word* shard() const {
     return words_ + layout::barrier::shard(own_rank() % layout::barrier::shards);
   }
 
+  // What a party adds to a counter. The weights of all parties sum to `full`, so the last addition carries into the
+  // round, and nobody has to reset the count.
   __device__ static unsigned weight(unsigned party, unsigned parties) {
     return party == 0 && parties <= layout::barrier::full ? layout::barrier::full - (parties - 1) : 1;
   }
 
-  // True if it was in another round.
+  // Brings a counter to `round`, and forgets the drops of earlier launches. True if it was in another round.
   __device__ __forceinline__ static bool renew(word* counter, unsigned round) {
     namespace state = layout::barrier;
     const word seen = load(counter);
@@ -96,14 +111,16 @@ class arrival_counter {
     return layout::barrier::arrived::get(count) + layout::barrier::gone::get(count) == layout::barrier::full;
   }
 
-  // Without drops, the last addition ends the round. With them, anybody who sees the count complete does.
+  // Without drops, the last addition overflows into the round by itself. With drops their weight is missing, so
+  // whoever sees that all others have arrived adds it. The compare-and-swap lets only one of them succeed.
   __device__ __forceinline__ static void carry(word* counter, word count) {
     namespace state = layout::barrier;
     if (__builtin_expect(state::gone::get(count) != 0, 0) && is_complete(count))
       replace(counter, count, count + state::gone::get(count) * state::arrived::one - (count & state::dropping::mask));
   }
 
-  // For the party that completes the count, the weight that has dropped; for any other, `incomplete`.
+  // `count_in` adds a party's weight to a counter. To the party that completes the count, it returns the total weight
+  // of those that have dropped; to any other, `incomplete`.
   static constexpr unsigned incomplete = ~0U;
   __device__ __forceinline__ static unsigned count_in(word* counter, unsigned party, unsigned parties, bool drops) {
     namespace state = layout::barrier;
@@ -119,13 +136,14 @@ class arrival_counter {
     namespace state = layout::barrier;
     const unsigned index = own_rank() % state::shards, size = (members_ - index + state::shards - 1) / state::shards;
     const unsigned gone = count_in(shard(), own_rank() / state::shards, size, drops);
-    // The last of a shard has another fence and addition to go, which early polls would only delay.
-    if (gone == incomplete) return linger(cycles() + 850);
+    // Only the last member of a shard goes on, to count it in word 0. The others' polls would delay that.
+    if (gone == incomplete) return linger(cycles() + sharded_delay_cycles);
     fence();
     if (gone != state::full) {
       add_to_mirrors(weight(index, state::shards));
     } else {
-      // The mirrors may have got ahead of word 0, where this weight would then count for the round before as well.
+      // The whole shard has dropped. A mirror may have let it into this round while word 0 is still in the last one,
+      // and a drop that is added there too early would count for both rounds.
       for (unsigned polls = 1; state::round::get(load(words_)) != round; ++polls) relax(polls);
     }
     const unsigned shards_gone = count_in(words_, index, state::shards, gone == state::full);

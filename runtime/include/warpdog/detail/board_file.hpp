@@ -14,11 +14,11 @@
 
 namespace warpdog::detail {
 
-// A value that two processes map.
+// A T in a memfd, which another process can map through `fd()`.
 template <class T>
 class shared_file {
  public:
-  // All zeros, and sealed so that no mapping of it can ever fault.
+  // All zeros. Its size is sealed, so that neither process can give the other a SIGBUS by truncating it.
   shared_file() : shared_file(create()) {}
 
   explicit shared_file(descriptor file) : file_(std::move(file)) {

@@ -5,7 +5,8 @@
 
 namespace warpdog::detail {
 
-// Zero if all threads pass the same place. Otherwise a key, the same in all threads, for this set of places.
+// Compares the source lines of a block's threads, bit by bit with barrier votes, so that it needs no shared memory.
+// Zero if all are equal. Otherwise a key, the same in all threads, for this set of lines.
 __device__ __forceinline__ word compare_places(word place) {
   word some = 0, all = 0;
 #pragma unroll 1
@@ -16,6 +17,7 @@ __device__ __forceinline__ word compare_places(word place) {
   return some == all ? 0 : layout::mix(layout::mix(0, some), all) | 1;
 }
 
+// Whether the watchdog lets this divergence go on, as it does when it is suppressed or only to be reported.
 __device__ __forceinline__ bool is_dismissed(const watch& in, word key) {
 #pragma unroll 1
   for (unsigned i = 0; i < layout::hub::max_dismissed; ++i) {
@@ -32,8 +34,8 @@ struct suspicion {
   bool recoverable;
 };
 
-// All threads of the block call this. True if they were held, and then cancelled. Its argument stays in memory, to
-// spare registers.
+// All threads of the block call this. If they have come from different lines, they wait for the watchdog. True if it
+// has cancelled that wait. It is not inlined, and takes one reference, so that it costs the caller few registers.
 inline __device__ __attribute__((noinline)) bool hold_if_diverged(suspicion& of) {
   __syncwarp();
   of.what.wanted = compare_places(place_of(of.what.where));
@@ -48,21 +50,24 @@ struct meeting {
   bool places_may_differ;
 };
 
-// Every thread writes its place to the block's slot, and reads back what remained. If the places differ, some thread
-// sees another's. So it does if another block shares the slot.
+// A block barrier with a cheap first check. Every thread writes its source line to the block's slot, and reads the slot
+// back after the barrier. If the lines differ, some thread reads another's. Another block that hashes to the same slot
+// has that effect too, so `compare_places` has the last word.
 __device__ __forceinline__ meeting meet(word place, bool vote) {
   constexpr unsigned slot_count = 8192;
   static word slots[slot_count];
   const auto launch = static_cast<unsigned>(grid_id());
-  word* slot = slots + (launch * 2731 + block_index()) % slot_count;
-  const word mine = place ^ word { (launch << 20) + block_index() } << 32;
+  word* slot = slots + (launch * layout::slot_stride + block_index()) % slot_count;
+  // Tagged with the launch and the block, so that another block's write cannot pass for this one's and hide a mismatch.
+  constexpr unsigned block_tag_bits = 20;
+  const word mine = place ^ word { (launch << block_tag_bits) + block_index() } << 32;
   store_in_block(slot, mine);
   const unsigned votes = sync_count(vote);
   return {votes, sync_count(load_in_block(slot) != mine) != 0};
 }
 
 // PTX lets the lanes of one warp meet at different barrier instructions, but with CUDA 13.0 the result then lands in
-// the wrong register for some of them. So a warp that is not whole meets at one instruction, in a function.
+// the wrong register for some of them. So a diverged warp reconverges in this function, which has just one.
 inline __device__ __attribute__((noinline)) meeting gather_and_meet(word place, bool vote) {
   __syncwarp();
   return meet(place, vote);

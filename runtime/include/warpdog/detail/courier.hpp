@@ -1,6 +1,7 @@
-// The courier: the one long waiter at a time that carries out the watchdog's command. A copy is cut into pieces, which
-// all long waiters share. Each visit is short, so that a wait that ends meanwhile is hardly delayed, and keeps its
-// state in the hub, so that it needs few registers.
+// The watchdog cannot read device memory, so threads that have waited long carry out its commands between two polls.
+// One of them at a time, the courier, visits the board and reads the command. A copy is cut into pieces, which all long
+// waiters share. Each visit is short, so that a wait that ends meanwhile is hardly delayed. The state between visits is
+// in the hub, an object in device memory, so that it takes no registers.
 #pragma once
 
 #include <warpdog/detail/thread.hpp>
@@ -11,7 +12,8 @@ namespace warpdog::detail {
 constexpr word visit_interval_ns = 250'000;
 constexpr unsigned words_per_piece = 256;
 
-// Null if the object has been freed, or is shorter than the watchdog thinks.
+// The device address of `words` words at a position that the watchdog has named. Null if the object has been freed, or
+// is shorter than the watchdog thinks.
 __device__ __forceinline__ word* locate(layout::board* board, word position, unsigned words) {
   const layout::object& object = board->objects[layout::position::index::get(position) % layout::max_objects];
   const word offset = layout::position::offset::wide(position);
@@ -20,7 +22,8 @@ __device__ __forceinline__ word* locate(layout::board* board, word position, uns
   return address == 0 ? nullptr : reinterpret_cast<word*>(address) + offset;
 }
 
-// All in one visit: the first mark may send every waiter away, and the rest must not meet a later launch.
+// Sets the bits that the watchdog has asked for. It does all in one visit, because the first may cancel every wait:
+// then no courier would be left, and the next launch would carry out the rest.
 __device__ __forceinline__ void mark_all(layout::board* board, unsigned items) {
 #pragma unroll 1
   for (unsigned item = 0; item < items && item < layout::max_items; ++item)
@@ -28,6 +31,7 @@ __device__ __forceinline__ void mark_all(layout::board* board, unsigned items) {
       set_bits(target, load_from_board(&board->marks[item].operand));
 }
 
+// Starts the copy of one item, by telling all long waiters in the hub where it is and how many pieces it has.
 __device__ __forceinline__ void offer_pieces(word* hub, layout::board* board, unsigned item) {
   const auto words = static_cast<unsigned>(load_from_board(&board->copies[item].operand));
   const word* source = locate(board, load_from_board(&board->copies[item].position), words);
@@ -41,8 +45,9 @@ __device__ __forceinline__ void offer_pieces(word* hub, layout::board* board, un
   store(hub + layout::hub::unclaimed, pieces);
 }
 
+// Claims one piece, if any is left, and writes it to the board as runs of equal words.
 __device__ __forceinline__ void copy_a_piece(word* hub, layout::board* board) {
-  // Those who come too late take the count below zero.
+  // The count is signed, since threads that race for the last piece all decrement it.
   if (static_cast<int>(load(hub + layout::hub::unclaimed)) <= 0) return;
   const auto left = static_cast<int>(add(hub + layout::hub::unclaimed, ~word{0}));
   if (left <= 0) return;
@@ -66,13 +71,13 @@ __device__ __forceinline__ void copy_a_piece(word* hub, layout::board* board) {
   add(hub + layout::hub::unfinished, ~word{0});
 }
 
-// Returns true when nothing is left to do.
+// Does the next step of the watchdog's command. Returns true when nothing is left to do.
 __device__ __forceinline__ bool carry_out(word* hub, layout::board* board) {
   const word command = load_from_board(&board->command);
   const auto what = static_cast<layout::verb>(layout::command::what::get(command));
   if (what == layout::verb::trap) __trap();
   if (command == load(hub + layout::hub::done)) return true;
-  // One item is copied after the other.
+  // The hub describes one item at a time, so all pieces of the last one must be done first.
   if (load_acquire(hub + layout::hub::unfinished) != 0) return false;
   if (command != load(hub + layout::hub::command)) {
     store(hub + layout::hub::command, command);
@@ -106,7 +111,7 @@ __device__ __forceinline__ void visit_board(word* hub, layout::board* board) {
   if (carry_out(hub, board)) store(hub + layout::hub::next_visit, now() + visit_interval_ns);
   store_to_board(&board->answers_begun, load(hub + layout::hub::answers_begun));
   store_to_board(&board->pulse, now());
-  // The next courier may announce what this one wrote.
+  // The next courier may report the command done, so this one's writes to the board must be visible before that.
   __threadfence_system();
   store(hub + layout::hub::courier_lock, 0);
 }

@@ -44,12 +44,13 @@ class device_scope {
   cudaStreamCaptureMode mode_ = cudaStreamCaptureModeRelaxed;
 };
 
-// Shared libraries share their boards through this symbol, unless they were built for different boards.
+// The class is exported, so that all shared libraries of a process use one board for each device. The namespace has the
+// layout's version, which keeps apart libraries that were built for different layouts.
 inline namespace board_v1 {
 
 class __attribute__((visibility("default"))) device_board {
  public:
-  // A device_board lasts as long as somebody holds it.
+  // The board is made on first use, and freed with the last pointer to it. Without `create`, null if there is none.
   static std::shared_ptr<device_board> of_current_device(bool create = true) {
     static std::mutex lock;
     static std::map<int, std::weak_ptr<device_board>> boards;
@@ -103,8 +104,9 @@ class __attribute__((visibility("default"))) device_board {
     return index;
   }
 
-  // cudaFree waits for running kernels, even where a capture forbids synchronising. The first keeps the object listed
-  // while a kernel may hang on it, and the second waits for any courier that still has its address.
+  // cudaFree waits for running kernels, and unlike cudaDeviceSynchronize it is allowed during a stream capture. Freeing
+  // a dummy first keeps the object on the board for as long as a kernel may hang on it. The real cudaFree then waits
+  // for any kernel that has read its address from the board in order to copy it.
   void remove(unsigned index) {
     const device_scope scope(device_);
     if (void* nothing = nullptr; cudaMalloc(&nothing, 1) == cudaSuccess) cudaFree(nothing);
@@ -129,7 +131,8 @@ class __attribute__((visibility("default"))) device_board {
     contents().verdict[0] = '\0';
   }
 
-  // The entry that says this, or 0 when the table is full; the report then calls the kernel unknown.
+  // Finds or adds this entry in the board's table of kernels, and returns its index. When the table is full that is 0,
+  // and a report calls the kernel unknown.
   unsigned note_kernel(const char* name, unsigned blocks_per_sm, layout::limit limited_by) {
     const std::lock_guard<std::mutex> guard(lock_);
     for (unsigned index = 1; index < layout::max_kernels; ++index) {
@@ -165,7 +168,8 @@ class __attribute__((visibility("default"))) device_board {
     layout::write_text(machine.name, properties.name);
   }
 
-  // Their addresses may come to mean other locks.
+  // The lock-order records name mutexes by address, and a later allocation may reuse those of this object. So the
+  // records get the mutexes' ids and names now, and the device forgets which nestings it has recorded.
   void retire_locks(unsigned index) const {
     if (contents().nestings[0].who == 0) return;
     for (layout::nesting& nesting : contents().nestings)

@@ -1,6 +1,6 @@
-// A thread of the watched process. It hands the board to a watchdog, speaks of stalls itself while there is none, and
-// prints what a kernel leaves when it traps. It makes no CUDA call. It counts time in its own ticks, so a process that
-// was stopped has lost none.
+// A thread of the watched process. It hands the board to a watchdog, reports stalls itself while there is none, and
+// prints the message of a kernel that traps on a misuse. It makes no CUDA call. It measures time by counting its own
+// wake-ups, so time for which the process was stopped does not count as a stall.
 #pragma once
 
 #include <poll.h>
@@ -69,6 +69,7 @@ class fallback_watchdog {
     return text;
   }
 
+  // Reads the answers to the last roll call, warns or traps if one is overdue, and makes the next call.
   void watch_alone() {
     const layout::word pulse = layout::read(board_.pulse);
     if (pulse == std::exchange(pulse_, pulse)) return;
@@ -84,7 +85,7 @@ class fallback_watchdog {
       const bool diverged =
           static_cast<layout::kind>(layout::reply::type::get(answer->details)) == layout::kind::block_barrier;
       const auto waited = std::chrono::duration_cast<milliseconds>(layout::waited(answer->since, pulse));
-      // A divergent barrier is a proof.
+      // A divergent barrier never ends, so it needs no timeout.
       const auto verdict = diverged ? patience::verdict::trap : patience_.after(std::min(quiet_, waited));
       if (verdict == patience::verdict::warn && warned_of_.insert(answer->where).second)
         say_where(*answer, false, verdict);
@@ -112,7 +113,7 @@ class fallback_watchdog {
 
   layout::board& board_;
   patience patience_;
-  std::set<layout::word> warned_of_;  // lines
+  std::set<layout::word> warned_of_;  // source lines, each of which gets one warning
   milliseconds quiet_{0};
   layout::word pulse_ = 0, beats_ = 0, call_ = 0, first_answer_ = 0;
   bool has_trapped_ = false;

@@ -7,6 +7,7 @@
 
 namespace warpdog::detail {
 
+// Shuffles take 32 bits, so this applies one to each such part of a value.
 template <class T, class Move>
 __device__ __forceinline__ T move_in_parts(T value, Move move) {
   unsigned parts[(sizeof(T) + 3) / 4] = {};
@@ -21,7 +22,7 @@ __device__ __forceinline__ T shuffle(unsigned lanes, T value, unsigned from) {
   return move_in_parts(value, [&](unsigned part) { return __shfl_sync(lanes, part, static_cast<int>(from)); });
 }
 
-// In a whole warp, from the lane whose number differs in this bit.
+// The value of the lane whose number differs from the caller's in this bit. All 32 lanes call it.
 template <class T>
 __device__ __forceinline__ T shuffle_across(T value, int bit) {
   return move_in_parts(value, [&](unsigned part) { return __shfl_xor_sync(all_lanes, part, bit); });
@@ -41,11 +42,18 @@ __device__ __forceinline__ T fold_warp(unsigned lanes, T value, Op op) {
   return total;
 }
 
-// The two functions below combine `count` values in the same order, bit for bit, since blocks that disagree on a total
-// would part ways: first each column of every 32nd value, and then the columns as a binary tree.
+// `fold_all` and `fold_some` combine values in the same order, so that floating-point totals agree bit for bit. Blocks
+// that got different totals could branch differently, and miss each other at the next barrier. With the values in rows
+// of 32, that order is down each column, and then across the columns as a binary tree.
+
+// The loads that a lane has in flight at once, tuned on an H100. More would hide more latency, but cost registers, so
+// larger values get fewer. The long batch is for values of one register, while that many rows are left.
+constexpr int long_load_batch = 16;
+template <class T>
+constexpr int load_batch = sizeof(T) <= 5 * sizeof(unsigned) ? 4 : 2;
 
 // A whole warp calls this, and its first lane gets the result. Loads go out `Batch` at a time, since each takes as
-// long as a hundred instructions; 1 is for a single row.
+// long as a hundred instructions. With a `Batch` of 1, `count` must be at most 32.
 template <int Batch, class T, class Op>
 __device__ __forceinline__ T fold_all(const T* values, unsigned count, Op op) {
   constexpr int row = warp_size;
@@ -53,7 +61,7 @@ __device__ __forceinline__ T fold_all(const T* values, unsigned count, Op op) {
   const T* next = values + (from_here > 0 ? lane() : 0);
   T part = *next;
   int left = from_here - row;
-  if constexpr (constexpr int many = 16; Batch > 1 && sizeof(T) <= 4) {
+  if constexpr (constexpr int many = long_load_batch; Batch > 1 && sizeof(T) <= sizeof(unsigned)) {
 #pragma unroll 1
     for (; left > (many - 1) * row; left -= many * row, next += many * row) {
       T loaded[many];
@@ -79,7 +87,8 @@ __device__ __forceinline__ T fold_all(const T* values, unsigned count, Op op) {
   return part;
 }
 
-// For any `lanes`, and only the values that are `present`, at least one. Every lane gets the result.
+// The slow form, for a warp of which only `lanes` are left, or with values that are not `present`. At least one must
+// be. Every lane gets the result.
 template <class T, class Op, class Present>
 __device__ __forceinline__ T fold_some(unsigned lanes, const T* values, unsigned count, Op op, Present present) {
   const auto fold_column = [&](unsigned column, T& into) {
@@ -92,7 +101,9 @@ __device__ __forceinline__ T fold_some(unsigned lanes, const T* values, unsigned
     }
     return any;
   };
-  T mine{}, part{}, pending[6];
+  // `pending` has the finished subtree at each level of the tree, and `filled` says which levels have one.
+  constexpr unsigned tree_levels = 6;
+  T mine{}, part{}, pending[tree_levels];
   const unsigned in_lanes = __ballot_sync(lanes, fold_column(lane(), mine));
   unsigned filled = 0;
 #pragma unroll 1

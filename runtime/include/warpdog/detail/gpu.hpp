@@ -10,9 +10,11 @@ namespace warpdog::detail {
 using layout::word;
 
 constexpr bool on_cpu_executor = false;
-// Polls between two looks at the clock, and before the first.
+// A wait first makes `quick_polls` polls in a bare loop. After that it also looks at the clock and at the watchdog's
+// commands, once in `polls_per_look` polls. Both were tuned on an H100.
 constexpr unsigned polls_per_look = 16, quick_polls = 128;
-// A block that has room starts within this time of the one before it.
+// On an H100, a block that has room starts within this time of the one before it. A resident_grid waits so long for
+// another member; on a slower GPU it may get fewer members, but is still correct.
 constexpr unsigned block_start_ns = 10'000;
 
 __device__ __forceinline__ size_t global(const void* address) { return __cvta_generic_to_global(address); }
@@ -49,7 +51,7 @@ __device__ __forceinline__ void store_release(word* to, word value) {
   asm volatile("st.release.gpu.global.u64 [%0], %1;" ::"l"(global(to)), "l"(value) : "memory");
 }
 
-// Two words, each by itself, at a multiple of 16 bytes.
+// Stores two words with one instruction. Each is atomic, but the pair is not. `to` must be aligned to 16 bytes.
 __device__ __forceinline__ void store(word* to, word first, word second) {
   asm volatile("st.relaxed.gpu.global.v2.u64 [%0], {%1, %2};" ::"l"(global(to)), "l"(first), "l"(second) : "memory");
 }
@@ -68,8 +70,9 @@ __device__ __forceinline__ unsigned lower_lanes() {
   return lanes;
 }
 
-// The assembler wraps an addition at an address that all lanes share in code that sums their amounts first. One lane
-// at a time comes here, so that only costs time and registers. This address is the same, but does not look it.
+// Adds an opaque zero to the address, so that nvcc does not turn an atomic on it into a warp-wide one. Where it sees
+// that all lanes use one address, it adds code that sums their operands first. Only one lane at a time does these
+// atomics, so that code would just cost time and registers.
 template <class T>
 __device__ __forceinline__ T* for_one_lane(T* address) {
   return address + (lower_lanes() >> 31);
@@ -93,7 +96,8 @@ __device__ __forceinline__ word add_release(word* to, word amount) {
   return old;
 }
 
-// Additions that nobody waits for. The caller sees to `for_one_lane`, which it can do ahead of time.
+// Atomic additions that return nothing, so the thread does not wait for them. The caller applies `for_one_lane` to the
+// address, which lets it do so outside its critical path.
 __device__ __forceinline__ void increase(word* to, word amount) {
   asm volatile("red.relaxed.gpu.global.add.u64 [%0], %1;" ::"l"(global(to)), "l"(amount) : "memory");
 }
@@ -114,7 +118,7 @@ __device__ __forceinline__ void set_bits(word* in, word bits) {
   asm volatile("red.relaxed.gpu.global.or.b64 [%0], %1;" ::"l"(global(for_one_lane(in))), "l"(bits) : "memory");
 }
 
-// Returns what was there.
+// A relaxed compare-and-swap. Returns the old value.
 __device__ __forceinline__ word replace(word* at, word expected, word value) {
   word old;
   asm volatile("atom.relaxed.gpu.global.cas.b64 %0, [%1], %2, %3;"
@@ -132,7 +136,7 @@ __device__ __forceinline__ word now() {
 
 __device__ __forceinline__ unsigned cycles() { return static_cast<unsigned>(clock()); }
 
-// For times that are too short for a sleep.
+// Spins until `cycles()` reaches this value, for delays that are too short for __nanosleep.
 __device__ __forceinline__ void linger(unsigned until_cycle) {
   while (static_cast<int>(cycles() - until_cycle) < 0) continue;
 }
@@ -167,6 +171,7 @@ __device__ __forceinline__ T opaque(T value) {
   return value;
 }
 
+// threadIdx and blockIdx, read again at each call, so that the compiler keeps neither in registers; see `opaque`.
 __device__ __forceinline__ uint3 opaque_thread() {
   uint3 at;
   asm volatile("mov.u32 %0, %%tid.x; mov.u32 %1, %%tid.y; mov.u32 %2, %%tid.z;" : "=r"(at.x), "=r"(at.y), "=r"(at.z));
@@ -193,10 +198,10 @@ __device__ __forceinline__ unsigned sync_count(bool vote) {
   return count;
 }
 
-// Between two polls. On a GPU a sleep here would only delay the hand-over.
+// Called between two polls, for the CPU executor to run other threads. On a GPU a sleep would only delay the waiter.
 __device__ __forceinline__ void relax(unsigned /*polls*/) {}
 
-// Runs code that serves the watchdog. Only the CPU executor makes anything of that.
+// Runs code that serves the watchdog. The CPU executor keeps such code out of its schedule; here it is a plain call.
 template <class Serve>
 __device__ __forceinline__ bool unobserved(Serve serve) {
   return serve();

@@ -1,4 +1,4 @@
-// How a board or log gets into a watchdog's hands, and stays there.
+// Sends the descriptor of a board or log to a watchdog over its Unix socket, and reconnects if the watchdog restarts.
 #pragma once
 
 #include <sys/socket.h>
@@ -38,7 +38,7 @@ inline std::optional<pid_t> trusted_peer(int socket) {
   return peer.pid;
 }
 
-// None if no watchdog of this user listens there. The connection does not block.
+// A non-blocking connection, or an empty descriptor if no watchdog of this user listens there.
 inline descriptor connect_to(const std::string& socket_name) {
   const std::string path = layout::socket_path(socket_name);
   sockaddr_un address{AF_UNIX, {}};
@@ -63,7 +63,7 @@ inline descriptor hand_over(int file, const std::string& socket_name, layout::he
   return is_sent ? std::move(connection) : descriptor();
 }
 
-// It finds a watchdog that starts late, or starts again.
+// A connection that is retried with a growing pause, so that it finds a watchdog that starts late or restarts.
 class watchdog_link {
  public:
   watchdog_link(int file, layout::word magic) : file_(file), hello_{magic} {
@@ -90,7 +90,7 @@ class watchdog_link {
   }
 
   void drop() { connection_ = descriptor(); }
-  // To wait on; negative if there is no watchdog.
+  // The socket, for poll(); negative if there is no watchdog.
   [[nodiscard]] int fd() const { return connection_.get(); }
 
  private:

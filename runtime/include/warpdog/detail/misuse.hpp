@@ -8,17 +8,19 @@
 
 namespace warpdog::detail {
 
-// `to` is all zeros.
+// Copies a string to the board. It writes no terminator, so `to` must be all zeros.
 __device__ __forceinline__ void copy_text(char* to, unsigned size, const char* from) {
 #pragma unroll 1
   for (unsigned i = 0; i + 1 < size && from[i] != '\0'; ++i) to[i] = from[i];
   __threadfence_system();
 }
 
-// The first thread to get here leaves word for the host, and the others wait for its trap.
+// The first thread to get here writes the misuse and its line to the board, and traps. Any others sleep until then,
+// since their own trap would cut the message short.
 [[noreturn]] __device__ __forceinline__ void fail(const watch& in, layout::misuse what, site where) {
   if (in.board != nullptr) {
-    while (replace(opaque(in.hub) + layout::hub::misused, 0, 1) != 0) __nanosleep(1'000'000);
+    constexpr unsigned longest_sleep_ns = 1'000'000;  // that __nanosleep allows
+    while (replace(opaque(in.hub) + layout::hub::misused, 0, 1) != 0) __nanosleep(longest_sleep_ns);
     layout::string& entry = opaque(in.board)->misuse;
     copy_text(entry.text, sizeof entry.text, opaque(where.file));
     namespace note = layout::misuse_note;

@@ -1,4 +1,4 @@
-// What a program does about a stall that is not proven while no watchdog is there.
+// When a program that has no watchdog warns of a stall that is not proven, and when it traps.
 #pragma once
 
 #include <cstdlib>
@@ -22,7 +22,7 @@ struct patience {
     return warn_after && stalled >= *warn_after ? verdict::warn : verdict::wait;
   }
 
-  // The time that has led to a verdict other than `wait`.
+  // The limit that was passed, for a verdict other than `wait`.
   [[nodiscard]] double seconds_for(verdict reached) const {
     const auto time = reached == verdict::trap ? trap_after : warn_after;
     return std::chrono::duration<double>(time.value_or(std::chrono::milliseconds())).count();

@@ -6,14 +6,18 @@
 
 namespace warpdog::detail {
 
-// About how many turns it takes to serve `waiters`, at least one, `at_once`.
+// About how many hand-overs it takes to serve one or more `waiters`, if `at_once` are served together. It rounds
+// `at_once` down to a power of two, since a division is slow.
 __device__ __forceinline__ unsigned turns_for(unsigned waiters, unsigned at_once) {
   return ((waiters - 1) >> (31 - __clz(static_cast<int>(at_once | 1)))) + 1;
 }
 
-// Sleeps for less than it takes `ahead` hand-overs, so that a long queue leaves the polled word to its head.
+// Sleeps for less time than `ahead` hand-overs take, so that the polls of a long queue do not slow down those at its
+// head. The figures were tuned on an H100.
 __device__ __forceinline__ void back_off(unsigned ahead) {
-  if (ahead > 8) __nanosleep(ahead < 256 ? ahead * 64 : 16'384);
+  constexpr unsigned most_ahead_awake = 8, ns_per_hand_over = 64, longest_sleep_ns = 16'384;
+  if (ahead > most_ahead_awake)
+    __nanosleep(ahead < longest_sleep_ns / ns_per_hand_over ? ahead * ns_per_hand_over : longest_sleep_ns);
 }
 
 class primitive {
@@ -32,21 +36,22 @@ class primitive {
     return actor_of(self_.watch_, whole_block_ ? layout::actor::whole_block : own_thread() + 1);
   }
 
-  // Where __syncthreads() is checked, so are the barriers in here.
+  // In a file that checks its __syncthreads(), checks that all threads of the block make this call from one line.
   __device__ __forceinline__ void check([[maybe_unused]] site where) const {
 #ifdef WARPDOG_CHECK_SYNCTHREADS
     self_.sync(where);
 #endif
   }
 
-  // Starts an operation. True in the thread that does the work; what the others wrote comes before what it does.
+  // Starts an operation. True in the thread that is to do the work: the caller, or with scope::block the block's
+  // leader, after a block barrier that orders the other threads' writes before that work.
   [[nodiscard]] __device__ __forceinline__ bool enter(site where) const {
     if (!whole_block_) return true;
     check(where);
     return choose_leader();
   }
 
-  // The same as a block barrier, and quick as long as the last leader is there.
+  // A block barrier that is true in one thread. It elects a new leader, which is slow, only if the last has returned.
   [[nodiscard]] __device__ __forceinline__ bool choose_leader() const {
     if (__builtin_expect(!sync_any(self_.leads_), 0)) self_.leads_ = elect();
     return self_.leads_;
@@ -82,7 +87,8 @@ class primitive {
     return {type, where, whole_block_, words_};
   }
 
-  // The first polls of a word, with nothing else on the way out. It gives up at any bit of `unusual`.
+  // The fast path of a wait: polls the word at `offset` a few times, without serving the watchdog. False if it has not
+  // become `ready` by then, or shows poison or a bit of `unusual`; the caller then takes the slow path.
   template <class Ready>
   [[nodiscard]] __device__ __forceinline__ bool comes_soon(Ready&& ready, word unusual, unsigned offset) const {
     if (watching && self_.watch_.jitter != 0) return false;
@@ -107,13 +113,14 @@ class primitive {
     });
     if (!ended) set_bits(words_, layout::poison);
     const bool passed = ended && (seen & layout::poison) == 0;
-    // Trapping here and now leaves the callers nothing to check.
+    // In a kernel that does not recover, this traps or returns true, so the compiler can drop the callers' checks.
     return self_.recoverable_ ? passed : self_.settle(passed, what.where);
   }
 
-  // Waits until `count_ahead` gives zero for word 0, and calls `note` by then. If the turns come `one_by_one`, it does
-  // so as soon as only one is ahead, and then has nothing to do but see that the word `is_due`, poison and all. If the
-  // one ahead takes long, it calls `note` again.
+  // Waits in a queue until `count_ahead(word 0)` is zero. False if the wait was cancelled. `note` records the
+  // acquisition for the watchdog. If turns come `one_by_one`, it is called early, while the caller is next in the
+  // queue, to keep it off the path of the hand-over. The polls after that only test `is_due`, which must reject a
+  // poisoned word. If they run out, the slow path calls `note` a second time.
   template <class Count, class Due, class Note>
   __device__ __forceinline__ bool queue_up(const need& what, bool one_by_one, Count count_ahead, Due is_due,
                                            Note note) {
@@ -141,10 +148,11 @@ class primitive {
     return ended;
   }
 
-  // After any write that the watchdog must see before it sees this thread's exit.
+  // Call it after any write that the watchdog must see before this thread's exit. That exit then gets a fence.
   __device__ __forceinline__ void signalled() { self_.signalled_ = true; }
 
-  // Counts as progress. `who` is actor(), which takes long enough to be worth working out before a wait.
+  // Adds an event to the primitive's history, and counts as progress. `who` is actor(); it is a parameter so that the
+  // caller can compute it before a wait, off the path of the hand-over.
   __device__ __forceinline__ void record(unsigned slot, layout::history::event type, unsigned number, word who,
                                          site where) {
     if (!watching) return;
@@ -166,6 +174,7 @@ class primitive {
   [[nodiscard]] __device__ const watch& watched_by() const { return self_.watch_; }
   [[nodiscard]] __device__ word*& held() const { return self_.held_; }
 
+  // A failed try_lock or try_acquire is remembered, so that a wait_until around it can say which primitive it is after.
   __device__ __forceinline__ void refuse() { self_.refused_by_ = words_; }
   __device__ __forceinline__ word* take_refusal() {
     word* by = self_.refused_by_;
@@ -174,7 +183,7 @@ class primitive {
   }
 
  private:
-  // Polls for as long as the queue moves, until at most `most` are ahead.
+  // Polls without serving the watchdog, until at most `most` are ahead. False if the queue stops moving or is poisoned.
   template <class Count>
   __device__ __forceinline__ bool draws_near(unsigned most, Count count_ahead, unsigned& ahead) const {
     if (watching && self_.watch_.jitter != 0) return false;

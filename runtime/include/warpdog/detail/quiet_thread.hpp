@@ -8,7 +8,7 @@ namespace warpdog::detail {
 
 constexpr const char* thread_name = "warpdog";
 
-// A thread that leaves the program's signals to the program's threads.
+// Starts a thread with all signals blocked, so that the program's handlers run only in the program's own threads.
 template <class Body>
 std::thread quiet_thread(Body body) {
   sigset_t all, before;

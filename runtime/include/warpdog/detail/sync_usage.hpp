@@ -1,11 +1,13 @@
-// What a kernel does that could hang with other timing, or on a smaller GPU. Each fact goes to the board once.
+// Records what a healthy kernel does that could hang with other timing or on a smaller GPU: the order in which it nests
+// mutexes, and how many blocks its barriers need. Each fact is written to the board once.
 #pragma once
 
 #include <warpdog/detail/wait.hpp>
 
 namespace warpdog::detail {
 
-// The entry to write, in the table whose entries `counter` counts; `size` or more if there is none to write.
+// Adds `key` to the hub's hash set of recorded facts. If it is new, returns the next index of the board's table whose
+// entries `counter` counts. Returns `size` or more if the fact is known, or the set or the table is full.
 __device__ __forceinline__ unsigned claim_entry(word* hub, word key, unsigned counter, unsigned size) {
   constexpr unsigned probes = 16;
 #pragma unroll 1
@@ -19,7 +21,8 @@ __device__ __forceinline__ unsigned claim_entry(word* hub, word key, unsigned co
   return size;
 }
 
-// How long it takes depends on what the watchdog has had published.
+// Copies the file's name to the board. That is quick if a roll call has done it already, so it is `unobserved`: the
+// watchdog's timing must not change a schedule of the CPU executor.
 __device__ __forceinline__ void publish_file(const watch& in, site where) {
   unobserved([&] {
     publish_string(in, opaque(where.file));
@@ -27,7 +30,7 @@ __device__ __forceinline__ void publish_file(const watch& in, site where) {
   });
 }
 
-// The caller has just taken the mutex `inner`, and may still hold `outer`.
+// Records that the caller has just taken the mutex `inner`, if the history of `outer` shows that it still holds that.
 __device__ __forceinline__ void note_nesting(const watch& in, word actor, word* outer, word* inner, site where) {
   namespace history = layout::history;
   const auto serving = [](const word* lock) { return static_cast<unsigned>(load(lock) / layout::step); };
@@ -55,7 +58,7 @@ __device__ __forceinline__ void note_nesting(const watch& in, word actor, word* 
   publish_file(in, where);
 }
 
-// A barrier needs this many blocks of the caller's kernel to be resident together.
+// Records that a barrier needs this many blocks of the caller's kernel to be resident together.
 __device__ __forceinline__ void note_barrier_use(const watch& in, unsigned members, site where) {
   namespace reply = layout::reply;
   const auto place = [&] { return place_of({opaque(where.file), where.line}); };

@@ -17,7 +17,8 @@ constexpr bool watching = false;
 constexpr bool watching = true;
 #endif
 
-constexpr unsigned warp_size = 32;
+using layout::most_threads_per_block;
+using layout::warp_size;
 constexpr unsigned all_lanes = ~0U;
 
 __device__ __forceinline__ unsigned thread_index() {
@@ -33,7 +34,7 @@ __device__ __forceinline__ unsigned warp() { return thread_index() / warp_size; 
 __device__ __forceinline__ unsigned warp_count() { return (thread_count() + warp_size - 1) / warp_size; }
 __device__ __forceinline__ unsigned lowest(unsigned bits) { return static_cast<unsigned>(__ffs(bits) - 1); }
 
-// thread_index() and block_index() for seldom-run code; see `opaque`.
+// thread_index() and block_index() for seldom-run code. They are computed at each call, and so hold no register.
 __device__ __forceinline__ unsigned own_thread() {
   const uint3 at = opaque_thread();
   return at.x + blockDim.x * (at.y + blockDim.y * at.z);
@@ -54,14 +55,14 @@ __device__ __forceinline__ word place_of(site where) {
 __device__ __forceinline__ bool elect() {
   unsigned candidates = thread_index();
 #pragma unroll 1
-  for (unsigned bit = 512; bit != 0; bit /= 2) {
+  for (unsigned bit = most_threads_per_block / 2; bit != 0; bit /= 2) {
     const bool lower = sync_any(candidates < bit);
     if (!lower) candidates -= bit;
   }
   return candidates == 0;
 }
 
-// Gives every thread of the block the leader's value, which is at most `most`.
+// Gives every thread of the block the leader's value, which is at most `most`, with one barrier vote for each bit.
 __device__ __forceinline__ unsigned broadcast(bool leader, unsigned value, unsigned most) {
   unsigned result = 0;
 #pragma unroll 1

@@ -10,14 +10,14 @@ class ticket_queue : public primitive {
   __device__ __forceinline__ ticket_queue(block& self, word* words, scope who, unsigned permits)
       : primitive(self, words, who), permits_(permits) {}
 
-  // These three are for the thread that `enter` chose.
+  // Only the thread that `enter` chose may call `take`, `try_take` and `give`.
   __device__ __forceinline__ bool take(layout::kind type, site where) {
     const word ticket = add(words() + layout::tickets, layout::step);
     const auto count_ahead = [&](word released) {
       const long long missing = shortfall(ticket, released);
       return missing <= 0 ? 0 : turns_for(static_cast<unsigned>(missing), permits_);
     };
-    // This load is under way together with the addition.
+    // This load does not depend on the ticket, so its latency overlaps that of the addition.
     const word first = load_acquire(words());
     const auto note = [&] { note_taken(ticket, actor(), where); };
     if ((first & layout::poison) != 0 || shortfall(ticket, first) > 0)
@@ -48,7 +48,7 @@ class ticket_queue : public primitive {
   __device__ __forceinline__ unsigned give(unsigned count, site where) {
     word* const counter = for_one_lane(words());
     unsigned number = ticket_;
-    // The ticket numbers the event as well as the count would, and saves waiting for it.
+    // The history needs a number for this release. A ticket will do, which saves waiting for the atomic's result.
     if (has_ticket_)
       increase_release(counter, count * layout::step);
     else

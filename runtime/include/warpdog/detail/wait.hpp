@@ -6,13 +6,14 @@
 
 namespace warpdog::detail {
 
+// A wait is long after this many steps of layout::moment, each of about a millisecond.
 constexpr unsigned long_wait_moments = 2;
 
 // What a waiter tells the watchdog about itself.
 struct need {
   layout::kind type;
   site where;
-  bool whole_block;  // the waiter's siblings stand at a barrier inside the primitive
+  bool whole_block;  // the block's other threads wait for this one, at a block barrier inside the primitive
   word* object = nullptr;
   word wanted = 0;
   unsigned first = 0, count = 0, stride = 0;
@@ -25,7 +26,7 @@ __device__ __forceinline__ word actor_of(const watch& in, unsigned thread_field)
          actor::thread::put(thread_field);
 }
 
-// When the table is full, reports lack this string and say so.
+// Copies a string literal to the board, unless it is there. When the table is full, reports lack it and say so.
 __device__ __forceinline__ void publish_string(const watch& in, const char* text) {
   const word key = key_of(text);
 #pragma unroll 1
@@ -46,6 +47,7 @@ __device__ __forceinline__ word pack(uint3 size) {
   return layout::reply::x::put(size.x) | layout::reply::y::put(size.y) | layout::reply::z::put(size.z);
 }
 
+// Writes to the board what this thread waits for. Of the lanes of a warp that would say the same, only the first does.
 __device__ __forceinline__ void answer_call(const watch& in, const need& what, bool recoverable, unsigned call,
                                             unsigned since) {
   namespace reply = layout::reply;
@@ -86,7 +88,7 @@ __device__ __forceinline__ void answer_call(const watch& in, const need& what, b
   if (what.name != nullptr) publish_string(in, opaque(what.name));
 }
 
-// Polls `ready` until it holds. Returns false if the watchdog has poisoned the watch instead. `what` is read anew
+// Polls `ready` until it holds. Returns false if the watchdog has poisoned the watch instead. `what` is read again
 // for each answer, so `ready` may refine it.
 template <class Ready>
 __device__ __forceinline__ bool poll(const watch& in, const need& what, bool recoverable, Ready&& ready) {
@@ -105,7 +107,8 @@ __device__ __forceinline__ bool poll(const watch& in, const need& what, bool rec
       const unsigned moment = layout::moment::get(now());
       if (polls == polls_per_look && call == 0) since = moment;
       if (moment - since < long_wait_moments) return true;
-      // A call is answered one look after it was seen, so `ready` has been false since the call was made.
+      // A roll call is answered only on the next pass through here, so the answer means that `ready` was still false
+      // after the call was made. The watchdog's proofs rest on that.
       if (answer_due) answer_call(in, what, recoverable, call, since);
       visit_board(opaque(in.hub), opaque(in.board));
       const auto latest = static_cast<unsigned>(load_acquire(opaque(in.hub) + layout::hub::call));

@@ -32,7 +32,7 @@ inline word give_command(board& to, verb what, std::size_t items = 0) {
   return given;
 }
 
-// The answer at this position of the ring, if it is whole and answers this call.
+// The answer at this position of the ring, if all its words have arrived and it answers this roll call.
 inline std::optional<answer> read_answer(const board& from, word position, word call) {
   word words[answer_words];
   std::memcpy(words, &from.answers[position % max_answers], sizeof words);
@@ -53,7 +53,9 @@ inline void identify(lock& which, const object& in, word object_address) {
   const word index = (which.address - object_address) / sizeof(word) / in.stride;
   if (which.id != 0 || which.address < object_address || index >= in.count) return;
   which.id = in.serial << 32 | index;
-  write_text(which.name, read_text(in.name).substr(0, 35) + (in.count > 1 ? "[" + std::to_string(index) + "]" : ""));
+  constexpr std::size_t longest_name = sizeof which.name - sizeof "[4294967295]";
+  write_text(which.name,
+             read_text(in.name).substr(0, longest_name) + (in.count > 1 ? "[" + std::to_string(index) + "]" : ""));
 }
 
 // Empty if no long waiter has brought this string to the board.

@@ -75,7 +75,7 @@ struct object {
   std::uint32_t count;
   std::uint32_t stride;
   std::uint32_t parameter;  // a latch's count, a semaphore's permits, the blocks that a watch or barrier records
-  std::uint32_t closed;     // the user has declared who signals it
+  std::uint32_t closed;     // not zero if the user has declared who signals it, which allows a proof
   std::uint32_t resets;
   word serial;  // counts the owners, from 1
   char name[88];
@@ -93,7 +93,7 @@ constexpr const char* name_of(limit resource) {
   return "an unknown resource";
 }
 
-// What a checked launch knows. Entry 0 stands for "nothing".
+// A kernel's name and occupancy, as warpdog::launch has found them. Entry 0 stands for a kernel launched otherwise.
 struct kernel {
   std::uint32_t blocks_per_sm;
   limit limited_by;
@@ -144,7 +144,7 @@ struct answer {
 };
 constexpr std::uint32_t answer_words = sizeof(answer) / sizeof(word);
 
-// The device's clock, in steps of about a millisecond. It comes round after 52 days.
+// The device's clock, in steps of about a millisecond. It wraps after 52 days.
 using moment = field<20, 32>;
 
 namespace reply {
@@ -207,7 +207,7 @@ struct lock {
   char name[48];
 };
 
-// `who` took `inner` while it held `outer`, and had taken that inside `gate`, if any.
+// `who` locked `inner` while it held `outer`. `gate`, if any, is the mutex that it held when it locked `outer`.
 struct nesting {
   lock gate, outer, inner;
   word outer_where, where;  // places
@@ -215,7 +215,7 @@ struct nesting {
   word who;
 };
 
-// So many blocks are members of a barrier. The other words are as in an answer.
+// A barrier that needs `members` blocks to be resident together. The other words are as in an answer.
 struct barrier_use {
   word members, where, grid, block, extras;
 };
@@ -225,9 +225,9 @@ using step = field<0, 32>;
 using tick = field<32, 32>;
 constexpr int tick_shift = 23;  // a thread beats at most once in 8.4 ms
 
-// Blocks may share a slot. That can hide a silence, never invent one.
+// Blocks may share a slot. One block's heartbeats can then hide another's silence, but no live block looks silent.
 WARPDOG_ANYWHERE constexpr std::uint32_t slot(std::uint32_t watch, std::uint32_t block) {
-  return (watch * 2731 + block) % beat_slots;
+  return (watch * slot_stride + block) % beat_slots;
 }
 }  // namespace beat
 

@@ -27,7 +27,7 @@ struct range {
   std::uint32_t first, count;
 };
 
-// A line, and the calls that lead to it, innermost first. It ends at a frame with no file.
+// A source line, and the calls that lead to it, innermost first. It ends at a frame with no file.
 struct place {
   struct frame {
     std::uint32_t line;
@@ -35,7 +35,7 @@ struct place {
   } frames[max_frames];
 };
 
-enum class written : std::uint32_t { unknown, by_host, by_thread, by_taking };  // the last, as a lock is taken
+enum class written : std::uint32_t { unknown, by_host, by_thread, by_taking };  // taking: as a spin lock is taken
 
 // A word that is polled, and who wrote it last.
 struct polled_word {
@@ -78,8 +78,8 @@ enum class motion : std::uint32_t {
 
 struct state_dump {
   motion moves;
-  std::uint32_t is_sealed;  // the host cannot change that either
-  std::uint32_t is_whole;
+  std::uint32_t is_sealed;  // not zero if the host cannot end that motion either
+  std::uint32_t is_whole;   // zero if a table was too small
   std::uint32_t launch_count, group_count;
   char host_call[44];
   launch launches[max_launches];
@@ -93,10 +93,10 @@ struct state_dump {
 struct totals {
   word launches;
   word grids;        // a hash of the set of their sizes
-  word most_blocks;  // that wanted to run at one time
+  word most_blocks;  // in all the grids that were running at one time
   word widest_block;
   word accesses;  // volatile and atomic ones, but for repeated polls
-  word raced;     // not zero if the host launched while the device ran by itself, which a seed does not decide
+  word raced;     // not zero if the host launched while kernels ran, at a moment that the schedule does not fix
 };
 
 struct log {
@@ -108,7 +108,7 @@ struct log {
   word stalled_since;            // the last progress, if threads have gone on polling or circling since; otherwise zero
   launch running[max_launches];  // without ranges; ends at an id of zero
 
-  word asked, dumped, taken;  // state dumps; one that is not asked for is of a hang
+  word asked, dumped, taken;  // counts of state dumps; the executor writes one unasked when it finds a hang
   word trap;
   state_dump dump;
 };

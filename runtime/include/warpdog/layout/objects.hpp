@@ -14,7 +14,7 @@ constexpr std::uint32_t tickets = 16;
 constexpr std::uint32_t table = 64;
 
 // Every primitive but a barrier keeps its last events in a ring. At a mutex, or a turnstile that admits one at a time,
-// whoever is next may have noted `acquired` already.
+// the next in the queue notes `acquired` while it still waits, so that event alone does not show who holds it.
 namespace history {
 enum class event : std::uint32_t { none, acquired, released, counted };
 constexpr std::uint32_t start = 32, length = 8, entry_words = 4;
@@ -37,8 +37,9 @@ constexpr std::uint32_t usage_keys = string_keys + max_strings, max_usage_keys =
 constexpr std::uint32_t words = usage_keys + max_usage_keys;
 }  // namespace hub
 
-// A watch has one word for each block. Every update is an addition that nobody waits for, and nothing is ever reset:
-// the starts of block b, plus the `ends` of blocks 0 to b, is the number of launches that have got past b.
+// A watch has one word for each block. Every update is an addition that nobody waits for, and nothing is reset between
+// launches. Each launch either starts block b or has a grid that ends before it. So the `starts` of block b, plus the
+// `ends` of blocks 0 to b, is the number of launches so far, or one less if the current one has yet to start b.
 namespace ledger {
 constexpr std::uint32_t records = 1;
 using alive = field<0, 16>;    // threads; negative if some left before thread 0 marked the start
@@ -63,9 +64,11 @@ WARPDOG_ANYWHERE constexpr std::uint32_t shard(std::uint32_t index) { return tab
 WARPDOG_ANYWHERE constexpr std::uint32_t mirror(std::uint32_t index) {
   return index == 0 ? 0 : table + (index - 1) * spacing;
 }
-// The executor holds few blocks, and should run this code too.
+// From this many members on, shards are quicker than one word. Tuned on an H100.
+constexpr std::uint32_t fewest_sharded_members = 1400;
+// The CPU executor holds few blocks, so it shards much smaller barriers, in order that this code is tested there too.
 WARPDOG_ANYWHERE constexpr bool is_sharded(std::uint32_t members, std::uint32_t capacity, bool on_cpu_executor) {
-  return members >= (on_cpu_executor ? shards * mirrors : 1400) && members <= capacity;
+  return members >= (on_cpu_executor ? shards * mirrors : fewest_sharded_members) && members <= capacity;
 }
 
 // One word for each member: its last arrival.
@@ -109,12 +112,13 @@ constexpr std::uint32_t informed = tickets + 1, launch = tickets + 3;
 // Mutexes, semaphores and latches count in word 0, above the poison bit. A semaphore's table lists its holders.
 constexpr word step = 2;
 
-// The mutex that a mutex's holder held already, and the ticket that this is true of.
+// `outer` is the mutex that a holder of this one held already, and `outer_for` is that holder's ticket for this one.
 namespace mutex {
 constexpr std::uint32_t outer = 1, outer_for = 2;
 }
 
-// A latch's table has a word for each block: the kernel, as an actor without thread and block, that it counted in.
+// A latch's table has a word for each block index: the watch and launch, as in an actor, of the last such block that
+// counted it down.
 namespace latch {
 constexpr std::uint32_t capacity = 4096;
 }
@@ -123,7 +127,8 @@ namespace turnstile {
 using passed = field<1, 32>;
 using lap = field<33, 31>;
 
-// At `table`: two words for each recent member, its actor and its state.
+// At `table`, each recent member has a seat of two words: its actor, and its `stage`.
+// A member is `drawn` once it has a ticket.
 constexpr std::uint32_t seats = 8192;
 enum class stage : std::uint32_t { none, drawn, holding, left };
 namespace seat {

@@ -18,7 +18,7 @@ constexpr word most_sms = 256, most_room = 4096;
 // The executor's machine, unless a schedule says otherwise.
 constexpr unsigned usual_sms = 4, threads_per_sm = 2048, usual_blocks_per_sm = 32;
 
-// Zero is the usual way in each.
+// Zero is the default for each field.
 struct schedule {
   word sms = 0;
   word room = 0;    // in place of `sms`: so many SMs, which hold one block each

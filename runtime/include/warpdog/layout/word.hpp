@@ -14,6 +14,9 @@ namespace warpdog::layout {
 using word = unsigned long long;
 static_assert(sizeof(word) == 8);
 
+// The same on every CUDA device.
+constexpr unsigned warp_size = 32, most_threads_per_block = 1024;
+
 template <int Shift, int Bits>
 struct field {
   static constexpr word max = (word{1} << Bits) - 1;
@@ -43,6 +46,11 @@ using line = field<0, 24>;
 using file = field<24, 40>;
 }  // namespace place
 
+// In a table of 8,192 slots, how far apart those of successive watches or launches start. It is a prime near a third of
+// the size, so that the blocks of kernels that run together seldom share a slot.
+constexpr std::uint32_t slot_stride = 2731;
+
+// Adds a value to a hash. The factor is 2^64 divided by the golden ratio.
 WARPDOG_ANYWHERE constexpr word mix(word hash, word value) {
   hash = (hash ^ value) * 0x9E3779B97F4A7C15ULL;
   return hash ^ (hash >> 32);

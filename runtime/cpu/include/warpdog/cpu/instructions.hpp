@@ -10,6 +10,7 @@ namespace warpdog::detail {
 using layout::word;
 
 constexpr bool on_cpu_executor = true;
+// A waiter sleeps between polls here, so it serves the watchdog at each.
 constexpr unsigned polls_per_look = 1, quick_polls = 1;
 // All threads share one logical clock, so a block takes long to get going.
 constexpr unsigned block_start_ns = 1'000'000;
@@ -63,10 +64,12 @@ inline void sync() { sync_count(false); }
 
 void relax(unsigned polls);
 
+// Sets the steps that the thread has left in its turn, and returns the old number. Zero turns the hooks off.
 std::int64_t swap_steps(std::int64_t steps);
 
-// What the watchdog makes a thread do takes no time and lets no other run, so that it leaves the schedule as it is.
-// Nor may it shape the code around it.
+// Runs code that serves the watchdog with the executor's hooks off: it takes no logical time and is never pre-empted,
+// so a schedule replays alike whatever the watchdog asks for. `noipa` keeps the compiler from merging that code with
+// the caller's, whose steps are counted.
 template <class Serve>
 [[gnu::noipa]] bool unobserved(Serve serve) {
   const std::int64_t steps = swap_steps(0);

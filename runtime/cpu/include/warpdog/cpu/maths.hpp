@@ -6,7 +6,7 @@
 
 #include <type_traits>
 
-// They take any two numbers. For two of one type std::min is the better match, so there is no ambiguity.
+// CUDA's min and max take any two numbers. For two of one type std::min is the better match, so there is no ambiguity.
 template <class A, class B, class = std::enable_if_t<std::is_arithmetic_v<A> && std::is_arithmetic_v<B>>>
 constexpr std::common_type_t<A, B> min(A a, B b) {
   const std::common_type_t<A, B> x = a, y = b;
@@ -44,7 +44,7 @@ inline float __fmaf_rn(float a, float b, float c) { return fmaf(a, b, c); }
 #define __tanf tanf
 #define __sincosf sincosf
 
-// They saturate, and NaN gives zero.
+// As on a GPU, conversions to integers saturate, and NaN gives zero.
 inline int __float2int_rz(float x) { return isnan(x) ? 0 : static_cast<int>(fmin(fmax(x, -0x1p31), 0x1p31 - 1)); }
 inline unsigned __float2uint_rz(float x) { return static_cast<unsigned>(fmin(fmax(x, 0.0), 0x1p32 - 1)); }
 inline int __float2int_rn(float x) { return __float2int_rz(rintf(x)); }
