@@ -5,6 +5,7 @@ target_link_libraries(warpdog-translate PRIVATE warpdog_translator)
 set_target_properties(warpdog-translate PROPERTIES EXPORT_NAME translate)
 
 add_library(warpdog_cpu STATIC
+  executor/activity.cpp
   executor/block.cpp
   executor/call.cpp
   executor/device_api.cpp

@@ -38,7 +38,8 @@ struct Access {
   word seen = 0;
   bool tries_to_take = false;  // an exchange or a compare-and-swap, which would write `offered`
   bool compares = false;       // a compare-and-swap
-  word offered = 0;
+  word offered = 0, expected = 0;
+  bool changes_it = false;
 };
 
 class Block;

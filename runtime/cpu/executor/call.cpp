@@ -19,14 +19,25 @@ Scheduler::Call::Call(const void* return_address) : thread(*scheduler.running_),
 }
 
 void Scheduler::Call::sample() const {
-  if (!scheduler.inspection_) return;
-  scheduler.inspection_->settle(thread);
-  scheduler.inspection_->sample(thread, pc);
+  if (scheduler.inspection_) scheduler.inspection_->sample(thread, pc);
 }
 
-void Scheduler::Call::wait_if(bool must_wait) const {
+void Scheduler::Call::meet_block(bool vote) const {
   sample();
-  if (must_wait) scheduler.suspend();
+  Inspection* inspection = scheduler.inspection();
+  if (inspection != nullptr) inspection->activity_of(thread).has_met_its_block = true;
+  if (thread.block->arrive(thread, vote))
+    scheduler.suspend();
+  else if (inspection != nullptr)
+    inspection->note_block_meeting(thread);
+}
+
+void Scheduler::Call::meet_warp(unsigned mask, word value) const {
+  sample();
+  if (thread.block->arrive_in_warp(thread, mask, value))
+    scheduler.suspend();
+  else if (scheduler.inspection_)
+    scheduler.inspection_->note_warp_meeting(thread);
 }
 
 void Scheduler::Call::preempt() const {
@@ -43,12 +54,15 @@ void Scheduler::Call::sleep(word ns) const {
 
 void Scheduler::Call::wait_watched(word ns) const {
   scheduler.history_.watched_wait = scheduler.clock_;
-  if (scheduler.inspection_) scheduler.inspection_->note_watched_wait(thread);
+  if (Inspection* inspection = scheduler.inspection()) {
+    inspection->give_up();
+    inspection->activity_of(thread).is_in_watched_wait = true;
+  }
   sleep(ns);
 }
 
 word Scheduler::Call::read_clock() const {
-  if (scheduler.inspection_) scheduler.inspection_->note_change();
+  if (scheduler.inspection_) scheduler.inspection_->give_up();
   return scheduler.clock_;
 }
 
@@ -79,13 +93,13 @@ void Scheduler::Call::note_read(const Access& access) const {
   thread.is_spinning = last.at == access.at && last.seen == access.seen && last.pc == access.pc;
   thread.last_read = access;
   scheduler.history_.poll = scheduler.clock_;
-  if (scheduler.inspection_) scheduler.inspection_->note_read(thread, access);
+  if (scheduler.inspection_) scheduler.inspection_->activity_of(thread).note_read(access);
 }
 
 void Scheduler::Call::note_write(const void* at, std::size_t size) const {
   scheduler.history_.progress = scheduler.clock_;
   scheduler.writers_.note(thread, at, pc, scheduler.clock_, false);
-  if (scheduler.inspection_) scheduler.inspection_->note_write(at, size);
+  if (scheduler.inspection_) scheduler.inspection_->note_write(thread, at, size);
 }
 
 void Scheduler::note_ordinary_write(const void* at, std::size_t size, const void* pc) {
@@ -93,7 +107,11 @@ void Scheduler::note_ordinary_write(const void* at, std::size_t size, const void
   if (reinterpret_cast<word>(running_->stack_top) - reinterpret_cast<word>(at) < Stacks::size) return;
   history_.progress = clock_;
   writers_.note(*running_, at, pc, clock_, true);
-  if (is_inspecting) Call(pc).scheduler.inspection_->note_write(at, size);
+  if (!is_inspecting) return;
+  const Call call(pc);
+  inspection_->note_write(call.thread, at, size);
+  // In `*a = *b` the hook of the read comes between this one and the write, and a sample there would miss the change.
+  allowance_ = std::max<std::int64_t>(allowance_, 2);
 }
 
 }  // namespace warpdog::cpu

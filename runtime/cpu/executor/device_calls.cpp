@@ -23,8 +23,7 @@ namespace warpdog::cpu {
 
 block_votes sync_block(bool vote) {
   const Call call;
-  if (Inspection* inspection = call.scheduler.inspection()) inspection->note_barrier(call.thread);
-  call.wait_if(call.thread.block->arrive(call.thread, vote));
+  call.meet_block(vote);
   return call.thread.block->votes();
 }
 
@@ -36,8 +35,7 @@ const warp_values& sync_warp(unsigned mask, std::uint64_t value) {
     thread.warp_result.of[lane()] = value;
     return thread.warp_result;
   }
-  const Call call;
-  call.wait_if(thread.block->arrive_in_warp(thread, mask, value));
+  Call().meet_warp(mask, value);
   return thread.warp_result;
 }
 

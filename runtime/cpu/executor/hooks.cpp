@@ -28,7 +28,17 @@ void write(const void* at, std::size_t size, const void* pc) {
 }
 
 void compare(word a, word b, const void* pc) {
-  if (steps_left != 0 && Scheduler::is_inspecting) Call(pc).scheduler.inspection()->note_comparison(a, b);
+  if (steps_left != 0 && Scheduler::is_inspecting) {
+    const Call call(pc);
+    call.scheduler.inspection()->activity_of(call.thread).note_comparison(a, b);
+  }
+}
+
+void compare_floats(double a, double b, const void* pc) {
+  if (steps_left != 0 && Scheduler::is_inspecting && __builtin_isunordered(a, b) != 0) {
+    const Call call(pc);
+    call.scheduler.inspection()->activity_of(call.thread).compares_nan = true;
+  }
 }
 
 template <class T>
@@ -64,8 +74,9 @@ T update(T* at, Access access, Change change) {
   call.before_access();
   const T seen = __atomic_load_n(at, __ATOMIC_RELAXED);
   access.seen = seen;
+  access.changes_it = change(seen) != seen;
   call.note_read(access);
-  if (change(seen) != seen) {
+  if (access.changes_it) {
     call.note_write(at, sizeof(T));
     if (access.tries_to_take) call.scheduler.writers().note_taking(access, *call.thread.block);
   }
@@ -75,7 +86,7 @@ T update(T* at, Access access, Change change) {
 template <class T>
 bool compare_exchange(T* at, T* expected, T value, const void* pc) {
   const T wanted = *expected;
-  *expected = update(at, {at, pc, 0, true, true, value}, [&](T old) { return old == wanted ? value : old; });
+  *expected = update(at, {at, pc, 0, true, true, value, wanted}, [&](T old) { return old == wanted ? value : old; });
   return *expected == wanted;
 }
 
@@ -120,8 +131,8 @@ bool compare_exchange(T* at, T* expected, T value, const void* pc) {
 extern "C" {
 
 void __sanitizer_cov_trace_pc() { step(CALLER); }
-void __sanitizer_cov_trace_cmpf(float, float) {}
-void __sanitizer_cov_trace_cmpd(double, double) {}
+void __sanitizer_cov_trace_cmpf(float a, float b) { compare_floats(a, b, CALLER); }
+void __sanitizer_cov_trace_cmpd(double a, double b) { compare_floats(a, b, CALLER); }
 void __sanitizer_cov_trace_switch(uint64_t, void*) {}
 
 void __tsan_init() {}

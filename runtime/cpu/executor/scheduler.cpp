@@ -70,17 +70,14 @@ void Scheduler::start(Grid& grid, unsigned sm) {
   thread.block->grid.body();
   clock_ += static_cast<word>(allowance_ - steps_left);
   steps_left = 0;
-  if (inspection_) {
-    inspection_->settle(thread);
-    inspection_->note_change();
-  }
+  if (inspection_) inspection_->give_up();
   thread.block->exit(thread);
 }
 
 void Scheduler::note_milestone() {
   history_.progress = history_.milestone = clock_;
   next_inspection_ = clock_ + inspection_interval();
-  if (inspection_) inspection_->note_change();
+  if (inspection_) inspection_->give_up();
   if (outcome_) outcome_ = Motion::unknown;
 }
 

@@ -65,8 +65,9 @@ class Scheduler {
     Call& operator=(const Call&) = delete;
     ~Call() { steps_left = scheduler.allowance_; }
 
-    // Suspends the thread, if it must wait, until the other threads of its block or warp make it ready.
-    void wait_if(bool must_wait) const;
+    // These return when the other threads of its block, or these lanes of its warp, have come too.
+    void meet_block(bool vote) const;
+    void meet_warp(unsigned mask, word value) const;
     void preempt() const;
     void sleep(word ns) const;
     void wait_watched(word ns) const;

@@ -59,17 +59,14 @@ class StateDumper {
     entry.range_count = ranges_ - entry.first_range;
   }
 
-  [[nodiscard]] const Poll* poll_of(const Thread& thread) const {
-    const std::optional<Poll>& poll = inspection_.samples_of(thread).poll;
-    return poll && poll->repeats > 1 ? &*poll : nullptr;
-  }
+  [[nodiscard]] const Poll* poll_of(const Thread& thread) const { return inspection_.activity_of(thread).poll(); }
 
   void add(Block& block) {
     // If one thread polls in a loop that has a block barrier, the other threads in that loop wait for the same word. A
     // word of global memory is preferred, since a shared one mostly just passes the result on.
     const Poll* of_the_block = nullptr;
     for (const Thread& thread : block.threads)
-      if (const Poll* poll = poll_of(thread); poll != nullptr && inspection_.samples_of(thread).has_met_its_block &&
+      if (const Poll* poll = poll_of(thread); poll != nullptr && inspection_.activity_of(thread).has_met_its_block &&
                                               (of_the_block == nullptr || block.shared.holds(of_the_block->access.at)))
         of_the_block = poll;
     for (Thread& thread : block.threads) {
@@ -85,20 +82,20 @@ class StateDumper {
   }
 
   void describe(Thread& thread, const Poll* of_the_block, group& lanes) {
-    const ThreadSamples& sampled = inspection_.samples_of(thread);
+    const Activity& sampled = inspection_.activity_of(thread);
     const Poll* poll = sampled.has_met_its_block && of_the_block != nullptr ? of_the_block : poll_of(thread);
     // A thread that has been sampled more often than this is going round a loop, and only passing through its barrier.
     constexpr word most_samples_if_held = 3;
     if (sampled.is_in_watched_wait) {
       lanes.what = activity::watched_wait;
-      lanes.place = place_of(sampled.trace);
-    } else if (Block::is_waiting(thread) && sampled.samples <= most_samples_if_held) {
+      lanes.place = place_of(sampled.trace());
+    } else if (Block::is_waiting(thread) && sampled.samples() <= most_samples_if_held) {
       lanes.what = thread.is_at_barrier ? activity::block_barrier : activity::warp_sync;
       lanes.place = place_of(scheduler_.trace_of(thread));
     } else if (poll != nullptr) {
       describe(*poll, *thread.block, lanes);
     } else {
-      lanes.place = place_of(sampled.samples != 0 ? sampled.trace : scheduler_.trace_of(thread));
+      lanes.place = place_of(sampled.samples() != 0 ? sampled.trace() : scheduler_.trace_of(thread));
     }
   }
 
@@ -190,7 +187,7 @@ class StateDumper {
   }
 
   Scheduler& scheduler_;
-  const Inspection& inspection_;
+  Inspection& inspection_;
   std::span<const Grid* const> grids_;
   state_dump& dump_;
   bool polls_the_host_ = false;
