@@ -1,7 +1,7 @@
 foreach(name barriers crowds sync_usage jobs language launches locks random recovery signals tables turns visibility)
   warpdog_add_program(${name} SOURCES programs/${name}.cu)
 endforeach()
-foreach(name leftovers litmus schedules spins)
+foreach(name leftovers litmus long_loops schedules spins)
   warpdog_add_program(${name} SOURCES programs/${name}.cu CPU_ONLY)
 endforeach()
 warpdog_add_program(visibility_unwatched SOURCES programs/visibility.cu CPU_ONLY)

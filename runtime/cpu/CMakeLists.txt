@@ -14,9 +14,11 @@ add_library(warpdog_cpu STATIC
   executor/hooks.cpp
   executor/inspection.cpp
   executor/kernel_api.cpp
+  executor/library_calls.cpp
   executor/run_queue.cpp
   executor/machine.cpp
   executor/memory_api.cpp
+  executor/memory_digest.cpp
   executor/state_dump.cpp
   executor/scheduler.cpp
   executor/shared_memory.cpp
@@ -46,6 +48,7 @@ endforeach()
 target_include_directories(warpdog_cpu PUBLIC "$<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include;${stubs}>"
                                               "$<INSTALL_INTERFACE:lib/warpdog/cpu/include>")
 target_compile_features(warpdog_cpu PUBLIC cxx_std_20)
+target_compile_definitions(warpdog_cpu PRIVATE WARPDOG_CPU_BUILDING_EXECUTOR)
 # The package brings Boost.Context's small archive along, so that its users need no Boost.
 target_link_libraries(warpdog_cpu PUBLIC warpdog::runtime
   PRIVATE "$<BUILD_INTERFACE:Boost::context>" "$<INSTALL_INTERFACE:$<INSTALL_PREFIX>/lib/warpdog/cpu/libboost_context.a>" backtrace)
@@ -53,6 +56,10 @@ target_link_libraries(warpdog_cpu PUBLIC warpdog::runtime
 set(instrumentation
   -fsanitize=thread --param=tsan-distinguish-volatile=1 --param=tsan-instrument-func-entry-exit=0
   -fsanitize-coverage=trace-pc,trace-cmp -fno-optimize-sibling-calls -Wno-tsan -Wno-volatile -Wno-unknown-pragmas)
+# These must stay calls, so that <warpdog/cpu/library_calls.hpp> can send them to the executor.
+foreach(function memcpy memmove mempcpy memset bcopy bzero strcpy stpcpy strcat strncpy stpncpy strncat)
+  list(APPEND instrumentation -fno-builtin-${function})
+endforeach()
 target_compile_options(warpdog_cpu INTERFACE ${instrumentation} "$<$<NOT:$<CONFIG:Debug,RelWithDebInfo>>:-g1>"
   -no-integrated-cpp "SHELL:-wrapper \"$<TARGET_FILE:warpdog::translate>\"" "SHELL:-include cuda_runtime.h")
 

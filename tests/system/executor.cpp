@@ -49,6 +49,66 @@ TEST_CASE("executor: slow is not dead") {
     check_left_alone(run(watched({program("spins"), scenario}, impatient)));
 }
 
+// A search is the strictest judge, since it ends a livelock as well as a proven hang.
+static void check_never_ended(const char* scenario) {
+  INFO(std::string(scenario));
+  const Outcome searched = run(exploring({program("long_loops"), scenario}, {"--schedules", "2", "--no-shrink"}));
+  CHECK_MESSAGE(searched.code == 0, searched);
+  const Outcome alone = run({"WARPDOG_TRAP_AFTER=300ms", program("long_loops"), scenario});
+  CHECK_MESSAGE(alone.code == 0, alone);
+}
+
+static void check_runaway(const char* scenario, Certainty certainty) {
+  INFO(std::string(scenario));
+  const Words patience = certainty == proven ? Words{} : impatient;
+  const ReportedFinding finding = only_finding(run(watched({program("long_loops"), scenario, "broken"}, patience)));
+  CHECK(finding.kind == Kind::runaway);
+  CHECK(finding.certainty == certainty);
+}
+
+TEST_CASE("executor: a new combination of old values is progress") {
+  for (const char* scenario : {"shared_digits", "global_digits"}) {
+    check_never_ended(scenario);
+    check_runaway(scenario, inferred);
+  }
+  for (const char* scenario : {"lane_digits", "thread_digits"}) {
+    check_never_ended(scenario);
+    check_runaway(scenario, proven);
+  }
+}
+
+TEST_CASE("executor: a write through the C library is progress, unless it changes nothing") {
+  for (const char* scenario :
+       {"memcpy", "memmove", "mempcpy", "memccpy", "bcopy", "memset", "strcpy", "stpcpy", "strncpy", "stpncpy",
+        "strcat", "strncat", "std::copy", "builtin_memcpy", "checked_memcpy", "checked_strcpy"})
+    check_never_ended(scenario);
+  for (const char* scenario : {"memcpy", "strcpy", "checked_memcpy"}) check_runaway(scenario, proven);
+}
+
+TEST_CASE("executor: a fortified build's writes count too") {
+  const Scratch files;
+  const std::string source = files.write("k.cu", R"(
+    __global__ void drain(char* items, char* spare, int size) {
+      while (*items != 0) memcpy(spare, items + 1, size), strcpy(items, spare);
+    }
+    int main() {
+      char* both = static_cast<char*>(memset(calloc(40'000, 1), 'a', 19'000));
+      drain<<<1, 1>>>(both, both + 20'000, 19'000);
+      return cudaDeviceSynchronize();
+    })");
+  REQUIRE(run({cpu_compiler(), "-U_FORTIFY_SOURCE", "-D_FORTIFY_SOURCE=2", source, "-o", files / "k"}).code == 0);
+  check_left_alone(run(watched({files / "k"})));
+}
+
+TEST_CASE("executor: a write that has no hook is progress") {
+  check_never_ended("returned_struct");
+  check_left_alone(run(watched({program("long_loops"), "returned_struct"}, impatient)));
+  for (const char* scenario : {"printed_to_device", "printed_to_static"}) {
+    check_never_ended(scenario);
+    check_runaway(scenario, proven);
+  }
+}
+
 TEST_CASE("executor: a loop that never repeats itself takes a kernel timeout") {
   const Outcome outcome =
       run(watched({program("spins"), "overshoot", "broken"}, {"--kernel-timeout", "count_*=200ms"}));

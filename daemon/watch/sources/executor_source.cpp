@@ -40,6 +40,8 @@ bool ExecutorSource::poll(Duration elapsed, bool job_is_stopped) {
   // The executor also writes a dump unasked, when it sees that nothing can change any more.
   const layout::word dumped = layout::read(log_.dumped);
   if (dumped == taken_) return has_news;
+  // The stall may have ended since it was timed above, and before the dump was written.
+  time_stall({});
   DeviceView& view = sample_.emplace(executor::snapshot_of(log_)).views.front();
   std::tie(view.time, view.silent, sampled_stall_) = std::tie(clocks_.time, stalled_, stalled_since_);
   layout::write(log_.taken, taken_ = dumped);

@@ -54,6 +54,12 @@ class Allocations {
     return at < allocation.first + allocation.size ? std::optional(allocation) : std::nullopt;
   }
 
+  template <class Visit>
+  void for_each(Visit visit) {
+    const std::lock_guard guard(lock_);
+    for (const auto& [first, allocation] : by_address_) visit(allocation);
+  }
+
  private:
   std::mutex lock_;
   std::map<const void*, Allocation> by_address_;

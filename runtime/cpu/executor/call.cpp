@@ -9,6 +9,9 @@ namespace {
 constexpr std::int64_t access_ns = 20;
 // How long a thread sleeps after it has read the same value twice: about what a poll of global memory takes on a GPU.
 constexpr word spin_ns = 500;
+// In `*a = *b` the hook of the read comes between that of the write and the write itself. A thread that was pre-empted
+// there would be sampled before memory had changed.
+constexpr std::int64_t steps_to_finish_a_write = 2;
 
 }  // namespace
 
@@ -102,16 +105,27 @@ void Scheduler::Call::note_write(const void* at, std::size_t size) const {
   if (scheduler.inspection_) scheduler.inspection_->note_write(thread, at, size);
 }
 
+void Scheduler::Call::note_range_write(const void* at, std::size_t size) const {
+  constexpr std::size_t word_bytes = sizeof(unsigned);
+  const std::size_t steps = size / word_bytes;
+  scheduler.clock_ += steps;
+  scheduler.allowance_ = std::max(scheduler.allowance_ - static_cast<std::int64_t>(steps), steps_to_finish_a_write);
+  if (scheduler.is_on_own_stack(at)) return;
+  scheduler.history_.progress = scheduler.clock_;
+  // Any of the words may be a flag or a lock, whose last writer this now is.
+  for (std::size_t offset = 0; offset < size; offset += word_bytes)
+    scheduler.writers_.note(thread, static_cast<const char*>(at) + offset, pc, scheduler.clock_, true);
+  if (scheduler.inspection_) scheduler.inspection_->note_write(thread, at, size);
+}
+
 void Scheduler::note_ordinary_write(const void* at, std::size_t size, const void* pc) {
-  // A thread's own stack is part of its state, and not of memory.
-  if (reinterpret_cast<word>(running_->stack_top) - reinterpret_cast<word>(at) < Stacks::size) return;
+  if (is_on_own_stack(at)) return;
   history_.progress = clock_;
   writers_.note(*running_, at, pc, clock_, true);
   if (!is_inspecting) return;
   const Call call(pc);
   inspection_->note_write(call.thread, at, size);
-  // In `*a = *b` the hook of the read comes between this one and the write, and a sample there would miss the change.
-  allowance_ = std::max<std::int64_t>(allowance_, 2);
+  allowance_ = std::max(allowance_, steps_to_finish_a_write);
 }
 
 }  // namespace warpdog::cpu

@@ -27,6 +27,11 @@ void write(const void* at, std::size_t size, const void* pc) {
   if (steps_left != 0) Scheduler::instance().note_ordinary_write(at, size, pc);
 }
 
+void write_range(const void* at, std::size_t size, const void* pc) {
+  step(pc);
+  if (steps_left != 0) Call(pc).note_range_write(at, size);
+}
+
 void compare(word a, word b, const void* pc) {
   if (steps_left != 0 && Scheduler::is_inspecting) {
     const Call call(pc);
@@ -138,7 +143,7 @@ void __sanitizer_cov_trace_switch(uint64_t, void*) {}
 void __tsan_init() {}
 void __tsan_vptr_update(void**, void*) {}
 void __tsan_read_range(void*, std::size_t) { step(CALLER); }
-void __tsan_write_range(void* at, std::size_t size) { write(at, size, CALLER); }
+void __tsan_write_range(void* at, std::size_t size) { write_range(at, size, CALLER); }
 void __tsan_read16(void*) { step(CALLER); }
 void __tsan_write16(void* at) { write(at, 16, CALLER); }
 void __tsan_volatile_read16(void* at) { load<uint64_t>(at, CALLER); }

@@ -60,13 +60,21 @@ bool LogWriter::attend(Scheduler& scheduler, std::span<const Grid* const> grids,
   if (scheduler.outcome()) {
     must_trap |= conclude(scheduler, grids, host);
     scheduler.end_inspection();
+    digest_.reset();
+    if (std::exchange(wants_confirmation_, false)) inspect_with_digest(scheduler, false);
   }
   if (const Inspection* inspection = scheduler.inspection();
       layout::read(log_.asked) != answered_ && (inspection == nullptr || !inspection->is_asked_for()))
-    scheduler.inspect(true);
+    inspect_with_digest(scheduler, true);
   tell_the_time(scheduler, grids);
   if (!has_watchdog_) time_stall_alone(scheduler);
   return must_trap;
+}
+
+// A digest reads all memory, which is too slow for the inspections that the scheduler starts by itself.
+void LogWriter::inspect_with_digest(Scheduler& scheduler, bool is_asked_for) {
+  scheduler.inspect(is_asked_for);
+  digest_.emplace(scheduler);
 }
 
 void LogWriter::tell_the_time(Scheduler& scheduler, std::span<const Grid* const> grids) {
@@ -101,7 +109,7 @@ void LogWriter::time_stall_alone(Scheduler& scheduler) {
   }
   const Verdict verdict = machine().patience.after(std::min<std::chrono::nanoseconds>(
       now - stall_began_, std::chrono::nanoseconds(scheduler.clock() - timed_stall_)));
-  if (std::exchange(due_, verdict) != verdict) scheduler.inspect(true);
+  if (std::exchange(due_, verdict) != verdict) inspect_with_digest(scheduler, true);
 }
 
 // With no watchdog, prints what the state dump shows, and returns whether to trap.
@@ -128,13 +136,21 @@ bool LogWriter::judge_alone(const Grid& first) {
 
 // Returns true if the kernels are to trap, and there is no watchdog to order it.
 bool LogWriter::conclude(Scheduler& scheduler, std::span<const Grid* const> grids, Blocked host) {
-  const motion moves = scheduler.outcome().value_or(motion::unknown);
-  const bool is_asked_for = scheduler.inspection()->is_asked_for();
-  if (moves == motion::unknown && !is_asked_for) circling_since_ = 0;
+  using Change = MemoryDigest::Change;
+  const Inspection& inspection = *scheduler.inspection();
+  const bool is_asked_for = inspection.is_asked_for();
+  const bool is_at_barriers = !scheduler.has_ready() && !scheduler.has_sleepers();
+  const Change change = digest_ && !is_at_barriers ? MemoryDigest(scheduler).since(*digest_) : Change::none;
+  const bool has_missed_a_write = change == Change::by_a_kernel && !inspection.has_seen_memory_change();
+  if (has_missed_a_write) scheduler.note_progress();
+  const motion moves = has_missed_a_write ? motion::unknown : scheduler.outcome().value_or(motion::unknown);
+  if (moves == motion::unknown && (!is_asked_for || has_missed_a_write)) circling_since_ = 0;
   if (moves != motion::unknown && circling_since_ == 0) circling_since_ = scheduler.clock();
   if ((moves == motion::unknown && !is_asked_for) || layout::read(log_.taken) != log_.dumped) return false;
+  // A stall that has ended during the inspection must not be taken to go with this dump.
+  tell_the_time(scheduler, grids);
+  if (log_.stalled_since != timed_stall_) due_ = Verdict::wait;
 
-  const bool is_at_barriers = !scheduler.has_ready() && !scheduler.has_sleepers();
   const bool host_is_blocked = host.threads != 0 && host.threads == threads_of_the_program();
   if (!is_asked_for && !is_at_barriers && !host_is_blocked) return false;
   layout::executor::state_dump& dump = log_.dump;
@@ -142,6 +158,11 @@ bool LogWriter::conclude(Scheduler& scheduler, std::span<const Grid* const> grid
   dump.moves = moves;
   // Pinned memory may be written by a signal handler, or by another process.
   dump.is_sealed = moves != motion::unknown && (is_at_barriers || (host_is_blocked && !polls_the_host)) ? 1 : 0;
+  // A proof that rests on the hooks alone is not given before an inspection with a digest has confirmed it.
+  if (dump.is_sealed != 0 && moves == motion::frozen && !is_at_barriers && (!digest_ || change != Change::none)) {
+    wants_confirmation_ = !digest_;
+    dump.is_sealed = 0;
+  }
   layout::write_text(dump.host_call, host.call);
   if (!is_asked_for && dump.is_sealed == 0) return false;
   if (has_watchdog_) {

@@ -5,6 +5,7 @@
 
 #include <warpdog/detail/link.hpp>
 
+#include "memory_digest.hpp"
 #include "state_dump.hpp"
 
 namespace warpdog::cpu {
@@ -27,6 +28,7 @@ class LogWriter {
 
  private:
   void tell_the_time(Scheduler& scheduler, std::span<const Grid* const> grids);
+  void inspect_with_digest(Scheduler& scheduler, bool is_asked_for);
   bool conclude(Scheduler& scheduler, std::span<const Grid* const> grids, Blocked host);
   void time_stall_alone(Scheduler& scheduler);
   bool judge_alone(const Grid& first);
@@ -40,6 +42,8 @@ class LogWriter {
   std::set<word> grid_sizes_;
   word answered_ = 0;
   word circling_since_ = 0;
+  std::optional<MemoryDigest> digest_;  // as the current inspection began, if it is one that may lead to a report
+  bool wants_confirmation_ = false;     // the last inspection would have been a proof, had it had a digest
 
   // With no watchdog.
   using Verdict = detail::patience::verdict;

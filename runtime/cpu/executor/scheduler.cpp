@@ -126,6 +126,12 @@ void Scheduler::run(Thread& thread) {
   thread.fiber = std::move(suspended);
 }
 
+void Scheduler::put_block_away() {
+  if (Block* block = std::exchange(in_place_, nullptr)) block->shared.save();
+  threadIdx = blockIdx = {};
+  blockDim = gridDim = {};
+}
+
 void Scheduler::retire(Block& block) {
   sms_[block.sm] = sms_[block.sm] - block.grid.load();
   resident_threads_ -= block.threads.size();

@@ -28,6 +28,10 @@ class Scheduler {
   // For the executor's loop.
   void add(Grid& grid);
   void note_copy(const void* to, std::size_t size);
+  // A kernel has changed memory without a hook.
+  void note_progress() { history_.progress = clock_; }
+  // Saves the shared memory of the block that ran last, and clears the built-in variables. Its next turn restores them.
+  void put_block_away();
   // Returns early when a grid ends, a thread traps or an inspection has an outcome.
   void run_for_a_while();
   [[nodiscard]] bool has_ready() const { return !run_queue_.empty(); }
@@ -79,6 +83,8 @@ class Scheduler {
     void before_access() const;
     void note_read(const Access& access) const;
     void note_write(const void* at, std::size_t size) const;
+    // Before an ordinary write of many words. It is charged a step for each, but the thread keeps its turn.
+    void note_range_write(const void* at, std::size_t size) const;
 
     Scheduler& scheduler = instance();
     Thread& thread;
@@ -101,6 +107,10 @@ class Scheduler {
     bool operator<(const Sleeper& other) const { return std::tie(other.until, other.order) < std::tie(until, order); }
   };
 
+  // A thread's own stack is part of its state, and not of memory.
+  [[nodiscard]] bool is_on_own_stack(const void* at) const {
+    return reinterpret_cast<word>(running_->stack_top) - reinterpret_cast<word>(at) < Stacks::size;
+  }
   void admit();
   void start(Grid& grid, unsigned sm);
   void live(Thread& thread);

@@ -1,6 +1,7 @@
 #include "shared_memory.hpp"
 
 #include <algorithm>
+#include <string_view>
 
 namespace warpdog::cpu {
 namespace {
@@ -44,6 +45,14 @@ bool SharedMemory::holds(const void* at) const {
 
 void SharedMemory::save() {
   for (Region& region : regions_) std::copy_n(region.at, region.contents.size(), region.contents.begin());
+}
+
+std::size_t SharedMemory::hash() const {
+  layout::word all = 0;
+  for (const Region& region : regions_)
+    all = layout::mix(all, std::hash<std::string_view>()(
+                               {reinterpret_cast<const char*>(region.contents.data()), region.contents.size()}));
+  return all;
 }
 
 void SharedMemory::restore() const {

@@ -21,6 +21,8 @@ class SharedMemory {
   [[nodiscard]] bool holds(const void* at) const;
   void save();
   void restore() const;
+  // Of the contents as they were last saved.
+  [[nodiscard]] std::size_t hash() const;
 
  private:
   struct Region {

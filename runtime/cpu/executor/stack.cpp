@@ -39,9 +39,7 @@ Trace take_trace() {
 }
 
 word hash_state(const void* pc, const void* top) {
-  // If the frame cannot be found, each call gives a new hash, so that an unknown state never counts as a repeat.
-  static word unknown = 0;
-  word hash = ++unknown;
+  word hash = 0;
   unwind([&](_Unwind_Context* frame) {
     if (_Unwind_GetIP(frame) != reinterpret_cast<std::uintptr_t>(pc)) return true;
     hash = layout::mix(0, _Unwind_GetIP(frame));
@@ -50,7 +48,9 @@ word hash_state(const void* pc, const void* top) {
       hash = layout::mix(hash, *at);
     return false;
   });
-  return hash;
+  // If the frame cannot be found, each call gives a new hash, so that an unknown state never counts as a repeat.
+  static word unknown = 0;
+  return hash != 0 ? hash : ++unknown;
 }
 
 }  // namespace warpdog::cpu

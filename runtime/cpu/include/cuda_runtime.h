@@ -3,6 +3,8 @@
 
 #define WARPDOG_CPU
 
+#include <warpdog/cpu/library_calls.hpp>
+
 #include <assert.h>
 #include <stdio.h>
 #include <string.h>
