@@ -26,6 +26,7 @@ add_library(warpdog_cpu STATIC
   executor/stream_api.cpp
   executor/streams.cpp
   executor/symbols.cpp
+  executor/tickets.cpp
   executor/log_writer.cpp)
 add_library(warpdog::cpu ALIAS warpdog_cpu)
 set_target_properties(warpdog_cpu PROPERTIES EXPORT_NAME cpu)

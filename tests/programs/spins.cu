@@ -233,6 +233,91 @@ void stopped_peer(bool /*broken*/) {
   check(cudaDeviceSynchronize());
 }
 
+// Work of uneven length, in no order of the blocks, that writes nothing.
+__device__ float work_unevenly(unsigned block) {
+  float x = 1;
+  for (unsigned i = 0; i < 5000 * ((block + 1) * 5 % 8 + 1); ++i) x = x * 0.999F + 1;
+  return x;
+}
+
+__global__ void meet_late(unsigned* arrived, float* out, unsigned absent) {
+  if (blockIdx.x == absent) return;
+  out[blockIdx.x] = work_unevenly(blockIdx.x);
+  if (threadIdx.x == 0) {
+    atomicAdd(arrived, 1);
+    while (*static_cast<volatile unsigned*>(arrived) < gridDim.x) continue;  // root
+  }
+  __syncthreads();
+}
+
+template <unsigned Threads>
+void late_arrivals(bool broken) {
+  const device_array<unsigned> arrived(1);
+  const device_array<float> out(8);
+  meet_late<<<8, Threads>>>(arrived.data(), out.data(), broken ? 5 : ~0U);
+}
+
+struct ticket_lock {
+  unsigned next;
+  volatile unsigned serving;
+  unsigned polls;
+};
+
+enum class slip { none, returns_holding, returns_waiting, keeps_for_next_round };
+
+__global__ void queue_up(ticket_lock* lock, float* out, slip of_block_5, bool counts_polls) {
+  const slip own = blockIdx.x == 5 ? of_block_5 : slip::none;
+  for (unsigned round = 0; round < 2; ++round) {
+    out[blockIdx.x] = work_unevenly(blockIdx.x + round);
+    const unsigned ticket = atomicAdd(&lock->next, 1);
+    if (own == slip::returns_waiting) return;
+    while (lock->serving != ticket)  // root
+      if (counts_polls) atomicAdd(&lock->polls, 1);
+    if (own == slip::returns_holding && round == 1) return;
+    if (own != slip::keeps_for_next_round) lock->serving = ticket + 1;
+  }
+}
+
+template <slip Slip, bool CountsPolls = false>
+void tickets(bool broken) {
+  const device_array<ticket_lock> lock(1);
+  const device_array<float> out(8);
+  queue_up<<<8, 1>>>(lock.data(), out.data(), broken ? Slip : slip::none, CountsPolls);
+}
+
+void tickets_half_reset(bool broken) {
+  const device_array<ticket_lock> lock(1);
+  const device_array<float> out(8);
+  queue_up<<<8, 1>>>(lock.data(), out.data(), slip::none, false);
+  if (broken) check(cudaMemset(const_cast<unsigned*>(&lock.data()->serving), 0, sizeof(unsigned)));
+  queue_up<<<8, 1>>>(lock.data(), out.data(), slip::none, false);
+}
+
+__global__ void add_by_swapping(int* total, float amount) {
+  float expected = 0, found = 0;
+  do {
+    expected = found;
+    const float sum = expected + amount;
+    found = __int_as_float(atomicCAS(total, __float_as_int(expected), __float_as_int(sum)));  // root
+  } while (found != expected);
+}
+
+void swaps_nan(bool broken) {
+  const device_array<int> total(1);
+  add_by_swapping<<<4, 1>>>(total.data(), broken ? NAN : 1);
+}
+
+// A NaN stands for a value that has not come yet, so this is a wait.
+__global__ void await_number(int* value, bool is_sent) {
+  if (blockIdx.x == 1 && is_sent) atomicExch(value, __float_as_int(1));
+  while (blockIdx.x == 0 && isnan(__int_as_float(atomicAdd(value, 0)))) continue;  // root
+}
+
+void awaits_number(bool broken) {
+  const device_array<int> value(std::vector{__float_as_int(NAN)});
+  await_number<<<2, 1>>>(value.data(), !broken);
+}
+
 int main(int argc, char** argv) {
   return run_scenario(argc, argv,
                       {{"turn_skipped", turn_skipped},
@@ -252,5 +337,14 @@ int main(int argc, char** argv) {
                        {"idle_worker", idle_worker},
                        {"slow", slow},
                        {"stopped_peer", stopped_peer},
+                       {"late_arrivals", late_arrivals<1>},
+                       {"late_warps", late_arrivals<40>},
+                       {"ticket_kept", tickets<slip::returns_holding>},
+                       {"ticket_dropped", tickets<slip::returns_waiting>},
+                       {"ticket_taken_twice", tickets<slip::keeps_for_next_round>},
+                       {"ticket_kept_counting", tickets<slip::returns_holding, true>},
+                       {"tickets_half_reset", tickets_half_reset},
+                       {"swaps_nan", swaps_nan},
+                       {"awaits_number", awaits_number},
                        {"overshoot", overshoot}});
 }

@@ -25,6 +25,27 @@ TEST_CASE("executor: hand-written waits between blocks") {
       });
 }
 
+TEST_CASE("executor: blocks that reach their wait late are not blamed") {
+  check_mistakes("spins", {{"late_arrivals", Kind::exited_early, proven, "block 5"},
+                           {"late_warps", Kind::exited_early, proven, "block 5"}});
+}
+
+TEST_CASE("executor: a ticket lock names the thread whose ticket is being served") {
+  check_mistakes("spins", {{"ticket_kept", Kind::exited_early, proven, "thread 0 of block 5", "", "without releasing"},
+                           {"ticket_dropped", Kind::exited_early, proven, "thread 0 of block 5"},
+                           {"ticket_taken_twice", Kind::cycle, proven, "thread 0 of block 5"}});
+  const ReportedFinding counting =
+      only_finding(run(watched({program("spins"), "ticket_kept_counting", "broken"}, {"--kernel-timeout", "300ms"})));
+  CHECK(text_of(counting.culprits) == "thread 0 of block 5");
+  // The first holder of an earlier launch did release it.
+  CHECK(only_finding(run(watched({program("spins"), "tickets_half_reset", "broken"}))).culprits.empty());
+}
+
+TEST_CASE("executor: a compare-and-swap that is retried on a NaN waits for nobody") {
+  check_mistakes("spins", {{"swaps_nan", Kind::runaway, proven, "blocks 1-3"},
+                           {"awaits_number", Kind::exited_early, proven, "block 1"}});
+}
+
 TEST_CASE("executor: a hand-written barrier for too many blocks") {
   check_mistakes("spins",
                  {{"counter_too_large", Kind::never_scheduled, inferred, "blocks {0}-{1}", "", "holds 8 blocks"}});

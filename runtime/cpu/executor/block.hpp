@@ -42,6 +42,15 @@ struct Access {
   bool changes_it = false;
 };
 
+// The result of an atomic increment, which may be a place in the queue of a ticket lock.
+struct Ticket {
+  const void* counter = nullptr;
+  word number = 0;
+  const void* pc = nullptr;
+  const void* served_at = nullptr;  // the first other word in which its thread has read that number
+  word served_when = 0;
+};
+
 class Block;
 
 struct Thread {
@@ -55,6 +64,7 @@ struct Thread {
   bool is_spinning = false;  // its last two reads were the same
   unsigned warp_mask = 0;    // not zero while it waits for these lanes
   Access last_read;
+  std::array<Ticket, 2> tickets;  // from the last two counters that it has incremented, the later first
   std::uint64_t warp_value = 0;
   warp_values warp_result{};
 };

@@ -95,6 +95,7 @@ void Scheduler::Call::note_read(const Access& access) const {
   const Access& last = thread.last_read;
   thread.is_spinning = last.at == access.at && last.seen == access.seen && last.pc == access.pc;
   thread.last_read = access;
+  Tickets::note_read(thread, access, scheduler.clock_);
   scheduler.history_.poll = scheduler.clock_;
   if (scheduler.inspection_) scheduler.inspection_->activity_of(thread).note_read(access);
 }

@@ -83,6 +83,7 @@ T update(T* at, Access access, Change change) {
   call.note_read(access);
   if (access.changes_it) {
     call.note_write(at, sizeof(T));
+    if (change(seen) == static_cast<T>(seen + 1)) call.scheduler.tickets().note_taken(call.thread, access);
     if (access.tries_to_take) call.scheduler.writers().note_taking(access, *call.thread.block);
   }
   return apply();

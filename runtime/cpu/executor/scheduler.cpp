@@ -71,6 +71,7 @@ void Scheduler::start(Grid& grid, unsigned sm) {
   clock_ += static_cast<word>(allowance_ - steps_left);
   steps_left = 0;
   if (inspection_) inspection_->give_up();
+  tickets_.note_exit(thread);
   thread.block->exit(thread);
 }
 

@@ -9,6 +9,7 @@
 #include "inspection.hpp"
 #include "run_queue.hpp"
 #include "stacks.hpp"
+#include "tickets.hpp"
 #include "writers.hpp"
 
 namespace warpdog::cpu {
@@ -59,6 +60,7 @@ class Scheduler {
   [[nodiscard]] const History& history() const { return history_; }
   [[nodiscard]] std::list<Block>& resident() { return resident_; }
   [[nodiscard]] Writers& writers() { return writers_; }
+  [[nodiscard]] Tickets& tickets() { return tickets_; }
   [[nodiscard]] word clock() const { return clock_; }
 
   // Leaves kernel code for a scope, and charges the steps taken so far to the clock. `pc` is where it will go on.
@@ -141,6 +143,7 @@ class Scheduler {
 
   History history_;
   Writers writers_;
+  Tickets tickets_;
   std::optional<Inspection> inspection_;
   std::optional<Motion> outcome_;
   word next_inspection_ = 0, inspections_ = 0, delayed_until_ = 0;

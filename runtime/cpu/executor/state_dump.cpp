@@ -33,6 +33,7 @@ class StateDumper {
 
   bool write() {
     for (const Grid* grid : grids_) add(*grid);
+    for (const Block& block : scheduler_.resident()) list_waiters(block);
     for (Block& block : scheduler_.resident())
       if (index_of(block.grid.id) != none) add(block);
     return polls_the_host_;
@@ -60,6 +61,13 @@ class StateDumper {
   }
 
   [[nodiscard]] const Poll* poll_of(const Thread& thread) const { return inspection_.activity_of(thread).poll(); }
+
+  void list_waiters(const Block& block) {
+    for (const Thread& thread : block.threads)
+      if (const Poll* poll = block.is_live(thread) ? poll_of(thread) : nullptr)
+        waiters_[{poll->access.at, block.shared.holds(poll->access.at) ? &block : nullptr}].push_back(
+            {&thread, poll->wanted});
+  }
 
   void add(Block& block) {
     // If one thread polls in a loop that has a block barrier, the other threads in that loop wait for the same word. A
@@ -155,16 +163,22 @@ class StateDumper {
     entry->second = static_cast<std::uint32_t>(words_.size() - 1);
     polled_word& polled = dump_.words[entry->second] = {};
     layout::write_text(polled.name, where.name);
-    const auto writer = scheduler_.writers().of(
+    auto writer = scheduler_.writers().of(
         sharer != nullptr && poll.access.tries_to_take ? Writers::as_seen_by(*sharer, poll.access.at) : poll.access.at);
-    if (!writer || (sharer != nullptr && (writer->launch != sharer->grid.id || writer->block != sharer->index)))
-      return entry->second;
+    if (writer && sharer != nullptr && (writer->launch != sharer->grid.id || writer->block != sharer->index))
+      writer.reset();
+    const auto ticket_holder = scheduler_.tickets().holder_of(poll.access.at, poll.access.seen, waiters_[entry->first],
+                                                              writer, scheduler_.resident());
+    if (ticket_holder) writer = ticket_holder;
+    if (!writer) return entry->second;
     // An exchange may also be a signal. It is a lock if the poller tries the same, or waits for it to be free again.
     const bool is_lock =
         writer->has_taken &&
         (poll.access.tries_to_take ? writer->has_compared || poll.access.offered == poll.access.seen
                                    : poll.wanted == writer->before && (writer->has_compared || writer->before == 0));
-    polled.how = writer->launch == 0 ? written::by_host : is_lock ? written::by_taking : written::by_thread;
+    polled.how = writer->launch == 0        ? written::by_host
+                 : is_lock || ticket_holder ? written::by_taking
+                                            : written::by_thread;
     polled.launch = index_of(writer->launch);
     polled.block = writer->block;
     polled.thread = writer->thread;
@@ -194,7 +208,9 @@ class StateDumper {
   std::uint32_t ranges_ = 0;
   std::map<Trace, std::uint32_t> traces_;
   std::map<std::vector<SourceLine>, std::uint32_t> places_;
-  std::map<std::pair<const void*, const Block*>, std::uint32_t> words_;
+  using WordKey = std::pair<const void*, const Block*>;  // with its block, if it is in shared memory
+  std::map<WordKey, std::uint32_t> words_;
+  std::map<WordKey, std::vector<Tickets::Waiter>> waiters_;
   std::map<const void*, Whereabouts> whereabouts_;
   std::map<const void*, word> arrays_;
 };

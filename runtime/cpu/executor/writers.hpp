@@ -62,7 +62,7 @@ class Writers {
     const word known_from = std::max({special_[slot(at)].when, ordinary_[slot(at)].when, forgotten_});
     for (const Copy& copy : copies_)
       if (at >= copy.at && at < copy.at + copy.size && copy.when >= (last.at == at ? last.when : known_from))
-        return Writer{at};
+        return Writer{at, nullptr, copy.when};
     return last.at == at && last.when > forgotten_ ? std::optional(last) : std::nullopt;
   }
 
