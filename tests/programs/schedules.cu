@@ -89,6 +89,7 @@ __global__ void leave_a_trail(warpdog::watch watch, ref<warpdog::grid_barrier> s
   }
 }
 
+template <bool HostPolls>
 void trail(bool /*broken*/) {
   const owner<warpdog::watch> watches[2];
   const owner<warpdog::grid_barrier> barriers("step", {2});
@@ -98,6 +99,7 @@ void trail(bool /*broken*/) {
     leave_a_trail<<<3, 40, 0, on[i]>>>(watches[i], barriers.get()[i], words.data());
     usleep(static_cast<unsigned>(getpid()) % 7 * 300);
   }
+  while (HostPolls && cudaStreamQuery(on[0]) == cudaErrorNotReady) usleep(4000);
   check(cudaDeviceSynchronize());
   std::printf("%u\n", words.to_host()[1]);
 }
@@ -149,6 +151,29 @@ __global__ void search() {
 
 void slow_search(bool /*broken*/) { search<<<2, 1>>>(); }
 
+// Its waiters keep writing, so only a kernel timeout ends it.
+__global__ void gather_and_count(unsigned* arrived, unsigned* polls, bool waits) {
+  atomicAdd(arrived, 1);
+  while (waits && *static_cast<volatile unsigned*>(arrived) < gridDim.x) {
+    atomicAdd(polls, 1);
+    __nanosleep(100'000);
+  }
+}
+
+// The host takes so long to start that the timeouts of a search lie beyond a small budget.
+void slow_start(bool broken) {
+  usleep(500'000);
+  const device_array<unsigned> words(2);
+  gather_and_count<<<8, 1>>>(words.data(), words.data() + 1, broken);
+}
+
+// On a GPU that holds one block, it is the host that never ends.
+void slow_host(bool /*broken*/) {
+  fixed_grid(false);
+  check(cudaDeviceSynchronize());
+  if (warpdog::occupancy_of(gather, 32).blocks() == 1) pause();
+}
+
 int main(int argc, char** argv) {
   return run_scenario(argc, argv,
                       {{"fixed_grid", fixed_grid},
@@ -157,7 +182,10 @@ int main(int argc, char** argv) {
                        {"lost_wakeup", lost_wakeup},
                        {"crossed_mutexes", crossed_mutexes},
                        {"lost_update", lost_update},
-                       {"trail", trail},
+                       {"trail", trail<false>},
+                       {"polled_trail", trail<true>},
+                       {"slow_start", slow_start},
+                       {"slow_host", slow_host},
                        {"plain_count", plain_count},
                        {"two_streams", two_streams},
                        {"slow_search", slow_search},

@@ -93,6 +93,25 @@ TEST_CASE("explore: it refuses what it cannot search and keeps to its budget") {
     CHECK(run(watched({"true"}, {"--schedule", schedule})).code == 125);
 }
 
+TEST_CASE("explore: a run that does not end within the budget is no pass") {
+  const Outcome hung = explore("slow_start", "broken", {"--budget", "4s"});
+  INFO(hung);
+  CHECK(only_finding(hung).kernel == "gather_and_count");
+  CHECK(has(hung.err, "had not ended"));
+  CHECK(has(hung.report.replay, "room=1"));
+  CHECK(has(hung.report.replay, "--kernel-timeout"));
+
+  const Outcome in_the_host = explore("slow_host", "", {"--budget", "1s"});
+  CHECK_MESSAGE(in_the_host.code == 124, in_the_host);
+  CHECK(has(in_the_host.report.replay, "room=1"));
+}
+
+TEST_CASE("explore: a healthy run that is under way when the budget ends may finish") {
+  const Outcome outcome = explore("slow_start", "", {"--budget", "2s"});
+  CHECK_MESSAGE(outcome.code == 0, outcome);
+  CHECK(has(outcome.err, "the whole budget"));
+}
+
 TEST_CASE("explore: a replay command gives the shell the very same words") {
   const std::string word = "a 'b' \"$c\" `d`\n\x1b[0m\\ \xff";
   for (const std::string& text : {word, word.substr(0, 14), std::string()}) {

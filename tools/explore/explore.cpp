@@ -60,6 +60,7 @@ class Explorer {
         trials_(options.run.command, options.jobs != 0 ? options.jobs : cores()) {
     trials_.policy = policy_with(usual_stall_time);
     trials_.deadline = started_ + options.budget;
+    trials_.grace = options.budget;
     space_ = {.seed = options.seed, .in_order = options.in_order};
     if (const auto sms = layout::parse_schedule("v1,sms=" + environment("WARPDOG_CPU_SMS")); sms && sms->sms != 0)
       space_.sms = sms->sms;
@@ -92,7 +93,7 @@ class Explorer {
   // Runs on two sizes show what there is to search.
   std::optional<Trial> survey() {
     const std::optional<Trial> plain = trials_.run({.sms = space_.sms});
-    if (!plain)
+    if (!plain || plain->is_unfinished)
       throw std::runtime_error(
           trials_.is_interrupted()
               ? "interrupted"
@@ -104,10 +105,12 @@ class Explorer {
     space_.blocks = plain->totals.most_blocks;
     space_.threads = plain->totals.widest_block;
     space_.accesses = plain->totals.accesses;
+    first_run_took_ = plain->took;
     if (!plain->has_hung()) allow(20 * plain->took);
     const std::optional<Trial> other =
         trials_.run({.sms = space_.sms == layout::most_sms ? space_.sms - 1 : space_.sms + 1});
-    space_.adapts = other && other->totals.grids != plain->totals.grids && other->totals.launches != 0;
+    space_.adapts =
+        other && !other->is_unfinished && other->totals.grids != plain->totals.grids && other->totals.launches != 0;
     return judge(*plain) ? plain : other && judge(*other) ? other : std::nullopt;
   }
 
@@ -127,15 +130,15 @@ class Explorer {
 
   // The first run may have been lucky, so a run that was ended by a timeout of our own choosing gets far longer.
   bool was_only_slow(Trial& failure) {
-    if (!patience_ || options_.run.policy.stall_timeout || !failure.has_hung() || failure.took < *patience_ ||
-        std::ranges::any_of(failure.report.findings, &ReportedFinding::is_proven))
+    if (!patience_ || options_.run.policy.stall_timeout || !failure.has_hung() || failure.is_unfinished ||
+        failure.took < *patience_ || std::ranges::any_of(failure.report.findings, &ReportedFinding::is_proven))
       return false;
     const Duration before = *patience_;
     allow(20 * before);
     const std::optional<Trial> again = trials_.run(failure.schedule);
     const bool passes = again && !judge(*again);
     allow(passes ? std::max(before, 4 * again->took) : before);
-    is_unconfirmed_ = !again;
+    is_unconfirmed_ = !again || again->is_unfinished;
     return passes;
   }
 
@@ -171,7 +174,7 @@ class Explorer {
     const auto time = [](Duration duration) {
       return duration % 1s == 0s ? fmt::format("{}s", duration / 1s) : fmt::format("{}ms", duration / 1ms);
     };
-    if (std::ranges::any_of(trial.report.findings, [](const ReportedFinding& finding) {
+    if (trial.is_unfinished || std::ranges::any_of(trial.report.findings, [](const ReportedFinding& finding) {
           return !finding.is_proven() && !finding.is_warning();
         })) {
       words.insert(words.end(), {"--stall-timeout", time(trials_.policy.first_stall_limit())});
@@ -188,12 +191,27 @@ class Explorer {
   }
 
   int tell_of(const Trial& failure) {
-    spdlog::info("schedule {} {}", covered_.runs + 1, failure.has_hung() ? "hangs" : "fails");
-    trials_.deadline = Trials::Clock::now() + options_.budget;
+    // A run that has had hardly more time than a healthy one needs shows nothing, either way.
+    constexpr int suspicious_slowdown = 2;
+    if (failure.is_unfinished && failure.took < suspicious_slowdown * first_run_took_)
+      throw std::runtime_error(
+          fmt::format("the schedule {} did not end within the budget; raise --budget, or give it less work",
+                      text_of(failure.schedule)));
+    spdlog::info("schedule {} {}", covered_.runs + 1,
+                 failure.is_unfinished ? "does not end"
+                 : failure.has_hung()  ? "hangs"
+                                       : "fails");
+    // Shrinking gets what the last runs have left of their grace, so that the whole takes at most twice the budget.
+    trials_.deadline = std::min(Trials::Clock::now(), trials_.deadline) + options_.budget;
+    trials_.grace.reset();
     auto [trial, needs] = options_.shrinks ? shrink(trials_, space_, failure, covered_.runs) : Shrunk{failure, {}};
     Report& report = trial.report;
     report.needs = needs;
     report.replay = replay_of(trial);
+    if (trial.is_unfinished)
+      report.notes.push_back(
+          fmt::format("it had not ended after {}, though the first run took {}; if it is only slow, raise --budget",
+                      duration_text(trial.took), duration_text(first_run_took_)));
     if (is_unconfirmed_)
       report.notes.emplace_back("the budget ran out before a longer timeout had passed, so it may only be slow");
     if (trial.totals.raced != 0)
@@ -223,6 +241,7 @@ class Explorer {
   Findings findings_;
   Trials trials_;
   Space space_;
+  Duration first_run_took_{};
   std::optional<Duration> patience_;
   bool is_unconfirmed_ = false;
   Coverage covered_;

@@ -51,7 +51,8 @@ void Trials::start(std::size_t number, const Schedule& schedule) {
   run.watchdog.emplace(io_, socket, policy, ReportSink{[&run](Report& report, const Report* before) {
                          if (before != nullptr) run.trial.report = {};
                          // The search itself ends the runs that it no longer needs.
-                         if (report.findings.front().action != Action::interrupted) merge(run.trial.report, report);
+                         if (run.trial.is_unfinished || report.findings.front().action != Action::interrupted)
+                           merge(run.trial.report, report);
                          if (run.trial.has_hung()) kill(-run.id, SIGKILL);
                        }});
   setenv(layout::socket_variable, socket.c_str(), 1);
@@ -70,11 +71,17 @@ std::optional<Trial> Trials::find(std::size_t count, const Plan& plan, const Jud
   std::optional<Trial> found;
   for (std::size_t next = 0; (next < count && !is_cut_off()) || !runs_.empty();) {
     for (; next < count && runs_.size() < at_once_ && !is_cut_off(); ++next) start(next, plan(next));
-    if (!runs_.empty()) io_.run_one_until(deadline);
+    // Once a failure is in hand, an earlier one is not worth the grace.
+    const auto limit = [&] { return found ? deadline : last_moment(); };
+    if (!runs_.empty()) io_.run_one_until(limit());
     // Ending a run handles other events too, so the list is gone over until none has ended.
-    const auto is_over = [&](const Run& run) { return run.number >= count || is_cut_off() || has_ended(run.id); };
+    const auto is_over = [&](const Run& run) {
+      return run.number >= count || is_interrupted_ || Clock::now() >= limit() || has_ended(run.id);
+    };
     for (auto run = runs_.begin(); (run = std::ranges::find_if(runs_, is_over)) != runs_.end(); runs_.erase(run)) {
-      const bool counts = run->number < count && has_ended(run->id);
+      const bool is_needed = run->number < count, has_finished = has_ended(run->id);
+      run->trial.is_unfinished = is_needed && !has_finished && grace && !found && !is_interrupted_;
+      const bool counts = is_needed && (has_finished || run->trial.is_unfinished);
       end(*run);
       if (!counts || !is_wanted(run->trial)) continue;
       count = run->number;

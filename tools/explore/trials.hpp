@@ -16,8 +16,9 @@ struct Trial {
   int status = 0;  // as waitpid gives it
   layout::executor::totals totals{};
   Duration took{};
+  bool is_unfinished = false;  // the search had to end it; the report has what was suspected by then
 
-  [[nodiscard]] bool has_hung() const { return has_errors(report); }
+  [[nodiscard]] bool has_hung() const { return is_unfinished || has_errors(report); }
   [[nodiscard]] bool has_failed() const { return has_hung() || status != 0; }
 };
 
@@ -34,12 +35,15 @@ class Trials {
   std::optional<Trial> find(std::size_t count, const Plan& plan, const Judge& is_wanted);
   std::optional<Trial> run(const Schedule& schedule);
 
-  // Past the deadline, or after an interrupt, runs are ended and count for nothing.
+  // Past the deadline, or after an interrupt, no run is started.
   [[nodiscard]] bool is_cut_off() const { return is_interrupted_ || Clock::now() >= deadline; }
   [[nodiscard]] bool is_interrupted() const { return is_interrupted_; }
 
   Policy policy;
   Clock::time_point deadline = Clock::time_point::max();
+  // How long past the deadline a run may go on, before it is ended and judged as unfinished. With none, it is ended at
+  // the deadline and not judged, so the caller must not take its absence for a pass.
+  std::optional<Duration> grace;
 
  private:
   struct Run {
@@ -53,6 +57,7 @@ class Trials {
   void start(std::size_t number, const Schedule& schedule);
   void await_signal();
   void end(Run& run);
+  [[nodiscard]] Clock::time_point last_moment() const { return grace ? deadline + *grace : deadline; }
 
   std::vector<std::string> command_;
   std::size_t at_once_;
