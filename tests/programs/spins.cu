@@ -318,6 +318,39 @@ void awaits_number(bool broken) {
   await_number<<<2, 1>>>(value.data(), !broken);
 }
 
+// The host never blocks. It calls `is_busy` until the kernel has ended, with this pause.
+template <class Query>
+void poll_the_device(bool broken, unsigned pause_us, cudaStream_t on, Query is_busy) {
+  relay<<<9, 1, 0, on>>>(broken ? 3 : ~0U);
+  while (is_busy()) usleep(pause_us);
+}
+
+template <unsigned PauseUs>
+void queries_stream(bool broken) {
+  poll_the_device(broken, PauseUs, nullptr, [] { return cudaStreamQuery(nullptr) == cudaErrorNotReady; });
+}
+
+// It also looks at how far the kernel has got.
+void queries_event(bool broken) {
+  const stream working, copying;
+  cudaEvent_t ended = nullptr;
+  poll_the_device(broken, 5000, working, [&] {
+    if (ended == nullptr) check(cudaEventCreate(&ended)), check(cudaEventRecord(ended, working));
+    unsigned turn = 0;
+    cudaMemcpyFromSymbolAsync(&turn, baton, sizeof turn, 0, cudaMemcpyDeviceToHost, copying);
+    return cudaEventQuery(ended) == cudaErrorNotReady;
+  });
+}
+
+// The host ends the wait itself, after many queries.
+void queries_then_signals(bool /*broken*/) {
+  const device_array<unsigned> flag(1);
+  const stream waiting, copying;
+  await<<<1, 1, 0, waiting>>>(flag.data());
+  for (unsigned queries = 0; cudaStreamQuery(waiting) == cudaErrorNotReady; usleep(5000))
+    if (++queries == 100) check(cudaMemsetAsync(flag.data(), 1, sizeof(unsigned), copying));
+}
+
 int main(int argc, char** argv) {
   return run_scenario(argc, argv,
                       {{"turn_skipped", turn_skipped},
@@ -344,6 +377,10 @@ int main(int argc, char** argv) {
                        {"ticket_taken_twice", tickets<slip::keeps_for_next_round>},
                        {"ticket_kept_counting", tickets<slip::returns_holding, true>},
                        {"tickets_half_reset", tickets_half_reset},
+                       {"queries_often", queries_stream<0>},
+                       {"queries_seldom", queries_stream<20'000>},
+                       {"queries_event", queries_event},
+                       {"queries_then_signals", queries_then_signals},
                        {"swaps_nan", swaps_nan},
                        {"awaits_number", awaits_number},
                        {"overshoot", overshoot}});

@@ -65,6 +65,13 @@ TEST_CASE("executor: nothing is proven while the host could still write") {
                            {"host_polls", Kind::unsignalled, inferred, ""}});
 }
 
+TEST_CASE("executor: a host that polls a stream or an event hides no hang, and may still end the wait") {
+  check_mistakes("spins", {{"queries_often", Kind::exited_early, inferred, "block 3"},
+                           {"queries_seldom", Kind::exited_early, inferred, "block 3"},
+                           {"queries_event", Kind::exited_early, inferred, "block 3"}});
+  check_left_alone(run(watched({program("spins"), "queries_then_signals"})));
+}
+
 TEST_CASE("executor: slow is not dead") {
   for (const char* scenario : {"slow", "stopped_peer"})
     check_left_alone(run(watched({program("spins"), scenario}, impatient)));
@@ -157,6 +164,14 @@ TEST_CASE("executor: a run depends on its schedule alone") {
     trails.insert(bare);
   }
   CHECK(trails.size() == 3);
+}
+
+TEST_CASE("executor: a kernel's threads run in the same order however its host polls") {
+  const auto trail = [](const char* scenario) {
+    return run({"WARPDOG_CPU_SCHEDULE=v1,seed=5,delays=1000", program("schedules"), scenario}).out;
+  };
+  CHECK(has(trail("trail"), "passed"));
+  CHECK(trail("polled_trail") == trail("trail"));
 }
 
 TEST_CASE("executor: what it cannot run fails to build and says why") {

@@ -22,10 +22,10 @@ cudaError_t free_when_idle(const char* call, void* memory) {
 }
 
 template <class Write>
-cudaError_t submit_write(cudaStream_t stream, void* to, size_t bytes, Write write) {
+cudaError_t submit_write(cudaStream_t stream, void* to, size_t bytes, cudaMemcpyKind kind, Write write) {
   return submit(stream, [=] {
     write();
-    Scheduler::instance().note_copy(to, bytes);
+    Scheduler::instance().note_copy(to, bytes, kind == cudaMemcpyDeviceToHost);
     return true;
   });
 }
@@ -76,7 +76,7 @@ cudaError_t cudaMemcpyAsync(void* to, const void* from, size_t bytes, cudaMemcpy
   if (!is_captured && is_pageable(from, kind, cudaMemcpyHostToDevice))
     copied = std::make_shared<std::string>(static_cast<const char*>(from), bytes);
   const cudaError_t status =
-      submit_write(stream, to, bytes, [=] { std::memmove(to, copied ? copied->data() : from, bytes); });
+      submit_write(stream, to, bytes, kind, [=] { std::memmove(to, copied ? copied->data() : from, bytes); });
   return !is_captured && is_pageable(to, kind, cudaMemcpyDeviceToHost) ? then_wait("cudaMemcpyAsync", status, stream)
                                                                        : status;
 }
@@ -92,11 +92,11 @@ cudaError_t cudaMemcpyFromSymbolAsync(void* to, const void* symbol, size_t bytes
 }
 
 cudaError_t cudaMemsetAsync(void* to, int value, size_t bytes, cudaStream_t stream) {
-  return submit_write(stream, to, bytes, [=] { std::memset(to, value, bytes); });
+  return submit_write(stream, to, bytes, cudaMemcpyDefault, [=] { std::memset(to, value, bytes); });
 }
 
-cudaError_t cudaMemcpy(void* to, const void* from, size_t bytes, cudaMemcpyKind /*kind*/) {
-  return then_wait("cudaMemcpy", submit_write(nullptr, to, bytes, [=] { std::memmove(to, from, bytes); }));
+cudaError_t cudaMemcpy(void* to, const void* from, size_t bytes, cudaMemcpyKind kind) {
+  return then_wait("cudaMemcpy", submit_write(nullptr, to, bytes, kind, [=] { std::memmove(to, from, bytes); }));
 }
 
 cudaError_t cudaMemcpyToSymbol(const void* symbol, const void* from, size_t bytes, size_t offset, cudaMemcpyKind kind) {

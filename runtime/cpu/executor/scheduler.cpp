@@ -26,9 +26,9 @@ void Scheduler::add(Grid& grid) {
   admit();
 }
 
-void Scheduler::note_copy(const void* to, std::size_t size) {
+void Scheduler::note_copy(const void* to, std::size_t size, bool is_to_the_host) {
   writers_.note_host(to, size, clock_);
-  note_milestone();
+  if (!is_to_the_host) note_milestone();
 }
 
 // Each block starts on the emptiest SM that has room.

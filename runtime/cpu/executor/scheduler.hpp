@@ -28,7 +28,8 @@ class Scheduler {
 
   // For the executor's loop.
   void add(Grid& grid);
-  void note_copy(const void* to, std::size_t size);
+  // A stream has written memory. A copy to the host is no progress: a host may watch a hung kernel that way for ever.
+  void note_copy(const void* to, std::size_t size, bool is_to_the_host);
   // A kernel has changed memory without a hook.
   void note_progress() { history_.progress = clock_; }
   // Saves the shared memory of the block that ran last, and clears the built-in variables. Its next turn restores them.
@@ -54,7 +55,7 @@ class Scheduler {
   struct History {
     word progress = 0;                // when memory last changed, or a block started or ended
     word poll = 0, watched_wait = 0;  // when a thread last made a volatile or atomic read, and waited in a primitive
-    word milestone = 0;               // when a block last started or ended, or a stream wrote memory
+    word milestone = 0;               // when a block last started or ended, or a stream wrote device memory
     word accesses = 0;
   };
   [[nodiscard]] const History& history() const { return history_; }

@@ -6,7 +6,8 @@
 
 namespace warpdog::cpu {
 
-using namespace std::chrono_literals;
+// How long the host may leave a kernel waiting before real time gets a part in the run.
+constexpr std::chrono::milliseconds host_patience{100};
 
 Streams& Streams::instance() {
   // Never destroyed: its thread runs until the process ends, and suspended threads must not be unwound.
@@ -57,7 +58,8 @@ cudaError_t Streams::submit(cudaStream_t stream, Work work) {
     return cudaSuccess;
   }
   if (const Grid* grid = std::get_if<Grid>(&work))
-    log_writer_.note_launch(*grid, !running_.empty() && (runs_by_itself_ || !waiters_.empty()));
+    log_writer_.note_launch(*grid,
+                            !running_.empty() && (runs_by_itself_ || has_run_between_queries_ || !waiters_.empty()));
   const bool was_idle = std::ranges::all_of(streams_, [](const CUstream_st& each) { return each.jobs.empty(); });
   stream->jobs.push_back({std::move(work), submissions_++});
   last_call_ = Clock::now();
@@ -106,6 +108,7 @@ bool Streams::try_job(Job& job) {
   Grid* grid = std::get_if<Grid>(&job.work);
   if (grid == nullptr) return std::get<Step>(job.work)();
   if (!std::exchange(job.begun, true)) {
+    if (running_.empty()) has_run_between_queries_ = false;
     scheduler_.add(*grid);
     running_.push_back(grid);
     log_writer_.note_together(running_);
@@ -134,13 +137,30 @@ void Streams::advance() {
 }
 
 void Streams::release_waiters() {
-  const auto released = waiters_.remove_if(
-      [&](Waiter* waiter) { return waiter->is_released = fault_ != cudaSuccess || (*waiter->holds)(); });
+  const auto released = waiters_.remove_if([&](Waiter* waiter) {
+    if (fault_ == cudaSuccess && !(*waiter->holds)()) return false;
+    if (waiter->call == nullptr) note_query();
+    return waiter->is_released = true;
+  });
   if (waiters_.empty())
     streams_.remove_if([](const CUstream_st& stream) { return stream.destroyed && stream.jobs.empty(); });
   if (released == 0) return;
   last_call_ = Clock::now();
   released_.notify_all();
+}
+
+void Streams::note_query() {
+  const word milestone = scheduler_.history().milestone;
+  if (polling_.milestone != milestone) polling_ = {milestone, Clock::now()};
+  ++polling_.queries;
+}
+
+// It ends with the next milestone, so the device stops where a query would have succeeded. The count keeps a few
+// queries repeatable, however busy the machine is.
+bool Streams::is_polled_in_vain() const {
+  constexpr unsigned repeatable_queries = 32;
+  return !running_.empty() && polling_.milestone == scheduler_.history().milestone &&
+         polling_.queries >= repeatable_queries && Clock::now() >= polling_.since + host_patience;
 }
 
 Blocked Streams::blocked() const {
@@ -150,18 +170,20 @@ Blocked Streams::blocked() const {
   return host;
 }
 
-// Returns when the device may run: a host thread waits for it, or has made no call for a while though work is pending.
+// Returns when the device may run: a host thread waits for it, polls it in vain, or has left its work waiting.
 void Streams::await_leave_to_run(Guard& guard) {
-  constexpr auto patience = 100ms;
   while (waiters_.empty()) {
     if (std::ranges::all_of(streams_, [](const CUstream_st& stream) { return stream.jobs.empty(); })) {
       runs_by_itself_ = false;
       wanted_.wait(guard);
-    } else if (runs_by_itself_ || Clock::now() >= last_call_ + patience) {
+    } else if (is_polled_in_vain()) {
+      has_run_between_queries_ = true;
+      return;
+    } else if (runs_by_itself_ || Clock::now() >= last_call_ + host_patience) {
       runs_by_itself_ = true;
       return;
     } else {
-      wanted_.wait_until(guard, last_call_ + patience);
+      wanted_.wait_until(guard, last_call_ + host_patience);
     }
   }
 }
@@ -184,7 +206,7 @@ void Streams::run() {
     advance();
     // A host thread that waits only for a copy is released here, before any kernel has run on its account.
     release_waiters();
-    if (running_.empty() || (waiters_.empty() && !runs_by_itself_)) continue;
+    if (running_.empty() || (waiters_.empty() && !runs_by_itself_ && !is_polled_in_vain())) continue;
     guard.unlock();
     scheduler_.run_for_a_while();
     guard.lock();

@@ -1,7 +1,8 @@
 // Streams, and the host thread that works through them.
 //
 // The device runs only while a host thread waits for it, so how their steps interleave does not depend on real time.
-// A host that leaves work waiting for long may be polling pinned memory; then the device runs by itself.
+// A host that leaves work waiting for long may be polling pinned memory; then the device runs by itself. So it does
+// between the queries of a host that has long been polling a stream or an event, or a hang would never grow old.
 #pragma once
 
 #include <condition_variable>
@@ -75,6 +76,13 @@ class Streams {
     bool is_released = false;
   };
 
+  // The queries that the host has made since the scheduler's last milestone.
+  struct Polling {
+    word milestone = 0;
+    Clock::time_point since;
+    unsigned queries = 0;
+  };
+
   Streams();
   void block(Guard& guard, const char* call, const Condition& holds);
   void run();
@@ -83,6 +91,8 @@ class Streams {
   void advance();
   bool try_job(Job& job);
   void release_waiters();
+  void note_query();
+  [[nodiscard]] bool is_polled_in_vain() const;
   [[nodiscard]] Blocked blocked() const;
   [[nodiscard]] bool has_work_before(const CUstream_st& stream, std::uint64_t order) const;
 
@@ -97,6 +107,8 @@ class Streams {
   std::uint64_t submissions_ = 0, stretches_ = 0;
   Clock::time_point last_call_;
   bool runs_by_itself_ = false;
+  Polling polling_;
+  bool has_run_between_queries_ = false;  // since it last had no kernel
   word owed_ns_ = 0;
   cudaError_t fault_ = cudaSuccess;
 };
