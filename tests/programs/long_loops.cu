@@ -53,6 +53,23 @@ __global__ void count_in_threads(bool wraps) {
 
 void thread_digits(bool broken) { count_in_threads<<<1, broken ? 3 : 14>>>(broken); }
 
+// Each block has one digit in a register, and hands its carry to the next. Memory alone takes very few states.
+__global__ void count_in_blocks(volatile bool* carries) {
+  volatile bool &own = carries[blockIdx.x], &next = carries[blockIdx.x + 1], &overflow = carries[gridDim.x];
+  for (bool digit = false; !overflow;) {
+    if (blockIdx.x != 0 && !own) continue;
+    digit = !digit;
+    if (!digit) next = true;
+    while (next && !overflow) continue;
+    own = false;
+  }
+}
+
+void block_digits(bool /*broken*/) {
+  const device_array<char> carries(16);
+  count_in_blocks<<<15, 1>>>(reinterpret_cast<bool*>(carries.data()));
+}
+
 // A queue of characters. The kernels shorten it by one until it is empty, with registers that never change, so that
 // only memory shows their progress. Broken, they copy it as it is.
 constexpr std::size_t queue_size = 12'000;
@@ -136,6 +153,7 @@ int main(int argc, char** argv) {
        {"global_digits", global_digits},
        {"lane_digits", lane_digits},
        {"thread_digits", thread_digits},
+       {"block_digits", block_digits},
        {"memcpy", draining([](char* a, const char* b) { memcpy(a, b, all); })},
        {"memmove", draining([](char* a, const char* b) { memmove(a, b, all); })},
        {"mempcpy", draining([](char* a, const char* b) { mempcpy(a, b, all); })},

@@ -99,6 +99,7 @@ TEST_CASE("executor: a new combination of old values is progress") {
     check_never_ended(scenario);
     check_runaway(scenario, inferred);
   }
+  check_never_ended("block_digits");
   for (const char* scenario : {"lane_digits", "thread_digits"}) {
     check_never_ended(scenario);
     check_runaway(scenario, proven);
