@@ -96,10 +96,9 @@ TEST_CASE("explore: it refuses what it cannot search and keeps to its budget") {
 TEST_CASE("explore: a run that does not end within the budget is no pass") {
   const Outcome hung = explore("slow_start", "broken", {"--budget", "4s"});
   INFO(hung);
-  CHECK(only_finding(hung).kernel == "gather_and_count");
+  CHECK(only_finding(hung).kind == Kind::never_scheduled);
   CHECK(has(hung.err, "had not ended"));
-  CHECK(has(hung.report.replay, "room=1"));
-  CHECK(has(hung.report.replay, "--kernel-timeout"));
+  CHECK(only_finding(replay(hung.report)).kind == Kind::never_scheduled);
 
   const Outcome in_the_host = explore("slow_host", "", {"--budget", "1s"});
   CHECK_MESSAGE(in_the_host.code == 124, in_the_host);

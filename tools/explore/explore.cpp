@@ -142,6 +142,19 @@ class Explorer {
     return passes;
   }
 
+  // Nothing is known of the threads of a run that was killed. So its schedule is run once more, with a short timeout
+  // for the kernel that it was in.
+  void diagnose_unfinished(Trial& trial) {
+    if (trial.last_kernel.empty()) return;
+    constexpr int timeouts_allowed = 10;
+    const auto timeout = std::max(std::chrono::ceil<std::chrono::milliseconds>(first_run_took_), 500ms);
+    trials_.policy.kernel_timeouts.push_back({short_name(trial.last_kernel), timeout});
+    const auto deadline = std::exchange(trials_.deadline, Trials::Clock::now() + timeouts_allowed * timeout);
+    if (const std::optional<Trial> again = trials_.run(trial.schedule); again && again->has_hung())
+      trial.report = again->report;
+    trials_.deadline = deadline;
+  }
+
   bool judge(const Trial& trial) {
     if (trial.has_failed()) return true;
     covered_.add(trial);
@@ -205,6 +218,7 @@ class Explorer {
     trials_.deadline = std::min(Trials::Clock::now(), trials_.deadline) + options_.budget;
     trials_.grace.reset();
     auto [trial, needs] = options_.shrinks ? shrink(trials_, space_, failure, covered_.runs) : Shrunk{failure, {}};
+    if (trial.is_unfinished) diagnose_unfinished(trial);
     Report& report = trial.report;
     report.needs = needs;
     report.replay = replay_of(trial);

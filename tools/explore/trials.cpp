@@ -61,6 +61,9 @@ void Trials::start(std::size_t number, const Schedule& schedule) {
 }
 
 void Trials::end(Run& run) {
+  if (run.trial.is_unfinished && run.watchdog)
+    for (const Status& status : run.watchdog->statuses())
+      if (!status.kernels.empty()) run.trial.last_kernel = status.kernels.front().name;
   kill(-run.id, SIGKILL);
   if (run.watchdog) run.trial.totals = run.watchdog->finish();
   waitpid(run.id, &run.trial.status, 0);

@@ -17,6 +17,7 @@ struct Trial {
   layout::executor::totals totals{};
   Duration took{};
   bool is_unfinished = false;  // the search had to end it; the report has what was suspected by then
+  std::string last_kernel;     // that was running then, if any
 
   [[nodiscard]] bool has_hung() const { return is_unfinished || has_errors(report); }
   [[nodiscard]] bool has_failed() const { return has_hung() || status != 0; }

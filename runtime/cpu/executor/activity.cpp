@@ -5,9 +5,8 @@
 namespace warpdog::cpu {
 namespace {
 
-// Of a thread's reads, the one with the lowest rank stands for its wait: a word that it cannot change before one that
-// it does, a lock before a flag, the first test of a loop before the others, and a flag that is not yet raised before
-// one that is.
+// Of a thread's reads, the one with the lowest rank stands for its wait. It prefers a word that the thread has not
+// changed, then a lock to a flag, the first test of a loop to the others, and a flag that has not been raised.
 auto rank(const Poll& poll) {
   const Access& access = poll.access;
   return std::tuple(poll.has_changed_it, !access.tries_to_take, access.pc, access.seen, access.at);

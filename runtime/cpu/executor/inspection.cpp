@@ -131,8 +131,7 @@ void Inspection::forget(const Block& finished) {
   shared_.erase(&finished);
 }
 
-// Whether every thread that can run has been twice round its cycle since the last news, or many times if memory
-// changes.
+// Whether each thread that can run has been twice round its cycle since the last news; far more if memory changes.
 bool Inspection::all_go_round() {
   constexpr word circling_samples = 4000, circling_factor = 8;
   for (const Block& block : resident_) {

@@ -1,6 +1,5 @@
 // Who holds a ticket lock. Its holder writes nothing to the word that the others poll, so the last writer does not
-// tell. Instead each atomic increment counts as taking a ticket, and the holder is whoever took the one that is being
-// served.
+// tell. Instead each atomic increment counts as taking a ticket, and the holder has the one that is being served.
 #pragma once
 
 #include <list>
@@ -23,8 +22,7 @@ class Tickets {
   void note_exit(const Thread& thread);
 
   // `waiters` are all that poll the word `at`, which is `serving`. Nothing unless each of them waits for a ticket of
-  // its own from one counter, and the thread that took the ticket `serving` has not written the word since its turn
-  // came.
+  // its own from one counter, and nobody has written the word since the ticket `serving` had its turn.
   [[nodiscard]] std::optional<Writer> holder_of(const void* at, word serving, std::span<const Waiter> waiters,
                                                 const std::optional<Writer>& last_write,
                                                 const std::list<Block>& resident) const;
@@ -43,8 +41,7 @@ class Tickets {
   void keep(const Thread& thread, const Ticket& ticket);
   [[nodiscard]] std::optional<Entry> find(const void* counter, word number, const std::list<Block>& resident) const;
 
-  // Tickets that their threads no longer have, in a hash table that forgets on a collision. Never freed, like the
-  // scheduler.
+  // Tickets that their threads no longer have, in a hash table that forgets on a collision. It is never freed.
   Entry* kept_ = static_cast<Entry*>(std::calloc(slots, sizeof(Entry)));
 };
 
