@@ -53,7 +53,7 @@ void lay_out_a_clone(const Scratch& files) {
     (void)files.write(fmt::format("clone/{}", name), "#!/bin/sh\n");
   (void)files.write("clone/relax.cu", snippet("README.md", "cpp"));
   (void)files.write("clone/bin/torchrun",
-                    "#!/bin/sh\n[ -z \"$WARPDOG_DUMPS\" ] ||\n"
+                    "#!/bin/sh\n[ -z \"$WARPDOG_JOB\" ] ||\n"
                     "exec build/tests/fake_driver/fake_launches exported stuck:100000 cuCtxSynchronize\n");
 }
 
@@ -75,6 +75,7 @@ TEST_CASE("manual: its commands run") {
   for (const std::string& page : pages()) {
     std::string script = "export LD_LIBRARY_PATH=$0/tests/fake_driver\n";
     for (const std::string& block : code_blocks(page, "sh")) script += block;
+    script += "kill $(jobs -p) 2>/dev/null || true\n";
     // A reader takes a moment after starting a job, and one with no GPU sees the GPU's program fail.
     script = std::regex_replace(script, std::regex(" &\n"), " &\nuntil warpdog top | grep -q stuck; do :; done\n");
     script = std::regex_replace(script, std::regex("(nvcc .* -o relax\n.*)"), "$1 || (($$? == 128 + 6 || $$? == 124))");

@@ -282,13 +282,13 @@ TEST_SUITE("device") {
 
   TEST_CASE("sampling: on a GPU, a job finishes after 30 kills of the sampler or the watchdog at random moments") {
     if (!has_real_driver()) return;
-    constexpr int at_once = 10;
+    constexpr int at_once = 3;
     std::mt19937 random(1);
-    for (int batch = 0; batch < 3; ++batch) {
+    for (int batch = 0; batch < 10; ++batch) {
       std::list<Running> runs;
       std::vector<std::jthread> killers;
       for (int i = 0; i < at_once; ++i)
-        runs.emplace_back(watched({program("sampled"), "relay", "3000"}, {"--kernel-warning", "100ms"}));
+        runs.emplace_back(watched({program("sampled"), "relay", "700"}, {"--kernel-warning", "100ms"}));
       std::atomic<int> kills = 0;
       for (const Running& running : runs)
         killers.emplace_back([&kills, watchdog = running.id(), job = program_of(running), victims = random() % 3 + 1,
@@ -304,7 +304,7 @@ TEST_SUITE("device") {
         });
       killers.clear();
       CHECK(kills == at_once);
-      for (const Running& running : runs) CHECK(has(running.await("cuda"), "cudaSuccess 287904000"));
+      for (const Running& running : runs) CHECK(has(running.await("cuda"), "cudaSuccess 15657600"));
     }
   }
 

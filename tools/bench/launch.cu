@@ -60,18 +60,6 @@ double time_on_gpu(volatile int* go) {
   return microseconds_for([&] { *go = 1; }) / launches;
 }
 
-// Such a launch cannot carry the log's event too, so that is recorded after it.
-cudaLaunchConfig_t with_own_event() {
-  cudaLaunchConfig_t config{1, 1, 0, nullptr, nullptr, 1};
-#ifdef __NVCC__  // clang-tidy reads the CPU executor's headers, which have no attributes
-  static cudaLaunchAttribute event;
-  event.id = cudaLaunchAttributeProgrammaticEvent;
-  check(cudaEventCreateWithFlags(&event.val.programmaticEvent.event, cudaEventDisableTiming));
-  config.attrs = &event;
-#endif
-  return config;
-}
-
 // Only this thread moves: cores differ by more than what is measured.
 void keep_to_the_last_core() {
   cpu_set_t cores;
@@ -85,14 +73,12 @@ void measure(std::istream& wait, std::ostream& pass) {
   for (cudaStream_t& stream : streams) check(cudaStreamCreate(&stream));
   volatile int* go = nullptr;
   check(cudaMallocHost(const_cast<int**>(&go), sizeof(int)));
-  const cudaLaunchConfig_t with_event = with_own_event();
 
   std::array routes = {
       on_host("created-stream", [&](int /*i*/) { nothing<<<1, 1, 0, streams[0]>>>(); }),
       on_host("default-stream", [](int /*i*/) { nothing<<<1, 1>>>(); }),
       on_host("cooperative", [](int /*i*/) { check(cudaLaunchCooperativeKernel(nothing, 1, 1, nullptr)); }),
       on_host("two-streams", [&](int i) { nothing<<<1, 1, 0, streams[i % 2]>>>(); }),
-      on_host("event-after", [&](int /*i*/) { check(cudaLaunchKernelEx(&with_event, nothing)); }),
       Route{"on-the-GPU", [&] { return time_on_gpu(go); }}};
   microseconds_for([] { nothing<<<1, 1>>>(); });
   keep_to_the_last_core();

@@ -63,7 +63,8 @@ ReportSink Findings::sink() {
 }
 
 void Findings::publish(Report& report, const Report* before) {
-  suspected_ = {};
+  // What is warned of stays suspected, should the run be killed the next moment.
+  if (has_errors(report) || std::ranges::any_of(report.findings, is_interrupted)) suspected_ = {};
   const Report told_before = before != nullptr ? certain_part(*before) : Report{};
   Report told = certain_part(report), cut_short = report;
   if (before != nullptr)
