@@ -41,9 +41,8 @@ const std::string& name_of_launch(const WaitGraph& graph, std::size_t launch) {
     const std::string* found = nullptr;
     for (std::size_t index = 0; own.empty() && index < graph.launches.size(); ++index) {
       const Launch& other = graph.launches[index];
-      if (other.number.scheme != scheme || other.grid == Extent{} || !may_be_same_launch(graph, launch, index))
-        continue;
-      if (found != nullptr && *found != other.name) return own;
+      if (other.number.scheme != scheme || !may_be_same_launch(graph, launch, index)) continue;
+      if (other.grid == Extent{} || (found != nullptr && *found != other.name)) return own;
       found = &other.name;
     }
     if (found != nullptr) return *found;

@@ -6,6 +6,8 @@
 
 #include <warpdog/layout/names.hpp>
 
+#include "instrumentation/sass/ways_out.hpp"
+
 namespace warpdog::dump {
 namespace {
 
@@ -125,11 +127,19 @@ ThreadState Code::state_of(const Place& place, const Warp& warp, const Lane& lan
           poll.wants_equality};
 }
 
-Confinement Code::confinement_of(const Place* place, const ThreadState& state) const {
+Confinement Code::confinement_of(const Place* place, const Lane& lane, const ThreadState& state) const {
   if (place == nullptr || state.activity == ThreadActivity::computing || place->awaits_earlier_kernel ||
       place->in_timed_loop || (place->poll && !place->poll->is_left_only_by_a_write))
     return Confinement::none;
-  if (!polls_global_memory(state.activity)) return place->in_probing_loop ? Confinement::device : Confinement::block;
+  // These two are guesses. The lane may be in a function that a loop calls, or have got past the barrier into a poll.
+  const bool is_in_global_poll =
+      place->poll && probes_global_memory(*place->poll->probe) && state.activity != ThreadActivity::polling_shared;
+  if ((state.activity == ThreadActivity::warp_sync && !lane.waits_for_its_warp &&
+       !place->at->is({"WARPSYNC", "BSYNC"})) ||
+      (state.activity == ThreadActivity::block_barrier && is_in_global_poll))
+    return Confinement::none;
+  if (!polls_global_memory(state.activity))
+    return place->in_probing_loop || is_in_global_poll ? Confinement::device : Confinement::block;
   const auto word = state.address ? grid_.words.find(aligned(*state.address)) : grid_.words.end();
   return word != grid_.words.end() && word->second.is_device_memory ? Confinement::device : Confinement::none;
 }
@@ -149,7 +159,7 @@ Trace Code::trace_of(const Block& block, const Warp& warp, const std::vector<Thr
     if (is_new && place != nullptr && place->poll)
       scratch.insert(place->poll->scratch.begin(), place->poll->scratch.end());
     if (states[i].address && !is_at_a_barrier(states[i].activity)) words.insert(aligned(*states[i].address));
-    if (const Confinement its = confinement_of(place, states[i]);
+    if (const Confinement its = confinement_of(place, lane, states[i]);
         its != Confinement::block && trace.confinement != Confinement::none)
       trace.confinement = its;
   }

@@ -19,7 +19,7 @@ class Code {
   ThreadState state_of(const sass::Place& place, const Warp& warp, const Lane& lane);
   // `states` are those of its lanes.
   [[nodiscard]] Trace trace_of(const Block& block, const Warp& warp, const std::vector<ThreadState>& states) const;
-  [[nodiscard]] Confinement confinement_of(const sass::Place* place, const ThreadState& state) const;
+  [[nodiscard]] Confinement confinement_of(const sass::Place* place, const Lane& lane, const ThreadState& state) const;
   [[nodiscard]] std::optional<Address> value_of(const std::optional<sass::Operand>& operand, const Warp& warp,
                                                 const Lane& lane) const;
 

@@ -45,6 +45,7 @@ struct Call {
 struct StateDump {
   std::uint32_t stream_count, call_count;
   word calls_made;
+  word full_for_ms;  // for which one launch has been waiting for room in the queue, and so no work has ended
   word free_memory;  // in bytes, as read while work was unfinished; all ones if it has not been
   // The process has one context, has shared no device memory, and has no work pending that could run beside its
   // kernels.
@@ -61,6 +62,7 @@ struct Orders {
   word times_kernels;    // with an event before and after each
   word longest_hold_ms;  // for which a launch may wait, so that the queue does not fill before a sample; zero for none
   word samples_taken;    // a hold ends when this moves
+  word saw_movement;     // in the last of them
   word awaits_dump;      // keep the process from ending
 };
 
@@ -75,6 +77,6 @@ struct Log {
   StateDump state;
 };
 
-static_assert(sizeof(Log) == 72'872, "a new layout needs a new log_version");
+static_assert(sizeof(Log) == 72'888, "a new layout needs a new log_version");
 
 }  // namespace warpdog::interposer

@@ -42,7 +42,7 @@ void Monitor::note_calls() {
   const std::lock_guard guard(tracker_.lock_);
   calls_.clear();
   calls_made_ = 0;
-  is_queue_full_ = false;
+  bool is_full = false;
   for (const auto& caller : tracker_.callers_) {
     const Hook* call = caller->call;
     const word calls = caller->calls;
@@ -51,8 +51,9 @@ void Monitor::note_calls() {
     calls_.push_back(call);
     if (call->waits == Hook::Waits::for_the_device) continue;
     for (const auto& [id, stream] : tracker_.streams_)
-      if (stream.get() == caller->submitting_to && is_crowded()) is_queue_full_ = stream->has_filled = true;
+      if (stream.get() == caller->submitting_to && is_crowded()) is_full = stream->hold_was_free = true;
   }
+  rounds_full_ = is_full ? rounds_full_ + 1 : 0;
 }
 
 void Monitor::look_at(Stream& stream) {
@@ -136,9 +137,10 @@ void Monitor::publish(bool is_context_ending) {
   StateDump& state = log.state;
   state.stream_count = state.call_count = 0;
   state.calls_made = calls_made_;
+  state.full_for_ms = rounds_full_ * static_cast<word>(round_time.count());
   state.free_memory = free_memory_;
   state.has_only_kernels = only_kernels ? 1 : 0;
-  state.is_shut = is_queue_full_ || is_context_ending ? 1 : 0;
+  state.is_shut = rounds_full_ != 0 || is_context_ending ? 1 : 0;
   state.uses_mps = uses_mps_ ? 1 : 0;
   for (const auto& [serial, head] : heads) {
     if (state.stream_count == max_streams) break;

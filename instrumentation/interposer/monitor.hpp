@@ -40,7 +40,8 @@ class Monitor {
   std::map<Tracker::StreamId, Seen> seen_;
   std::vector<const Hook*> calls_;
   word calls_made_ = 0, free_memory_ = ~word{0};
-  bool is_queue_full_ = false, uses_mps_ = false;
+  word rounds_full_ = 0;
+  bool uses_mps_ = false;
 };
 
 }  // namespace warpdog::interposer

@@ -51,10 +51,9 @@ Duration Reader::update(const Log& log, Duration elapsed) {
         before != view_.launches.end() && (launch.backlog || !before->backlog))
       launch.run_time.emplace(before->run_time.value_or(RunTime{})).advance(uncounted_);
   }
-  const word calls_made = state.calls_made;
-  Host host{state.free_memory, state.is_shut != 0, state.uses_mps != 0};
-  if (state.has_only_kernels != 0 && calls_made == calls_made_)
-    host.has_had_only_kernels_for = host_.has_had_only_kernels_for + uncounted_;
+  Host host{state.free_memory, state.is_shut != 0, state.uses_mps != 0,
+            std::chrono::milliseconds(static_cast<std::uint32_t>(state.full_for_ms))};
+  if (state.has_only_kernels != 0) host.calls_made = state.calls_made;
   std::vector<HostThread> threads;
   for (const Call& call : std::span(state.calls, std::min(state.call_count, max_calls))) {
     threads.push_back(host_thread_in(layout::read_text(call.name)));
@@ -63,7 +62,7 @@ Duration Reader::update(const Log& log, Duration elapsed) {
   std::atomic_thread_fence(std::memory_order_acquire);
   if (layout::read(log.sequence) != sequence) return {};
 
-  std::tie(sequence_, calls_made_, host_) = std::tie(sequence, calls_made, host);
+  std::tie(sequence_, host_) = std::tie(sequence, host);
   waits_ended_before_ = std::exchange(waits_ended_, layout::read(log.waits_ended));
   view_ = std::move(view);
   host_threads_ = std::move(threads);

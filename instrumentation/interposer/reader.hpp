@@ -13,8 +13,9 @@ class Reader {
   struct Host {
     std::uint64_t free_memory = ~std::uint64_t{0};
     bool is_shut = false, uses_mps = false;
-    std::size_t threads_that_wait = 0;    // for the device, and for nothing else
-    Duration has_had_only_kernels_for{};  // and has made no call
+    Duration queue_full_for{};
+    std::size_t threads_that_wait = 0;  // for the device, and for nothing else
+    std::optional<word> calls_made;     // if it has only kernels, as StateDump says
   };
 
   // Time counts only while the process is seen to run, and the time that has counted is returned.
@@ -36,7 +37,7 @@ class Reader {
   [[nodiscard]] Snapshot snapshot() const { return {{view_}, host_threads_}; }
 
  private:
-  word sequence_ = 0, calls_made_ = 0, waits_ended_ = 0, waits_ended_before_ = 0;
+  word sequence_ = 0, waits_ended_ = 0, waits_ended_before_ = 0;
   Duration uncounted_{};
   DeviceView view_{.evidence = Evidence::launch_log};
   std::set<LaunchNumber> in_company_;

@@ -133,9 +133,11 @@ Result Tracker::submit(const Work& work, const Forward& forward) {
 void Tracker::add_untimed(Stream& stream, const Work& work, const KnownKernel* kernel) {
   std::unique_lock guard(lock_);
   const std::uint32_t open_slots = stream.backlog.open().slots;
+  // An event before a dependent launch costs its overlap, so that is the last resort.
+  const bool is_due = work.is_dependent ? open_slots >= crowded_slots / 2
+                                        : open_slots >= slots_per_event || (stream.wants_event && open_slots != 0);
   // Another thread's work may be in the open span, and not yet in the stream.
-  if ((open_slots >= slots_per_event || (stream.wants_event && open_slots != 0)) && !work.is_dependent &&
-      stream.callers == 1) {
+  if (is_due && stream.callers == 1) {
     const word serial = ++serial_;
     stream.backlog.close(serial, false);
     stream.wants_event = false;
@@ -207,7 +209,7 @@ void Tracker::hold(Stream& stream) {
   }
   const std::lock_guard guard(lock_);
   stream.released_at = oldest;
-  stream.has_filled = false;
+  stream.hold_was_free = layout::read(log_.orders.saw_movement) != 0;
 }
 
 // An event that is reused meanwhile makes work that has ended look alive, until the next call.
@@ -228,8 +230,8 @@ void Tracker::retire(Stream& stream) {
 void Tracker::drop_through(Stream& stream, word serial) {
   stream.backlog.drop_through(serial, spare_events_[stream.id.context]);
   if (stream.released_at == 0 || stream.released_at == stream.backlog.oldest().first) return;
-  // Unless the queue filled, the stream may have been waiting for the very thread that was held.
-  may_hold_ &= stream.has_filled;
+  // Otherwise the stream may have been waiting for the very thread that was held.
+  may_hold_ &= stream.hold_was_free;
   stream.released_at = 0;
 }
 
@@ -289,6 +291,12 @@ void Tracker::forget(std::optional<Handle> context) {
   const std::lock_guard guard(lock_);
   std::erase_if(streams_, [&](const auto& entry) { return !context || entry.first.context == *context; });
   std::erase_if(spare_events_, [&](const auto& entry) { return !context || entry.first == *context; });
+  // Work is filed under the context that was current, which need not be that of its stream.
+  for (const auto& [id, stream] : streams_) {
+    if (id.handle == legacy_stream || id.handle == per_thread_stream) continue;
+    stream->backlog.close(++serial_, false);
+    stream->backlog.set_end(serial_, nullptr);
+  }
 }
 
 void Tracker::wait_for_dump() const {

@@ -66,9 +66,9 @@ class Tracker {
   struct Stream {
     StreamId id;
     Backlog backlog;
-    bool wants_event = false;  // its open span has lasted, and an event would show whether it moves
-    word released_at = 0;      // the oldest span, when a hold last ran out
-    bool has_filled = false;   // since then
+    bool wants_event = false;    // its open span has lasted, and an event would show whether it moves
+    word released_at = 0;        // the oldest span, when a hold last ran out
+    bool hold_was_free = false;  // the device was at work then, or the queue has filled since
     std::atomic<unsigned> callers = 0;
     std::timed_mutex launching;  // keeps a launch and its events together
   };

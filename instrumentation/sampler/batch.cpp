@@ -51,6 +51,14 @@ BatchedWarp read_warp(Cursor& cursor, const api::BatchSizes& sizes, WarpId id) {
 
 }  // namespace
 
+bool shows_a_fault(Bytes answer) {
+  Cursor cursor(answer);
+  const auto sizes = cursor.record<api::BatchSizes>(sizeof(api::BatchSizes));
+  const Attributes of_device =
+      cursor.attributes(sizes.device, cursor.record<api::DeviceRecord>(sizes.device.size).attributes);
+  return std::ranges::any_of(of_device[api::faulted_sms], [](char bits) { return bits != 0; });
+}
+
 std::vector<BatchedWarp> read_batch(Bytes answer, api::U32 device, api::U32 sms) {
   constexpr api::U32 most_warps = 64, bits = 8;
   Cursor cursor(answer);

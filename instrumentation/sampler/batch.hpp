@@ -16,7 +16,8 @@ struct BatchedWarp {
   std::vector<dump::Lane> lanes;  // with no more than their numbers, places and exceptions
 };
 
-// `answer` is api::BatchSizes and the batch. Throws std::runtime_error if it is cut off.
+// `answer` is api::BatchSizes and the batch. Both throw std::runtime_error if it is cut off.
+bool shows_a_fault(sass::Bytes answer);
 std::vector<BatchedWarp> read_batch(sass::Bytes answer, api::U32 device, api::U32 sms);
 
 }  // namespace warpdog::sampler

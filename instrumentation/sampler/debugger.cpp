@@ -13,7 +13,6 @@ using Step = Handshake::Step;
 using Trouble = Greeting::Trouble;
 
 constexpr api::U32 most_devices = 64;
-constexpr unsigned longest_suspend_s = 6;
 
 template <class T>
 T* symbol(void* library, const char* name) {
@@ -26,22 +25,24 @@ Debugger::Debugger(const std::string& helper, const std::string& driver)
     : helper_(helper), driver_(dlopen(driver.c_str(), RTLD_NOW)) {}
 
 // The turn is the name of a socket, which is free again however its holder ends.
-bool Debugger::await_turn() {
-  for (const Clock::time_point deadline = Clock::now() + longest_wait_for_turn;
-       !(turn_ = bound_socket("@warpdog.sampling." + std::to_string(geteuid()))); std::this_thread::sleep_for(5ms))
-    if (Clock::now() > deadline) return false;
-  return true;
+bool await_turn() {
+  for (const Clock::time_point deadline = Clock::now() + longest_wait_for_turn; Clock::now() < deadline;
+       std::this_thread::sleep_for(5ms)) {
+    detail::descriptor turn = bound_socket("@warpdog.sampling." + std::to_string(geteuid()));
+    if (!turn) continue;
+    // A sampler that is kept waiting must not keep the others waiting too.
+    std::thread([held = std::move(turn)] { std::this_thread::sleep_for(longest_answer); }).detach();
+    return true;
+  }
+  return false;
 }
 
 Greeting Debugger::attach() {
   Greeting greeting = connect();
   if (greeting.trouble != Trouble::none) return greeting;
-  // Should the driver never return, the helper starts a rescuer once this process is gone.
-  alarm(longest_suspend_s);
   for (api::U32 device = 0; device < most_devices; ++device)
     if ((devices_ >> device & 1) != 0 && call(api::suspend_device, device) == api::success)
       suspended_ |= api::U64{1} << device;
-  alarm(0);
   take_events(api::Event::none);
   greeting.devices = suspended_;
   return greeting;
@@ -58,9 +59,8 @@ Greeting Debugger::connect() {
   for (const auto& [name, value] :
        {std::pair("cudbgApiClientPid", self), {"cudbgApiClientRevision", revision}, {"cudbgSessionId", 0}})
     if (auto* word = symbol<api::U32>(driver_, name)) *word = value;
-  const auto error = helper_.ask({Step::attach, self, revision,
-                                  api::lazy_function_loading | api::suspend_events | api::exceptions_in_exited_warps |
-                                      api::no_context_stack_events});
+  const auto error = helper_.ask(
+      {Step::attach, self, revision, api::lazy_function_loading | api::suspend_events | api::no_context_stack_events});
   if (!error) return {Trouble::program_gone};
   has_begun_ = *error != api::attach_not_possible && *error != api::not_supported;
   if (const api::Result failure = *error != api::success ? *error : start_interface(major, minor, revision))
@@ -101,11 +101,8 @@ bool Debugger::take_events(api::Event::Kind wanted) {
 }
 
 bool Debugger::await(api::Event::Kind kind) {
-  const Clock::time_point others_turn = Clock::now() + longest_answer;
-  for (pollfd gone{helper_.fd(), POLLIN, 0}; !take_events(kind);) {
+  for (pollfd gone{helper_.fd(), POLLIN, 0}; !take_events(kind);)
     if (error_ != api::success || poll(&gone, 1, 1) == 1) return false;
-    if (Clock::now() > others_turn) turn_ = detail::descriptor();
-  }
   return true;
 }
 

@@ -8,12 +8,13 @@
 
 namespace warpdog::sampler {
 
+// One user's samplers take turns, so that no two stop one GPU at the same time. False if the turn never comes.
+bool await_turn();
+
 class Debugger {
  public:
   Debugger(const std::string& helper, const std::string& driver);
 
-  // One user's samplers take turns, since two that stop one GPU at the same instant hang it. False if it never comes.
-  bool await_turn();
   // Stops every device that the program uses. It takes as long as the driver does, which is until the program's work
   // moves if its launch queue is full: an attach that has begun cannot be called off.
   Greeting attach();
@@ -38,7 +39,6 @@ class Debugger {
   void resume();
 
   HelperLink helper_;
-  detail::descriptor turn_;
   void* driver_;
   api::Table table_ = nullptr;
   bool has_begun_ = false, is_initialized_ = false;

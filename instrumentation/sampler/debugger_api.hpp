@@ -18,12 +18,11 @@ constexpr U32 known_major = 13;
 
 constexpr Result success = 0, attach_not_possible = 40, not_supported = 46;
 
-constexpr U32 lazy_function_loading = 1, suspend_events = 2, exceptions_in_exited_warps = 4,
-              no_context_stack_events = 8;
+constexpr U32 lazy_function_loading = 1, suspend_events = 2, no_context_stack_events = 8;
 constexpr U32 sync_queue = 0, relocated_image = 1, full_response = 0;
 
 // The bits of the attributes that follow the records of a batch.
-constexpr int active_sms = 1, lane_attributes = 1, warp_exception = 2, cluster_index = 4;
+constexpr int active_sms = 1, faulted_sms = 2, lane_attributes = 1, warp_exception = 2, cluster_index = 4;
 
 #pragma pack(push, 1)
 

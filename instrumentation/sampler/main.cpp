@@ -118,6 +118,7 @@ Answer answer_to(const Debugger& debugger, const Request& request) {
     case What::global_memory:
       return answer_with<char>(size,
                                [&](char* into) { return debugger.call(api::read_global_memory, key, into, size); });
+    case What::end_after_fault: (void)debugger.helper().ask({Handshake::Step::end_after_fault}); return {};
     case What::generic_memory: break;
   }
   return answer_with<char>(size, [&](char* into) { return of_warp(api::read_generic_memory, lane, key, into, size); });
@@ -161,7 +162,7 @@ int main(int argc, char** argv) {
   end_with_program(debugger.helper().fd());
   const bool is_rescue = argc > 3;
   const char has_turn = 1;
-  if (const bool is_turn = debugger.await_turn(); !is_rescue && !(is_turn && send_all(&has_turn, 1))) _exit(1);
+  if (const bool is_turn = await_turn(); !is_rescue && !(is_turn && send_all(&has_turn, 1))) _exit(1);
   const Greeting greeting = debugger.attach();
   if (!is_rescue && send_all(&greeting, sizeof greeting) && greeting.trouble == Greeting::Trouble::none)
     serve(debugger);

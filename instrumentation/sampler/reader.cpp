@@ -66,8 +66,9 @@ class Reader::Visit {
         static_cast<Index>(std::strtoul(&type[std::min(type.size(), std::size("sm"))], nullptr, 10));
     dump::Gpu gpu{layout::read_text(facts.name), facts.sms, facts.warps_per_sm, architecture / 10, architecture % 10};
     std::map<std::uint64_t, std::vector<BatchedWarp>> by_grid;
-    for (BatchedWarp& warp : read_batch(answers_.client.ask({What::warps, {device}}), device, facts.sms))
-      by_grid[warp.grid].push_back(std::move(warp));
+    const Answer batch = answers_.client.ask({What::warps, {device}});
+    if (shows_a_fault(batch)) answers_.client.ask({What::end_after_fault});
+    for (BatchedWarp& warp : read_batch(batch, device, facts.sms)) by_grid[warp.grid].push_back(std::move(warp));
     ids_.clear();
     for (auto& [id, warps] : by_grid) gpu.grids.push_back(read_grid(gpu, warps));
     if (depth != Depth::names) read_values(answers_, wanted_blocks(gpu, depth));

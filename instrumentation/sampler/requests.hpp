@@ -41,6 +41,7 @@ struct Request {
     shared_memory,  // `size` bytes at `key`
     global_memory,
     generic_memory,
+    end_after_fault,  // see Handshake
   };
 
   What what;

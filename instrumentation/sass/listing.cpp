@@ -139,7 +139,9 @@ Listing parse_listing(const std::string& text) {
       instruction.address = *address;
       instruction.frames = std::exchange(frames, {});
       for (const std::string& label : std::exchange(open_labels, {})) labels[label] = *address;
-      if (instruction.is({"BRA", "JMP", "CALL"})) jumps[listing.size() - 1] = between(line, "`(", ")");
+      // A call through a register names the base of its offset.
+      if (instruction.is({"BRA", "JMP"}) || (instruction.is({"CALL"}) && instruction.sources.empty()))
+        jumps[listing.size() - 1] = between(line, "`(", ")");
     }
   }
   for (const auto& [index, label] : jumps)

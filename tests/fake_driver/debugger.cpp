@@ -1,5 +1,6 @@
 // The fake driver's debugger interface. While the program has work, each attach shows the next of the recorded dumps in
-// FAKE_SAMPLES, and then stays with the last. With FAKE_MOVING, no register ever has the same value twice.
+// FAKE_SAMPLES, and then stays with the last. From the attach FAKE_MOVING_FROM, or up to FAKE_MOVING_UNTIL, no register
+// has the same value twice.
 #include <sstream>
 #include <thread>
 
@@ -177,7 +178,9 @@ void offer_warps() {
   });
   offer(read_registers, [](U32, U32 sm, U32 warp, U32 lane, U32, U32 count, U32* into) {
     copy(lane_at(sm, warp, lane).registers, 0, into, count * sizeof(U32));
-    for (U32& value : std::span(into, count)) value += static_cast<U32>(setting("FAKE_MOVING") * state().attaches);
+    const int attach = state().attaches;
+    if (attach >= setting("FAKE_MOVING_FROM", attach + 1) || attach <= setting("FAKE_MOVING_UNTIL"))
+      for (U32& value : std::span(into, count)) value += static_cast<U32>(attach);
     return success;
   });
   offer(read_predicates, [](U32, U32 sm, U32 warp, U32 lane, U32 count, U32* into) {

@@ -28,9 +28,9 @@ TEST_CASE("interposer: by default a launch gets no event of its own") {
   CHECK(timed.events() >= 5000);
 }
 
-TEST_CASE("interposer: by default nothing stands before a dependent launch") {
+TEST_CASE("interposer: by default nothing stands before a dependent launch, but in a long chain") {
   const FakeGpu gpu;
-  check_left_alone(gpu.run({"first:400", "dependent:1", "sleep:350", "times:900", "next:0", "cuCtxSynchronize"}));
+  check_left_alone(gpu.run({"first:400", "dependent:1", "sleep:350", "times:250", "next:0", "cuCtxSynchronize"}));
   CHECK(gpu.events() == 0);
 }
 

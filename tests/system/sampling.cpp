@@ -118,7 +118,7 @@ TEST_CASE("sampling: a stall that is only inferred gets its diagnosis as a warni
 TEST_CASE("sampling: warps that move are never a stall, though each sample has them all waiting") {
   for (const char* dump : {"pipeline", "look_back"}) {
     const Outcome outcome =
-        Replay(dump, {"FAKE_MOVING=1"})
+        Replay(dump, {"FAKE_MOVING_FROM=1"})
             .run({"k:6000", "cuCtxSynchronize"}, {"--stall-timeout", "500ms", "--kernel-warning", "1s"});
     check_only_warned(outcome);
     CHECK(outcome.report.findings[0].kind == Kind::runaway);
@@ -146,8 +146,23 @@ TEST_CASE("sampling: a kernel is found though the host neither waits nor launche
 TEST_CASE("sampling: a launch queue that fills does not shut the sampler out") {
   const Words steps = {"k:100000", "times:5000", "later:0"};
   CHECK(ended(Replay("pipeline").run(steps)).is_proven());
+  CHECK(ended(Replay("pipeline").run({"dependent:1", "k:100000", "times:5000", "later:0"})).is_proven());
   const Outcome outcome = Replay("look_back").run(steps, {"--stall-timeout", "3s"});
   CHECK(text_of(check_killed(outcome, "look_back").culprits) == "block 3");
+}
+
+TEST_CASE("sampling: a sample from before the queue filled ends no job that has moved since") {
+  const Words steps = {"k:6000", "times:127", "slow:50", "times:2000", "later:0", "cuCtxSynchronize"};
+  const Outcome outcome =
+      Replay("look_back", {"FAKE_PINNED=1", "FAKE_MOVING_FROM=4"}).run(steps, {"--stall-timeout", "5s"});
+  CHECK_MESSAGE(outcome.code == 0, outcome);
+}
+
+TEST_CASE("sampling: a slow kernel with many launches behind it leaves the next hang in reach") {
+  const Replay replay("pipeline", {"FAKE_MOVING_UNTIL=3"});
+  CHECK(ended(replay.run(
+                  {"k:7000", "times:700", "a:0", "cuCtxSynchronize", "times:1", "k:100000", "times:5000", "later:0"}))
+            .is_proven());
 }
 
 TEST_CASE("sampling: launches behind a gate that the host opens later are held once, and finish") {

@@ -1,6 +1,11 @@
 // What two samples prove, and when they are taken, on plain values.
+#include <fmt/core.h>
+
+#include <sstream>
+
 #include "daemon/diagnosis/compare.hpp"
 #include "daemon/watch/sources/sample_schedule.hpp"
+#include "instrumentation/dump/threads.hpp"
 #include "tests/unit/scene.hpp"
 
 using namespace scenes;
@@ -81,4 +86,28 @@ TEST_CASE("sample schedule: the wait doubles for work that lasts, and for all on
   CHECK(schedule.wait() == 12s);
   schedule.update({}, SampleSchedule::little_memory - 1);
   CHECK(schedule.wait() == 60s);
+  schedule.note_sample({unfinished(3, 1h)});
+  schedule.update({}, SampleSchedule::little_memory);
+  CHECK(schedule.wait() == 48s);
+}
+
+TEST_CASE("samples: a lane that is only guessed to be held proves nothing") {
+  const auto confinement_at = [](const char* code, Address first_lane, Address second_lane) {
+    std::string text;
+    std::istringstream lines(code);
+    Address address = 0;
+    for (std::string line; std::getline(lines, line);)
+      text += line.ends_with(':') ? line + "\n"
+                                  : fmt::format("/*{:04x}*/ {} ;\n", std::exchange(address, address + 16), line);
+    const dump::Program program{.flow = sass::ControlFlowGraph(sass::parse_listing(text))};
+    const dump::Grid grid;
+    const dump::Block block{.warps = {{.lanes = {{first_lane, 0}, {second_lane, 1}}}}};
+    return dump::Code(grid, program).lanes_of(block).front().trace.confinement;
+  };
+  CHECK(confinement_at("BAR.SYNC 0x1\nEXIT", 0x10, 0x10) == Confinement::block);
+  CHECK(confinement_at("BSYNC B0\nEXIT\nLDG.E.STRONG.SYS R0, [R2.64]\nRET.REL.NODEC R4", 0x20, 0) == Confinement::none);
+  CHECK(
+      confinement_at(
+          "BAR.SYNC 0x1\nagain:\nLDG.E.STRONG.SYS R0, [R2.64]\nISETP.NE.AND P0, PT, R0, RZ, PT\n@P0 BRA `(again)\nEXIT",
+          0x10, 0x10) == Confinement::none);
 }

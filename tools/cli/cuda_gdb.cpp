@@ -34,22 +34,21 @@ class DumpDirectory {
   [[nodiscard]] const std::string& path() const { return path_; }
 
  private:
-  std::string path_ = fs::absolute(fs::temp_directory_path() / "warpdog-dumps-XXXXXX");
+  std::string path_ = "/tmp/warpdog-dumps-XXXXXX";  // TMPDIR may hold what cuda-gdb takes for syntax
 };
 
-fs::path take_dump(const std::string& cuda_gdb, pid_t process, const std::string& directory, const std::string& name) {
+// The path is absolute, since the process may write it.
+fs::path take_dump(const std::string& cuda_gdb, pid_t process, const fs::path& dump) {
   constexpr std::size_t longest_quote = 300;
+  const std::string command = fmt::format(
+      "generate-core-file --no-cpu --cuda-flags "
+      "skip_global_memory,skip_constbank_memory,skip_local_memory,skip_nonrelocated_elf_images --cuda-core-file {}",
+      dump.string());
   // After SIGTERM it still detaches.
-  const Captured ran = capture(
-      {"env", "-C", directory, "timeout", "-k", "20", "60", cuda_gdb, "-nx", "-batch", "-p", std::to_string(process),
-       "-ex",
-       "generate-core-file --no-cpu --cuda-flags "
-       "skip_global_memory,skip_constbank_memory,skip_local_memory,skip_nonrelocated_elf_images --cuda-core-file " +
-           name,
-       "-ex", "detach"});
-  fs::path dump = fs::path(directory) / name;
+  const Captured ran = capture({"timeout", "-k", "20", "60", cuda_gdb, "-nx", "-batch", "-p", std::to_string(process),
+                                "-ex", command, "-ex", "detach"});
   if (fs::exists(dump)) return dump;
-  const std::string errors = boost::trim_copy(ran.err);
+  const std::string errors = boost::trim_copy(ran.err.empty() ? ran.out : ran.err);
   throw std::runtime_error(fmt::format(
       "cuda-gdb has written no dump of process {}{}; it needs the right to ptrace, a kernel that runs, and a launch "
       "queue "
@@ -71,9 +70,9 @@ Report inspect_by_cuda_gdb(pid_t process, const std::string& nvdisasm) {
                     process));
   const Process target(process);
   const DumpDirectory directory;
-  const fs::path first = take_dump(fs::absolute(cuda_gdb), process, directory.path(), "first");
+  const fs::path first = take_dump(cuda_gdb, process, directory.path() + "/first");
   std::this_thread::sleep_for(proof_interval);
-  const fs::path second = take_dump(fs::absolute(cuda_gdb), process, directory.path(), "second");
+  const fs::path second = take_dump(cuda_gdb, process, directory.path() + "/second");
   Report report = report_on_dumps({first, second}, nvdisasm, DumpTimes::known_to_be_apart);
   for (ReportedFinding& finding : report.findings) {
     finding.process = process;

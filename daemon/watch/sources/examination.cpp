@@ -20,7 +20,7 @@ bool has_lasting_launch(const DeviceView& view) {
   return std::ranges::any_of(view.launches, [](const Launch& launch) { return launch.run_time.has_value(); });
 }
 
-Examination take_samples(sampler::Reader& reader, Examination found, Depth depth) {
+void take_samples(sampler::Reader& reader, Examination& found, Depth depth) {
   // One for the code, two for the values, and one in case a thread has only just got to where it stays.
   constexpr int most_samples = 4;
   found.failure.reset();
@@ -34,7 +34,7 @@ Examination take_samples(sampler::Reader& reader, Examination found, Depth depth
     if (count == most_samples || depth == Depth::names ||
         (count > 1 && std::ranges::none_of(found.views, has_lasting_launch)) ||
         (!lacks_values && std::ranges::none_of(found.views, may_be_stalling)))
-      return found;
+      return;
     if (any_group(found.views, [](const Lanes& group) { return group.trace.values.has_value(); }))
       std::this_thread::sleep_until(found.resumed + proof_interval);
   }
@@ -43,15 +43,15 @@ Examination take_samples(sampler::Reader& reader, Examination found, Depth depth
 }  // namespace
 
 std::future<Examination> examine(std::shared_ptr<sampler::Reader> reader, Examination earlier, Depth depth) {
-  std::packaged_task<Examination()> task([reader = std::move(reader), earlier = std::move(earlier), depth]() mutable {
+  std::packaged_task<Examination()> task([reader = std::move(reader), found = std::move(earlier), depth]() mutable {
     try {
-      return take_samples(*reader, earlier, depth);
+      take_samples(*reader, found, depth);
     } catch (const sampler::NoSample& refusal) {
-      earlier.failure = refusal.reason;
+      found.failure = refusal.reason;
     } catch (const std::exception& failure) {
-      earlier.failure = {.kind = Gap::Kind::sampler_failed, .quote = failure.what()};
+      found.failure = {.kind = Gap::Kind::sampler_failed, .quote = failure.what()};
     }
-    return earlier;
+    return found;
   });
   std::future<Examination> result = task.get_future();
   std::thread(std::move(task)).detach();

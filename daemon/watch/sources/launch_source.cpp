@@ -61,11 +61,11 @@ bool LaunchSource::poll(Duration elapsed, bool job_is_stopped) {
     if (dump_idle_ >= dump_patience) start_reading();
     return false;
   }
-  if (job_is_stopped) elapsed = {};
+  const Duration running_time = job_is_stopped ? 0s : elapsed;
   const bool is_stuck = live_ && live_->is_stuck() && reader_.is_stale(file_.get());
-  if (is_stuck) reader_.advance(elapsed);
-  const Duration passed = is_stuck ? elapsed : reader_.update(file_.get(), elapsed);
-  const bool has_samples = live_ && live_->poll(passed);
+  if (is_stuck) reader_.advance(running_time);
+  const Duration passed = is_stuck ? running_time : reader_.update(file_.get(), running_time);
+  const bool has_samples = live_ && live_->poll(elapsed, passed);
   if (!has_samples && passed == 0s) return false;
 
   std::vector<Launch> running, silences;

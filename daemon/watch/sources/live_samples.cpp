@@ -4,7 +4,6 @@
 
 #include <warpdog/layout/access.hpp>
 
-#include "daemon/diagnosis/compare.hpp"
 #include "daemon/report/wording/phrases.hpp"
 #include "daemon/report/wording/wording.hpp"
 #include "daemon/watch/process.hpp"
@@ -17,7 +16,7 @@ using sampler::Depth;
 
 // With less, an attach finds no kernel.
 constexpr std::uint64_t memory_for_an_attach = std::uint64_t{64} << 20;
-constexpr Duration longest_examination = 20s;
+constexpr Duration longest_examination = 20s, log_delay = 40ms;
 
 bool is_for_good(const std::optional<Gap>& failure) {
   return failure && (failure->kind == Gap::Kind::no_debugger_interface || failure->kind == Gap::Kind::untried_driver ||
@@ -42,7 +41,7 @@ void LiveSamples::give_orders() {
   layout::write(log_.orders.longest_hold_ms, static_cast<layout::word>(hold / 1ms));
 }
 
-bool LiveSamples::poll(Duration passed) {
+bool LiveSamples::poll(Duration elapsed, Duration passed) {
   const std::vector<Launch>& unfinished = reader_.launches();
   schedule_.update(unfinished, reader_.host().free_memory);
   give_orders();
@@ -64,6 +63,12 @@ bool LiveSamples::poll(Duration passed) {
     last_.views.clear();
     running_for_.clear();
   }
+  // The log may soon tell the name for nothing.
+  if (requested_ == Depth::names && (requested_for_ += elapsed) < log_delay) return is_outdated;
+  if (requested_ == Depth::names && unfinished.size() == 1 && unfinished.front().grid != Extent{}) {
+    requested_.reset();
+    return true;
+  }
   // Once a thread that is held for the sample goes on, it may fill the queue and shut out any other.
   const bool is_last_chance =
       std::ranges::count(reader_.host_threads(), HostThread::Call::launch, &HostThread::call) != 0;
@@ -77,6 +82,7 @@ void LiveSamples::request(Depth depth) {
   const bool has_just_come =
       !running_.valid() && running_depth_ == Depth::whole && !last_.views.empty() && age_ < fresh;
   if (!has_just_come) requested_ = depth;
+  requested_for_ = {};
 }
 
 std::optional<Gap> LiveSamples::obstacle() const {
@@ -91,6 +97,7 @@ std::optional<Gap> LiveSamples::obstacle() const {
 void LiveSamples::start(Depth depth) {
   schedule_.note_sample(reader_.launches());
   running_depth_ = depth;
+  calls_at_start_ = reader_.host().calls_made;
   if (const std::optional<Gap> why = obstacle()) {
     std::promise<Examination> at_once;
     at_once.set_value({last_.views, last_.resumed, why});
@@ -102,6 +109,9 @@ void LiveSamples::start(Depth depth) {
 
 void LiveSamples::conclude(Examination found) {
   last_ = std::move(found);
+  const bool saw_movement =
+      !last_.failure && std::ranges::any_of(last_.views, [](const DeviceView& view) { return view.silent == 0s; });
+  layout::write(log_.orders.saw_movement, saw_movement ? 1 : 0);
   layout::write(log_.orders.samples_taken, layout::read(log_.orders.samples_taken) + 1);
   if (const std::optional<Gap>& why = last_.failure) {
     // Work that has ended meanwhile needs no sample, and its process may be gone.
@@ -132,7 +142,7 @@ void LiveSamples::conclude(Examination found) {
 // Nothing but its kernels can change device memory, nor could since before the samples.
 bool LiveSamples::is_sealed() const {
   const interposer::Reader::Host& host = reader_.host();
-  return host.has_had_only_kernels_for >= 2 * proof_interval && host.threads_that_wait != 0 &&
+  return host.calls_made && host.calls_made == calls_at_start_ && host.threads_that_wait != 0 &&
          own_threads_of(process_) == host.threads_that_wait && !may_use_rdma(process_);
 }
 
@@ -158,13 +168,17 @@ void LiveSamples::add_to(Snapshot& of_the_log) const {
     log.note(*last_.failure);
   } else {
     // A launch that is timed may yet have been waiting for room, if there were others.
-    std::erase_if(log.launches, [&](const Launch& launch) {
+    for (Launch& launch : log.launches) {
       const bool is_in_doubt = launch.name.empty() || reader_.has_had_company(launch);
-      return launch.backlog || (is_in_doubt && schedule_.has_sampled(launch) && !running_.valid());
-    });
+      const bool is_a_guess = launch.backlog && (launch.backlog->launches != 1 || is_in_doubt);
+      if (is_a_guess || ((launch.backlog || is_in_doubt) && schedule_.has_sampled(launch) && !running_.valid()))
+        launch.run_time.reset();
+    }
   }
   for (DeviceView view : last_.views) {
     if (view.silent != Duration::zero()) view.silent = std::min({view.silent + age_, oldest, since_progress_});
+    // A sample that cannot be confirmed holds only while no work is known to have ended.
+    if (last_.failure) view.silent = std::min(view.silent, reader_.host().queue_full_for);
     view.is_sealed = is_sealed_;
     if (last_.failure) view.note({.kind = Gap::Kind::sample_is_old, .other = static_cast<std::uint64_t>(age_ / 1ms)});
     for (Launch& launch : view.launches) {

@@ -16,8 +16,8 @@ class LiveSamples {
   LiveSamples& operator=(const LiveSamples&) = delete;
   ~LiveSamples() { sampler_->call_off(); }
 
-  // After the launch log's reader, with the time that it has counted. True if samples have come or gone.
-  bool poll(Duration passed);
+  // After the launch log's reader, with the real time and that which it has counted. True if samples have come or gone.
+  bool poll(Duration elapsed, Duration passed);
   void request(sampler::Depth depth);
   [[nodiscard]] bool is_requested() const { return requested_.has_value(); }
   [[nodiscard]] bool holds_devices() const { return sampler_->holds_devices(); }
@@ -46,8 +46,10 @@ class LiveSamples {
   SampleSchedule schedule_;
 
   std::optional<sampler::Depth> requested_;
+  Duration requested_for_{};
   std::future<Examination> running_;
   sampler::Depth running_depth_{};
+  std::optional<interposer::word> calls_at_start_;
   Examination last_;
   bool is_sealed_ = false;
   Duration age_{};                           // of the last

@@ -20,11 +20,13 @@ class SampleSchedule {
   // the next waits twice as long.
   void update(const std::vector<Launch>& unfinished, std::uint64_t free_memory) {
     free_memory_ = free_memory;
+    Duration longest{};
     std::erase_if(sampled_at_, [&](const auto& entry) {
       const bool has_ended = std::ranges::count(unfinished, entry.first, &Launch::number) == 0;
-      if (has_ended) wait_ = std::max(wait_, 2 * entry.second);
+      if (has_ended) longest = std::max(longest, entry.second);
       return has_ended;
     });
+    wait_ = std::clamp(2 * longest, wait_, most_growth * wait_);
   }
 
   // For work that has had no sample.
@@ -47,6 +49,9 @@ class SampleSchedule {
 
  private:
   static Duration waited(const Launch& launch) { return launch.run_time.value_or(RunTime{}).without_progress; }
+
+  // One long wait, as for a checkpoint, must not leave the job unwatched for as long.
+  static constexpr int most_growth = 4;
 
   Duration wait_;
   std::uint64_t free_memory_ = little_memory;
