@@ -8,6 +8,10 @@ function(warpdog_watch_tests)
   if(arg_UNPARSED_ARGUMENTS)
     message(FATAL_ERROR "warpdog_watch_tests does not take: ${arg_UNPARSED_ARGUMENTS}")
   endif()
+  if(NOT TARGET warpdog::warpdog)
+    message(FATAL_ERROR "warpdog_watch_tests needs the warpdog command: set WARPDOG_COMMAND to ON before warpdog is "
+                        "fetched or added, or use find_package(warpdog)")
+  endif()
   # Of two, the last counts.
   set(options --stall-timeout 30s ${arg_OPTIONS})
   # CTest reads this before the add_test calls that CMake has written.

@@ -68,19 +68,23 @@ add_executable(warpdog-tests
   system/socket.cpp
   system/store.cpp
   system/torch.cpp
-  system/warnings.cpp)
-target_link_libraries(warpdog-tests PRIVATE warpdog_harness)
+  system/warnings.cpp
+  system/wrapper.cpp)
+target_link_libraries(warpdog-tests PRIVATE warpdog_harness warpdog_watch)
+add_executable(signal_counter programs/signal_counter.cpp)
+set_target_properties(signal_counter PROPERTIES RUNTIME_OUTPUT_DIRECTORY cpu)
 
 # A driver with no GPU behind it, and a program that uses it, for the tests of the launch log and the sampler. The
 # driver comes in an older version too, and the program with a RUNPATH or an RPATH that names that.
-add_library(fake_driver SHARED fake_driver/debugger.cpp fake_driver/driver.cpp ../instrumentation/dump/core.cpp)
+add_library(fake_driver SHARED fake_driver/debugger.cpp fake_driver/driver.cpp ../instrumentation/dump/core.cpp
+            ../instrumentation/sass/image.cpp)
 add_library(fake_driver_old SHARED fake_driver/driver.cpp)
 target_compile_definitions(fake_driver_old PRIVATE FAKE_OLD)
 foreach(driver fake_driver fake_driver_old)
   set_target_properties(${driver} PROPERTIES OUTPUT_NAME cuda SOVERSION 1 LIBRARY_OUTPUT_DIRECTORY ${driver} UNITY_BUILD OFF)
   target_include_directories(${driver} PRIVATE "${PROJECT_SOURCE_DIR}")
   target_link_libraries(${driver} PRIVATE warpdog::runtime Boost::headers "${LIBELF}")
-  target_link_options(${driver} PRIVATE LINKER:-Bsymbolic)
+  target_link_options(${driver} PRIVATE LINKER:-Bsymbolic,--no-undefined)
 endforeach()
 add_library(fake_steps OBJECT fake_driver/launches.cpp)
 target_include_directories(fake_steps PRIVATE "${PROJECT_SOURCE_DIR}")

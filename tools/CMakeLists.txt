@@ -31,6 +31,9 @@ add_executable(warpdog
   cli/env.cpp
   cli/findings.cpp
   cli/gpus.cpp
+  cli/input.cpp
+  cli/keeper.cpp
+  cli/leftovers.cpp
   cli/main.cpp
   cli/options.cpp
   cli/reports.cpp
@@ -43,7 +46,7 @@ add_executable(warpdog
   explore/trials.cpp)
 add_executable(warpdog::warpdog ALIAS warpdog)
 add_dependencies(warpdog warpdog_interposer warpdog-sampler)
-target_link_libraries(warpdog PRIVATE warpdog_watch warpdog_formats CLI11::CLI11 ${CMAKE_DL_LIBS})
+target_link_libraries(warpdog PRIVATE warpdog_watch warpdog_formats CLI11::CLI11 ZLIB::ZLIB ${CMAKE_DL_LIBS})
 set_target_properties(warpdog PROPERTIES RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/bin")
 # Nothing here is hot, and this code takes longer to optimise than all the rest.
 target_compile_options(warpdog_formats PRIVATE -Og)

@@ -39,7 +39,7 @@ WaitGraph graph_of(Snapshot snapshot) {
   for (std::size_t index = 0; index < graph.views.size(); ++index) {
     DeviceView& view = graph.views[index];
     has_crashed.push_back(
-        std::ranges::any_of(view.launches, [](const Launch& each) { return each.crash.has_value(); }));
+        view.crash || std::ranges::any_of(view.launches, [](const Launch& each) { return each.crash.has_value(); }));
     if (samples_a_gpu(view.evidence) && !has_crashed.back()) infer_absent_blocks(view);
     const std::size_t first = first_launches.emplace_back(graph.launches.size());
     for (Launch& launch : std::exchange(view.launches, {})) graph.add(std::move(launch), index);

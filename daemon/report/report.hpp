@@ -138,4 +138,7 @@ bool concerns(const Report& report, int process);
 std::string fingerprint(const ReportedFinding& finding);
 std::string fingerprint(const std::vector<ReportedFinding>& findings);
 
+// A search has made the program fail in a way that is no finding, as by a wrong result or a hang on the host.
+inline bool is_plain_failure(const Report& report) { return !report.replay.empty() && !has_errors(report); }
+
 }  // namespace warpdog

@@ -1,6 +1,7 @@
 #include "daemon/report/store.hpp"
 
 #include <fmt/core.h>
+#include <pwd.h>
 #include <sys/file.h>
 
 #include <random>
@@ -37,7 +38,11 @@ bool is_abandoned(const fs::path& path) {
 
 fs::path state_directory() {
   const fs::path state = environment("XDG_STATE_HOME");
-  return (state.is_absolute() ? state : fs::path(environment("HOME")) / ".local/state") / "warpdog";
+  if (state.is_absolute()) return state / "warpdog";
+  fs::path home = environment("HOME");
+  if (const passwd* user = home.is_absolute() ? nullptr : getpwuid(geteuid())) home = user->pw_dir;
+  // Where there is none, saving fails with a path that says so.
+  return (home.is_absolute() ? home : "/dev/null/no-home") / ".local/state/warpdog";
 }
 
 Store::Store()

@@ -17,6 +17,8 @@ struct ReportSink {
   std::function<void(const Job& job, Report report)> suspect = [](const Job& /*job*/, const Report& /*report*/) {};
   // Is told when a warning that it has got no longer stands. `last` is the job's last report if that has changed by it.
   std::function<void(const Withdrawal& withdrawal, Report* last)> withdraw = [](const Withdrawal&, Report*) {};
+  // Gets all that a `warpdog run` within the job has found, and has told of itself.
+  std::function<void(Report report)> adopt = [](const Report& /*report*/) {};
 };
 
 class Job {

@@ -29,7 +29,9 @@ ProcessStat stat_of(pid_t process) {
   ProcessStat stat{text.substr(open + 1, close - open - 1)};
   std::istringstream fields(text.substr(close + 1));
   fields >> stat.state >> stat.parent;
-  for (int field = parent_field; field < start_field; ++field) fields >> stat.started;
+  std::string skipped;
+  for (int field = parent_field + 1; field < start_field; ++field) fields >> skipped;
+  fields >> stat.started;
   return stat;
 }
 

@@ -11,10 +11,10 @@ struct ProcessStat {
   std::string name;
   char state = 0;
   pid_t parent = 0;
-  std::string started;
+  std::uint64_t started = 0;  // in ticks since the machine has
 };
 
-// Empty if it has gone. A command line or an environment is never read, since that blocks on the locks of a hung
+// Empty if it has gone. It has no command line or environment, since that blocks on the locks of a hung
 // process.
 ProcessStat stat_of(pid_t process);
 // Without those of the CUDA driver and of warpdog.

@@ -9,6 +9,7 @@
 #include <warpdog/detail/link.hpp>
 
 #include "daemon/report/json.hpp"
+#include "instrumentation/system/files.hpp"
 
 namespace warpdog {
 namespace {
@@ -136,6 +137,12 @@ void Watchdog::greet(const Handle& client) {
   client->deadline.reset();
   await_message(client);
   if (!file) return serve(client, hello);
+  if (hello.magic == nested_report_magic) {
+    const std::string path = fmt::format("/proc/self/fd/{}", file.get());
+    if (serves_ == Serves::one_job && std::filesystem::is_regular_file(path))
+      sink_.adopt(from_json(read_text_file(path)));
+    return;
+  }
 
   std::string name = layout::read_text(hello.job);
   if (serves_ == Serves::one_job) {

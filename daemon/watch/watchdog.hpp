@@ -14,6 +14,9 @@ namespace warpdog {
 // What the names of all watchdogs' sockets start with, unless the user has chosen one.
 constexpr std::string_view socket_prefix = "@warpdog-";
 
+// In a hello, in place of a board's magic number: the file is the report of a nested `warpdog run`.
+constexpr layout::word nested_report_magic = 0x64657473656EULL;  // "nested"
+
 // A name for a socket that nobody else has.
 std::string private_socket();
 

@@ -7,6 +7,7 @@
 #include <fstream>
 
 #include <warpdog/detail/descriptor.hpp>
+#include <warpdog/layout/names.hpp>
 
 #include "instrumentation/dump/tables.hpp"
 #include "instrumentation/sass/elf.hpp"
@@ -150,13 +151,16 @@ Warp read_warp(const Sections& sections, const Row& row, const Grid& grid) {
   return warp;
 }
 
-Gpu read_gpu(const Sections& sections, const Row& device, const Launch& launch) {
+Gpu read_gpu(const Sections& sections, const Row& device, const std::vector<Launch>& logged) {
   Gpu gpu{sections.string(device.u64(device_row::name)), device.u32(device_row::sms),
           device.u32(device_row::warps_per_sm), device.u32(device_row::major), device.u32(device_row::minor)};
   std::map<Address, Row> launches;
   for (const Row& row : sections.rows(Type::grids, device, many)) launches[row.u64(grid_row::id)] = row;
   std::map<Address, Grid> grids;
   for (const Row& sm : sections.rows(Type::sms, device, most_sms)) {
+    if (sm.u32(sm_row::exception) != 0 && !gpu.fault)
+      gpu.fault = {sm.u32(sm_row::exception),
+                   sm.u32(sm_row::has_error_pc) != 0 ? std::optional(sm.u64(sm_row::error_pc)) : std::nullopt};
     for (const Row& row : sections.rows(Type::blocks, sm, most_per_sm)) {
       const Address id = row.u64(block_row::grid);
       require(launches.contains(id), "it has a block of no launch");
@@ -174,7 +178,7 @@ Gpu read_gpu(const Sections& sections, const Row& device, const Launch& launch) 
     }
   }
   for (auto& [id, grid] : grids) {
-    number_blocks(grid, launch);
+    number_blocks(grid, logged);
     if (!grid.resident.empty()) gpu.grids.push_back(std::move(grid));
   }
   return gpu;
@@ -195,14 +199,21 @@ void correct_size(Grid& grid) {
 }
 
 // Without the constants, a cooperative launch is as large as the launch log says, or at least as its blocks show.
-void number_blocks(Grid& grid, const Launch& launch) {
+void number_blocks(Grid& grid, const std::vector<Launch>& logged) {
   if (grid.constants.empty() && grid.blocks.size() == 1) {
     for (const Block& block : grid.resident)
       grid.blocks = {std::max(grid.blocks.x, block.at.x + 1), std::max(grid.blocks.y, block.at.y + 1),
                      std::max(grid.blocks.z, block.at.z + 1)};
-    if (launch.block == grid.threads && launch.grid.x >= grid.blocks.x && launch.grid.y >= grid.blocks.y &&
-        launch.grid.z >= grid.blocks.z)
-      grid.blocks = launch.grid;
+    const auto functions = logged.empty() ? std::vector<sass::Function>() : sass::functions_in(grid.image);
+    const sass::Function* entry = function_at(functions, grid.entry);
+    const auto is_it = [&](const Launch& launch) {
+      return entry != nullptr && launch.name == layout::demangled(entry->name) && launch.block == grid.threads &&
+             launch.grid.x >= grid.blocks.x && launch.grid.y >= grid.blocks.y && launch.grid.z >= grid.blocks.z;
+    };
+    if (std::ranges::count_if(logged, is_it) == 1)
+      grid.blocks = std::ranges::find_if(logged, is_it)->grid;
+    else
+      grid.is_size_guessed = grid.blocks.size() != 1;
     require(has_size(grid.blocks, index_limit - 1), "it has a launch of an impossible size");
   }
   for (Block& block : grid.resident) block.index = linear(block.at, grid.blocks);
@@ -216,7 +227,7 @@ bool is_elf_file(const std::filesystem::path& path) {
          magic == ELFMAG;
 }
 
-Core read_core(const std::filesystem::path& path, const Launch& launch) {
+Core read_core(const std::filesystem::path& path, const std::vector<Launch>& logged) {
   const detail::descriptor file(open(path.c_str(), O_RDONLY | O_CLOEXEC));
   const std::size_t size = std::filesystem::file_size(path);
   void* mapped = mmap(nullptr, size, PROT_READ, MAP_PRIVATE, file.get(), 0);
@@ -224,7 +235,7 @@ Core read_core(const std::filesystem::path& path, const Launch& launch) {
   Core core{{static_cast<const char*>(mapped), [mapped, size](const char* /*start*/) { munmap(mapped, size); }}};
   const Sections sections({core.file.get(), size});
   for (const Row& device : sections.rows(Type::devices, {}, most_devices))
-    core.gpus.push_back(read_gpu(sections, device, launch));
+    core.gpus.push_back(read_gpu(sections, device, logged));
   require(!core.gpus.empty(), "it names no GPU");
   return core;
 }

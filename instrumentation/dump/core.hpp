@@ -56,6 +56,7 @@ constexpr Address aligned(Address address) { return address - address % sizeof G
 struct Grid {
   std::uint64_t id = 0;
   Extent blocks, threads;
+  bool is_size_guessed = false;
   Index cluster_size = 1, registers = 0, shared_bytes = 0;
   Address entry = 0, shared_window = 0;
   Bytes image;  // the relocated code; empty if the dump has none
@@ -65,10 +66,16 @@ struct Grid {
   std::map<Address, GlobalWord> words;  // that its threads poll, by their aligned addresses; a dump gives none
 };
 
+struct SmFault {
+  Index exception = 0;
+  std::optional<Address> pc;
+};
+
 struct Gpu {
   std::string name;
   Index sms = 0, warps_per_sm = 0, major = 0, minor = 0;
   std::vector<Grid> grids;  // those that have resident blocks
+  std::optional<SmFault> fault;
 };
 
 struct Core {
@@ -77,14 +84,14 @@ struct Core {
 };
 
 // Gives the resident blocks their indices, and sorts them. Throws std::runtime_error if one is outside the grid.
-void number_blocks(Grid& grid, const Launch& launch = {});
+void number_blocks(Grid& grid, const std::vector<Launch>& logged = {});
 Index linear(Extent at, Extent shape);
 // The driver gives a cooperative launch one block. The kernel's own constants know better.
 void correct_size(Grid& grid);
 
 bool is_elf_file(const std::filesystem::path& path);
 
-// Throws std::runtime_error with what is wrong. `launch` is one that is known to be running, if any.
-Core read_core(const std::filesystem::path& path, const Launch& launch = {});
+// Throws std::runtime_error with what is wrong. `logged` are launches that are known to be running.
+Core read_core(const std::filesystem::path& path, const std::vector<Launch>& logged = {});
 
 }  // namespace warpdog::dump

@@ -36,6 +36,19 @@ std::optional<Crash> crash_in(const Grid& grid, Code& code) {
   return std::nullopt;
 }
 
+// Its line is known only if its kernel still has blocks.
+Crash crash_of(const SmFault& fault, const Gpu& gpu, Programs& programs) {
+  Crash crash{fault_of(fault.exception), fault.exception};
+  for (const Grid& grid : gpu.grids) {
+    const Program& program = programs.read(grid);
+    if (!fault.pc || function_at(program.functions, *fault.pc) == nullptr) continue;
+    Code code(grid, program);
+    const std::size_t location = code.locate(*fault.pc);
+    crash.site = code.locations()[location].site;
+  }
+  return crash;
+}
+
 // The 64 bits of an mbarrier on sm_90, which PTX calls opaque. Its counters hold what is outstanding, negated.
 Mbarrier mbarrier_in(std::uint64_t word) {
   constexpr int expected_at = 1, bytes_at = 21, pending_at = 43, parity_at = 63, arrival_bits = 20, byte_bits = 21;
@@ -73,6 +86,7 @@ Launch launch_of(const Gpu& gpu, const Grid& grid, const Program& program, Devic
   for (const Block& block : grid.resident)
     for (const Warp& warp : block.warps) launch.running[block.index].threads += static_cast<Index>(warp.lanes.size());
 
+  if (grid.is_size_guessed) view.note({Gap::Kind::grid_size_guessed});
   if (program.gap) view.note(*program.gap);
   Sample sample{.has_activities = program.is_listed};
   Code code(grid, program);
@@ -91,11 +105,13 @@ Snapshot snapshot_of(const std::vector<Gpu>& gpus, Programs& programs, Evidence 
   Snapshot snapshot;
   for (Index ordinal = 0; ordinal < gpus.size(); ++ordinal) {
     const Gpu& gpu = gpus[ordinal];
-    if (gpu.grids.empty()) continue;
+    if (gpu.grids.empty() && !gpu.fault) continue;
     DeviceView& view = snapshot.views.emplace_back(
         DeviceView{evidence, {.ordinal = ordinal}, device_with(gpu.name, gpu.sms, gpu.major * 10 + gpu.minor)});
     view.device.threads_per_sm = gpu.warps_per_sm * warp_size;
     for (const Grid& grid : gpu.grids) view.launches.push_back(launch_of(gpu, grid, programs.read(grid), view));
+    if (gpu.fault && std::ranges::none_of(view.launches, [](const Launch& each) { return each.crash.has_value(); }))
+      view.crash = crash_of(*gpu.fault, gpu, programs);
   }
   return snapshot;
 }

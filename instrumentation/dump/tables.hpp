@@ -53,6 +53,11 @@ namespace bank_row {
 constexpr std::size_t address = 0, number = 12;
 }
 
+// They tell of a fault whose warps have all exited.
+namespace sm_row {
+constexpr std::size_t exception = 8, has_error_pc = 12, error_pc = 16;
+}
+
 namespace block_row {
 constexpr std::size_t grid = 0, index = 8, cluster = 24;
 }

@@ -143,7 +143,7 @@ class Helper {
 
 std::string start_helper() {
   // Watchdogs are found by names with a hyphen there.
-  const std::string name = "@warpdog.helper." + std::to_string(getpid()) + "." + std::to_string(std::random_device()());
+  std::string name = "@warpdog.helper." + std::to_string(getpid()) + "." + std::to_string(std::random_device()());
   detail::descriptor listener = sampler::bound_socket(name);
   if (listen(listener.get(), 8) != 0) return "";
   helped_process = getpid();

@@ -24,6 +24,7 @@ struct Gap {
     disassembler_failed,   // `quote` is its error
     no_line_information,
     no_shared_memory,
+    grid_size_guessed,
     absent_blocks_inferred,
     device_limits_unknown,
     dump_not_offered,

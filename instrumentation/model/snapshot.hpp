@@ -36,6 +36,8 @@ struct DeviceView {
   std::vector<BoardWait> waits;
   std::optional<SyncUsage> usage;  // once the program has let go of a board
 
+  std::optional<Crash> crash;  // whose warps have exited, so that neither they nor their launch is known
+
   Motion motion = Motion::unknown;
   bool is_sealed = false;  // nothing outside the device can change what its threads do
   std::vector<Gap> gaps;

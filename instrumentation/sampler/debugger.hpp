@@ -21,6 +21,7 @@ class Debugger {
   void detach();
 
   template <std::size_t Slot, class... Parameters, class... Arguments>
+  // NOLINTNEXTLINE(modernize-use-nodiscard): a call that undoes another has nothing left to do if it fails
   api::Result call(api::Call<Slot, Parameters...> /*which*/, Arguments... arguments) const {
     return reinterpret_cast<api::Result (*)(Parameters...)>(table_[Slot])(arguments...);
   }

@@ -86,6 +86,8 @@ std::size_t result_count(const Instruction& instruction, const std::vector<Opera
 
 Instruction parse_instruction(std::string text) {
   Instruction instruction;
+  // For newer GPUs, notes on scheduling may follow the operands, such as " &wr=0x2 ?trans6".
+  text = text.substr(0, std::min(text.find(" &"), text.find(" ?")));
   const auto take_word = [&] {
     std::string word = text.substr(0, text.find(' '));
     text = boost::trim_copy(text.substr(word.size()));

@@ -3,10 +3,12 @@
 #include <fcntl.h>
 #include <fmt/core.h>
 #include <sys/file.h>
+#include <sys/mman.h>
 #include <unistd.h>
 
 #include <array>
 #include <fstream>
+#include <sstream>
 
 #include "instrumentation/system/environment.hpp"
 
@@ -75,5 +77,12 @@ std::string find_toolkit_program(const std::string& name) {
     if (std::string program = fmt::format("{}/{}", directory, name); access(program.c_str(), X_OK) == 0) return program;
   return name;
 }
+
+MemoryFile::MemoryFile()
+    : file(memfd_create("warpdog", MFD_CLOEXEC)), path(fmt::format("/proc/self/fd/{}", file.get())) {
+  if (!file) throw std::system_error(errno, std::generic_category());
+}
+
+std::string MemoryFile::contents() const { return (std::ostringstream() << std::ifstream(path).rdbuf()).str(); }
 
 }  // namespace warpdog

@@ -30,4 +30,15 @@ std::vector<std::filesystem::path> entries_of(const std::filesystem::path& direc
 // The one in the CUDA Toolkit, unless PATH has one. It is just the name if there is none.
 std::string find_toolkit_program(const std::string& name);
 
+// It leaves nothing behind, however this process ends.
+struct MemoryFile {
+  // Throws std::system_error.
+  MemoryFile();
+
+  [[nodiscard]] std::string contents() const;
+
+  detail::descriptor file;
+  std::string path;
+};
+
 }  // namespace warpdog

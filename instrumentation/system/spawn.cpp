@@ -1,17 +1,15 @@
 #include "instrumentation/system/spawn.hpp"
 
 #include <fcntl.h>
-#include <sys/mman.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include <algorithm>
 #include <array>
 #include <fstream>
-#include <sstream>
 #include <system_error>
 
-#include <warpdog/detail/descriptor.hpp>
+#include "instrumentation/system/files.hpp"
 
 namespace warpdog {
 namespace {
@@ -20,14 +18,6 @@ int must(int result) {
   if (result < 0) throw std::system_error(errno, std::generic_category());
   return result;
 }
-
-// It leaves nothing behind, however this process ends.
-struct MemoryFile {
-  detail::descriptor file{must(memfd_create("warpdog", MFD_CLOEXEC))};
-  std::string path = "/proc/self/fd/" + std::to_string(file.get());
-
-  [[nodiscard]] std::string contents() const { return (std::ostringstream() << std::ifstream(path).rdbuf()).str(); }
-};
 
 }  // namespace
 

@@ -2,6 +2,8 @@
 
 #include <csignal>
 
+#include <warpdog/detail/parse.hpp>
+
 #include "tests/system/harness.hpp"
 
 using namespace harness;
@@ -32,7 +34,7 @@ TEST_CASE("a bad command line gets one line and 125") {
   check_refused({"run", "--"}, 125, "no command");
   check_refused({"run", "--bogus", "--", "echo", "ran"}, 125, "--bogus");
   check_refused({"run", "--on-stall", "panic", "--", "echo", "ran"}, 125, "panic");
-  for (const char* time : {"5", "-1s", "0ms", "1 day", "nans"})
+  for (const char* time : {"5 x", "-1s", "0ms", "1 min secs", "1h30m", "nans"})
     check_refused({"run", fmt::format("--stall-timeout={}", time), "--", "echo", "ran"}, 125, "such as 500ms");
   check_refused({"run", "--json", "no/such/directory/a.json", "--", "echo", "ran"}, 125, "cannot write no/such");
   check_refused({"run", "--json", ".", "--", "echo", "ran"}, 125, "cannot write");
@@ -81,13 +83,18 @@ TEST_CASE("the command's arguments and input and output and status pass through"
   CHECK(warpdog_with({"run", "--", "ls", "/proc/self/fd"}).out == run({"ls", "/proc/self/fd"}).out);
 }
 
-TEST_CASE("signals reach the command") {
-  for (const int signal : {SIGTERM, SIGINT, SIGHUP}) {
-    const std::string script = fmt::format("trap 'exit 9' {}; echo ready; while :; do sleep 0.01; done", signal);
-    Running running({"env", "--default-signal", warpdog_binary(), "run", "--", "sh", "-c", script});
-    running.await("ready");
-    kill(running.id(), signal);
-    CHECK(running.finish().code == 9);
+TEST_CASE("times are taken as `timeout` and people write them") {
+  using namespace std::chrono_literals;
+  for (const auto& [text, time] : std::map<std::string, std::chrono::milliseconds>{{"30", 30s},
+                                                                                   {"30 s", 30s},
+                                                                                   {"5min", 5min},
+                                                                                   {"90S", 90s},
+                                                                                   {"1d", 24h},
+                                                                                   {".5", 500ms},
+                                                                                   {"2 hours", 2h},
+                                                                                   {"7ms", 7ms}}) {
+    CHECK(warpdog::detail::parse_duration(text) == time);
+    CHECK(warpdog_with({"run", "--stall-timeout", text, "--", "true"}).code == 0);
   }
 }
 

@@ -1,10 +1,13 @@
 // `warpdog report` on recorded core dumps.
+#include <fmt/format.h>
 #include <unistd.h>
 
 #include <fstream>
 #include <random>
 
 #include "daemon/report/json.hpp"
+#include "daemon/report/wording/wording.hpp"
+#include "instrumentation/dump/reader.hpp"
 #include "instrumentation/sass/nvdisasm.hpp"
 #include "tests/system/recorded.hpp"
 #include "tools/cli/post_mortem.hpp"
@@ -148,7 +151,7 @@ TEST_CASE("dumps: damage gives a report or an error") {
       try {
         // Disassembling takes long.
         const Report report =
-            report_on_dumps({dumps.files.write("bad", damaged)}, trial % 15 == 0 ? sass::find_nvdisasm() : "false");
+            report_on_dumps({{dumps.files.write("bad", damaged)}}, trial % 15 == 0 ? sass::find_nvdisasm() : "false");
         CHECK(from_json(to_json(report)).findings.size() == report.findings.size());
         ++reports;
       } catch (const std::runtime_error&) {
@@ -174,4 +177,51 @@ TEST_CASE("dumps: a later dump tells who moves, and one instant is never a deadl
   const Outcome missing = report_on({"pipeline", "none"});
   CHECK(missing.code == 125);
   CHECK(has(missing.err, "none.core is not a GPU core dump"));
+}
+
+TEST_CASE("dumps: one that is compressed, or comes down a pipe, gives the same report") {
+  const Dumps dumps;
+  const auto through = [&](const std::string& script) {
+    return run({dumps.listings(), "bash", "-c", "report() { \"$0\" report --nvdisasm \"$2\" \"$1\"; }; " + script,
+                warpdog_binary(), dumps.path("look_back"), replayed_nvdisasm});
+  };
+  const std::string plain = through(R"(report "$1" "$2")").out;
+  REQUIRE(has(plain, "block 3 returned"));
+  CHECK(through(R"(gzip -n <"$1" >packed && report packed "$2")").out == plain);
+  CHECK(through(R"(cat "$1" | report /dev/stdin "$2")").out == plain);
+  CHECK(through(R"(report <(gzip -n <"$1") "$2")").out == plain);
+  const Outcome cut = through(R"(gzip -n <"$1" | head -c 3000 >packed; report packed "$2")");
+  CHECK(cut.code == 125);
+  CHECK(has(cut.err, "cannot read packed: unexpected end of file"));
+}
+
+TEST_CASE("dumps: a crash whose warps have exited is no hang") {
+  const Dumps dumps;
+  dump::Core core = dump::read_core(dumps.path("crash"));
+  for (dump::Block& block : core.gpus.at(0).grids.at(0).resident)
+    for (dump::Warp& warp : block.warps)
+      for (dump::Lane& lane : warp.lanes) lane.exception = 0;
+  dump::Programs programs("false");
+  const Diagnosis diagnosis = diagnose(dump::snapshot_of(core.gpus, programs));
+  CHECK(diagnosis.findings.empty());
+  CHECK(has(fmt::format("{}", fmt::join(word_notes(diagnosis.graph, 0), "\n")),
+            "a crash, not a hang: an illegal address in warps that have since exited, at crash("));
+}
+
+TEST_CASE("dumps: a cooperative launch takes its size from its own entry in the log, or says that it is a guess") {
+  const Dumps dumps;
+  const dump::Core core = dump::read_core(dumps.path("two_leave"));
+  const auto without_constants = [&](const std::vector<Launch>& logged) {
+    dump::Grid grid = core.gpus.at(0).grids.at(0);
+    std::tie(grid.constants, grid.blocks) = std::pair(sass::Bytes(), Extent{1, 1, 1});
+    number_blocks(grid, logged);
+    return std::pair(grid.blocks.x, grid.is_size_guessed);
+  };
+  dump::Programs programs("false");
+  Launch larger = dump::snapshot_of(core.gpus, programs).views.at(0).launches.at(0);
+  larger.grid.x = 9;
+  CHECK(without_constants({}) == std::pair(6U, true));
+  CHECK(without_constants({larger}) == std::pair(9U, false));
+  larger.name = "other()";
+  CHECK(without_constants({larger}) == std::pair(6U, true));
 }

@@ -1,5 +1,6 @@
 #include "tests/system/harness.hpp"
 #include "tools/cli/shell.hpp"
+#include "tools/formats/formats.hpp"
 
 using namespace harness;
 using namespace warpdog;
@@ -74,6 +75,11 @@ TEST_CASE("explore: a wrong result is a failure too") {
   CHECK(outcome.code == 1);
   CHECK(has(outcome.err, "exits with 1 under this schedule"));
   CHECK(has(replay(outcome.report).err, "expected 4, not"));
+  CHECK(has(write_as(Format::junit, outcome.report), R"(failures="1")"));
+  const Scratch store;
+  const std::string where = "WARPDOG_STORE=" + (store / ".");
+  (void)store.write("0000abcd.json", write_as(Format::json, outcome.report));
+  CHECK(has(run({where, warpdog_binary(), "list"}).out, "failure under a schedule"));
 }
 
 TEST_CASE("explore: the primitives hold under every schedule") {

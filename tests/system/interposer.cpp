@@ -105,7 +105,7 @@ TEST_CASE("interposer: it is on unless it is turned off, and a killed run's file
   CHECK(has(shell("echo $LD_LIBRARY_PATH", {}).out, "warpdog-driver-"));
   CHECK(!has(shell("echo $LD_LIBRARY_PATH", {"--no-launch-log"}).out, "warpdog-driver-"));
   CHECK(shell("true", {"--no-launch-log", "--dump"}).code == 125);
-  shell("kill -KILL $PPID", {});
+  shell("kill -KILL 0", {});
   CHECK(!std::filesystem::is_empty(gpu.temporary / "."));
   shell("true", {});
   CHECK(std::filesystem::is_empty(gpu.temporary / "."));

@@ -88,6 +88,14 @@ TEST_CASE("package: FetchContent gives the runtime and the executor") {
   CHECK(has(run({"ctest", "--test-dir", build, "-N"}).out, "Total Tests: 1\n"));
 }
 
+TEST_CASE("package: under FetchContent, warpdog_watch_tests says what it lacks") {
+  const Scratch files;
+  (void)files.write("CMakeLists.txt",
+                    "cmake_minimum_required(VERSION 3.25)\nproject(outside CXX)\nadd_subdirectory(\"" WARPDOG_SOURCE_DIR
+                    "\" warpdog)\nwarpdog_watch_tests()\n");
+  CHECK(has(run({"cmake", "-S", files / ".", "-B", files / "build"}).err, "WARPDOG_COMMAND"));
+}
+
 TEST_CASE("package: the runtime alone needs no Boost, and brings only an include path") {
   const Scratch files;
   const std::string build = configure_outside(

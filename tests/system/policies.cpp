@@ -3,7 +3,7 @@
 
 #include <csignal>
 
-#include "tests/system/harness.hpp"
+#include "tests/system/daemon.hpp"
 
 using namespace harness;
 using namespace warpdog;
@@ -127,12 +127,13 @@ TEST_SUITE("device") {
   }
 
   TEST_CASE("no watchdog: one that is killed midway") {
-    Running running(watched({"WARPDOG_TRAP_AFTER=300ms", program("barriers"), "endless_loop", "broken"}));
+    const TestDaemon daemon;
+    Running running(daemon.with({"WARPDOG_TRAP_AFTER=300ms", program("barriers"), "endless_loop", "broken"}));
     running.await("launched");
     // While the watchdog lives, the decision is its own.
     CHECK(run({"sleep", "1"}).code == 0);
     CHECK_FALSE(has(running.await("launched"), "has waited"));
-    kill(running.id(), SIGKILL);
+    kill(daemon.running->id(), SIGKILL);
     CHECK(has(running.await("cannot finish the kernel"), "has waited at"));
   }
 }

@@ -88,21 +88,21 @@ TEST_CASE("sampling: a deadlock within a block is proven whatever the host does"
 }
 
 TEST_CASE("sampling: a poll of global memory is not proven while anything else could write the word") {
-  const Words wary = {"--kernel-warning", "2500ms"};
+  const Words watchful = {"--kernel-warning", "2500ms"};
   const auto ending = [](Words steps) {
     steps.insert(steps.end(), {"k:7000", "cuCtxSynchronize"});
     return steps;
   };
   const Replay replay("look_back"), pinned("look_back", {"FAKE_PINNED=1"});
   std::list<Running> runs;
-  runs.emplace_back(pinned.command(ending({}), wary));
+  runs.emplace_back(pinned.command(ending({}), watchful));
   std::list<Replay> others;
   for (const Words& steps : {Words{"k:7000", "sleep:7500"}, ending({"|sleep:100000"}), ending({"cuIpcGetMemHandle"}),
                              ending({"stream:8192", "fill:7000", "stream:0"}), Words{"graph:7000", "cuCtxSynchronize"}})
-    runs.emplace_back(others.emplace_back("look_back").command(steps, wary));
+    runs.emplace_back(others.emplace_back("look_back").command(steps, watchful));
   for (Running& running : runs) check_only_warned(running.finish());
   // A copy behind the kernel cannot.
-  CHECK(ended(replay.run({"k:100000", "fill:1", "cuCtxSynchronize"}, wary)).is_proven());
+  CHECK(ended(replay.run({"k:100000", "fill:1", "cuCtxSynchronize"}, watchful)).is_proven());
 }
 
 TEST_CASE("sampling: a stall that is only inferred gets its diagnosis as a warning, or ends at the stall timeout") {
@@ -199,7 +199,8 @@ TEST_CASE("sampling: inspect gives the whole diagnosis, and the job goes on") {
   const Outcome outcome = run({"env", "-u", "WARPDOG_SOCKET", warpdog_binary(), "inspect", "--format", "json",
                                std::to_string(program_of(running))});
   const Report report = report_in(outcome.out);
-  REQUIRE_MESSAGE(report.findings.size() == 1, outcome);
+  // The launch has another name than the kernel of the recorded sample, so the log may add a finding of its own.
+  REQUIRE_MESSAGE(std::ranges::count(report.findings, Evidence::live_sample, &ReportedFinding::evidence) == 1, outcome);
   CHECK(text_of(report.findings[0].culprits) == "block 3");
   CHECK(report.findings[0].is_warning());
   CHECK_FALSE(running.has_ended());
@@ -255,7 +256,7 @@ TEST_CASE("sampling: the sampler's declarations agree with cudadebugger.h") {
     if (!std::filesystem::exists(toolkit / folder / "cudadebugger.h")) continue;
     const Outcome outcome =
         run({"c++", "-std=c++20", "-fsyntax-only", "-DWARPDOG_HAS_THE_HEADER", "-I", WARPDOG_SOURCE_DIR, "-I",
-             toolkit / folder, WARPDOG_SOURCE_DIR "/tests/debugger_api.cpp"});
+             toolkit / folder, std::string(WARPDOG_SOURCE_DIR) + "/tests/debugger_api.cpp"});
     CHECK_MESSAGE(outcome.code == 0, outcome);
     return;
   }

@@ -59,7 +59,11 @@ TEST_SUITE("device") {
     const std::string times = environment("WARPDOG_INSPECTIONS");
     const Scratch files;
     const auto job_until = [](const std::string& file) {
-      return Words{"torchrun", "--standalone", "--nproc-per-node", "2", WARPDOG_SOURCE_DIR "/tests/torch/libraries.py",
+      return Words{"torchrun",
+                   "--standalone",
+                   "--nproc-per-node",
+                   "2",
+                   std::string(WARPDOG_SOURCE_DIR) + "/tests/torch/libraries.py",
                    file};
     };
     Running bare(job_until(files / ".")), sampled(watched(job_until(files / "stop")));

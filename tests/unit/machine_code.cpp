@@ -95,3 +95,14 @@ TEST_CASE("machine code: a barrier does not hold a thread that waits for a kerne
   CHECK(in_loop_on("LDG.E.STRONG.SYS R4, [R2.64]"));
   CHECK_FALSE(in_loop_on("IADD3 R4, R4, 0x1, RZ"));
 }
+
+TEST_CASE("machine code: notes on scheduling are no operands") {
+  const ControlFlowGraph flow = flow_of({"again:", "LDG.E.STRONG.GPU R0, desc[UR4][R2.64+0x8] &req={0} &wr=0x2 ?trans6",
+                                         "ISETP.NE.AND P0, PT, R0, R5, PT &req={2} ?WAIT13_END_GROUP",
+                                         "@P0 BRA `(again) ?trans5", "EXIT ?trans5"});
+  const Poll poll = place_of(flow, 1).poll.value();
+  CHECK(poll.address.value().number == 8);
+  CHECK(poll.wanted.value().text == "R5");
+  CHECK(flow[2].sources.empty());
+  CHECK(flow[3].sources.empty());
+}

@@ -1,9 +1,13 @@
 #include "tools/cli/ask.hpp"
 
+#include <spdlog/spdlog.h>
+
 #include <fstream>
 
 #include <warpdog/detail/link.hpp>
 
+#include "daemon/report/json.hpp"
+#include "daemon/report/wording/phrases.hpp"
 #include "daemon/watch/watchdog.hpp"
 #include "instrumentation/system/files.hpp"
 
@@ -15,7 +19,13 @@ std::vector<std::string> running_watchdogs() {
   if (std::getenv(layout::socket_variable) == nullptr)
     for (std::string word; sockets >> word;)
       if (word.starts_with(socket_prefix)) names.insert(word);
-  std::erase_if(names, [](const std::string& name) { return !detail::connect_to(name); });
+  std::erase_if(names, [](const std::string& name) {
+    const detail::descriptor connection = detail::connect_to(name);
+    const pid_t watchdog = detail::trusted_peer(connection.get()).value_or(0);
+    const bool is_stopped = connection && Process(watchdog).is_stopped();
+    if (is_stopped) spdlog::warn("the watchdog at {} is left out: process {} is stopped", printable(name), watchdog);
+    return !connection || is_stopped;
+  });
   return {names.begin(), names.end()};
 }
 
@@ -34,6 +44,12 @@ std::optional<std::string> ask(const std::string& socket, layout::request what, 
     answer.append(chunk.data(), static_cast<std::size_t>(size));
   }
   return std::nullopt;
+}
+
+void pass_up(const std::string& socket, const Report& report) {
+  const MemoryFile file;
+  std::ofstream(file.path) << to_json(report);
+  detail::hand_over(file.file.get(), socket, {nested_report_magic});
 }
 
 }  // namespace warpdog

@@ -28,9 +28,11 @@ pid_t start_command(const std::vector<std::string>& command, const SpawnOptions&
   }
 }
 
-Child::Child(boost::asio::io_context& io, const std::vector<std::string>& command) : io_(io), signals_(io) {
-  // SIGPIPE is among them so that a closed stderr cannot keep a stall from being ended.
-  const sigset_t taken = set_of({SIGCHLD, SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2, SIGALRM, SIGPIPE});
+Child::Child(boost::asio::io_context& io, const std::vector<std::string>& command, const Keeper& keeper)
+    : io_(io), keeper_(keeper), signals_(io) {
+  // With SIGPIPE among them, a closed stderr cannot keep a stall from being ended.
+  sigset_t taken;
+  sigfillset(&taken);
   SpawnOptions as_inherited;
   sigprocmask(SIG_BLOCK, &taken, &as_inherited.blocked_signals);
   signals_.assign(signalfd(-1, &taken, SFD_CLOEXEC | SFD_NONBLOCK));
@@ -43,17 +45,25 @@ Child::Child(boost::asio::io_context& io, const std::vector<std::string>& comman
 void Child::await_signal() {
   signals_.async_wait(boost::asio::posix::stream_descriptor::wait_read, [this](boost::system::error_code cancelled) {
     if (cancelled) return;
-    for (signalfd_siginfo info{}; read(signals_.native_handle(), &info, sizeof info) > 0;) {
-      const auto signal = static_cast<int>(info.ssi_signo);
-      // The terminal sends its keys' signals to the whole foreground group, so the command has them already.
-      const bool from_keyboard = info.ssi_code == SI_KERNEL && (signal == SIGINT || signal == SIGQUIT);
-      if (signal != SIGCHLD && signal != SIGPIPE && !from_keyboard) kill(id_, signal);
-    }
+    for (signalfd_siginfo info{}; read(signals_.native_handle(), &info, sizeof info) > 0;)
+      if (info.ssi_signo != SIGCHLD && static_cast<pid_t>(info.ssi_pid) != getpid())
+        pass_on(static_cast<int>(info.ssi_signo));
     if (waitpid(id_, &status_, WNOHANG) == id_)
       io_.stop();
     else
       await_signal();
   });
+}
+
+void Child::pass_on(int signal) const {
+  // What was sent to the whole group, as a terminal sends its keys, the command has already.
+  if (!keeper_.has_got(signal) || getpgid(id_) != getpgrp()) kill(id_, signal);
+  if (signal != SIGTSTP && signal != SIGTTIN && signal != SIGTTOU) return;
+  // A shell waits for this process to stop.
+  const sigset_t just_it = set_of({signal});
+  std::raise(signal);
+  sigprocmask(SIG_UNBLOCK, &just_it, nullptr);
+  sigprocmask(SIG_BLOCK, &just_it, nullptr);
 }
 
 int end_like(int status) {

@@ -7,6 +7,7 @@
 #include "daemon/watch/asio.hpp"
 #include "instrumentation/system/spawn.hpp"
 #include "tools/cli/exit_codes.hpp"
+#include "tools/cli/keeper.hpp"
 
 namespace warpdog {
 
@@ -16,7 +17,7 @@ pid_t start_command(const std::vector<std::string>& command, const SpawnOptions&
 class Child {
  public:
   // Throws Failure if the command cannot start. Stops `io` when it has ended.
-  Child(boost::asio::io_context& io, const std::vector<std::string>& command);
+  Child(boost::asio::io_context& io, const std::vector<std::string>& command, const Keeper& keeper);
 
   [[nodiscard]] pid_t id() const { return id_; }
   // As waitpid gives it, once it has ended.
@@ -24,8 +25,10 @@ class Child {
 
  private:
   void await_signal();
+  void pass_on(int signal) const;
 
   boost::asio::io_context& io_;
+  const Keeper& keeper_;
   boost::asio::posix::stream_descriptor signals_;
   pid_t id_ = 0;
   int status_ = 0;

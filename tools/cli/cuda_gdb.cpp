@@ -73,7 +73,7 @@ Report inspect_by_cuda_gdb(pid_t process, const std::string& nvdisasm) {
   const fs::path first = take_dump(cuda_gdb, process, directory.path() + "/first");
   std::this_thread::sleep_for(proof_interval);
   const fs::path second = take_dump(cuda_gdb, process, directory.path() + "/second");
-  Report report = report_on_dumps({first, second}, nvdisasm, DumpTimes::known_to_be_apart);
+  Report report = report_on_dumps({{first}, {second}}, nvdisasm, DumpTimes::known_to_be_apart);
   for (ReportedFinding& finding : report.findings) {
     finding.process = process;
     finding.action = Action::none;

@@ -115,8 +115,8 @@ class Checkup {
 
   static std::string try_a_sample() {
     const std::string self = std::filesystem::read_symlink("/proc/self/exe");
-    const Captured ran = capture({"env", "WARPDOG_STORE=/dev/null", self, "run", "--kernel-warning", "200ms", "--json",
-                                  "/dev/stdout", "--", self, "doctor", "--long-kernel"});
+    const Captured ran = capture({"env", "WARPDOG_STORE=/dev/null", "WARPDOG_SOCKET=", self, "run", "--kernel-warning",
+                                  "200ms", "--json", "/dev/stdout", "--", self, "doctor", "--long-kernel"});
     const Report report = ran.status == 0 ? from_json(ran.out) : Report{};
     if (std::ranges::count(report.findings, Evidence::live_sample, &ReportedFinding::evidence) != 0)
       return "a running kernel was stopped, read and let go on";

@@ -66,14 +66,18 @@ DriverHook::DriverHook(const fs::path& lasting) {
   if (driver.empty()) return;
   const fs::path interposer = interposer_library();
   if (lasting.empty()) {
-    const fs::path chosen = fs::absolute(fs::temp_directory_path());
-    const fs::path temporary = fits_a_search_path(chosen) ? chosen : "/tmp";
-    remove_abandoned(temporary);
-    std::string pattern = temporary / (std::string(prefix) + "XXXXXX");
-    if (mkdtemp(pattern.data()) == nullptr)
-      throw std::system_error(errno, std::generic_category(), "cannot make " + pattern + " for the launch log");
-    directory_ = pattern;
-    lock_ = lock(directory_);
+    for (const fs::path temporary : {environment("TMPDIR"), std::string("/tmp"), std::string("/dev/shm")}) {
+      std::string pattern = temporary / (std::string(prefix) + "XXXXXX");
+      if (!temporary.is_absolute() || !fits_a_search_path(temporary) || mkdtemp(pattern.data()) == nullptr) continue;
+      directory_ = pattern;
+      lock_ = lock(directory_);
+      remove_abandoned(temporary);
+      break;
+    }
+    if (directory_.empty()) {
+      spdlog::warn("only warpdog's primitives are watched: none of TMPDIR, /tmp and /dev/shm can be written to");
+      return;
+    }
   } else {
     if (!fits_a_search_path(lasting))
       throw std::runtime_error(lasting.string() +

@@ -26,6 +26,9 @@ class DriverHook {
   // To start programs with. The driver's pipes and dumps go into the directory too.
   [[nodiscard]] Variables variables(bool arm_dumps) const;
 
+  // Which has it too, and is to remove it.
+  void leave_to_a_fork() { lock_ = detail::descriptor(); }
+
  private:
   std::filesystem::path directory_;
   detail::descriptor lock_;  // of a temporary one

@@ -33,6 +33,16 @@ void fold_interruptions(std::vector<ReportedFinding>& findings) {
   findings = std::move(folded);
 }
 
+// A file that cannot be brought up to date must not go on saying what no longer holds. Its room may also be what lacks.
+void replace(const std::filesystem::path& path, const std::string& text) {
+  try {
+    write_private_file(path, text);
+  } catch (const std::runtime_error&) {
+    if (is_stream(path) || truncate(path.c_str(), 0) != 0) throw;
+    write_private_file(path, text);
+  }
+}
+
 // Without what is a failure only if the command fails.
 Report certain_part(Report report) {
   if (!has_errors(report)) std::erase_if(report.findings, is_interrupted);
@@ -58,6 +68,10 @@ ReportSink Findings::sink() {
           [this](const Withdrawal& withdrawal, Report* /*last*/) {
             apply(withdrawal, earlier_);
             if (apply(withdrawal, last_)) archive_.save(last_);
+            write(false);
+          },
+          [this](Report nested) {
+            merge(earlier_, std::move(nested));
             write(false);
           }};
 }
@@ -108,7 +122,7 @@ Report Findings::all() const {
 
 void Findings::write(bool to_streams) const {
   for (const auto& [format, path] : options_.outputs) try {
-      if (is_stream(path) == to_streams) write_private_file(path, write_as(format, all()));
+      if (is_stream(path) == to_streams) replace(path, write_as(format, all()));
     } catch (const std::runtime_error& failure) {
       spdlog::error("the report is not saved: {}", printable(failure.what()));
     }

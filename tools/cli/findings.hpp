@@ -15,12 +15,12 @@ class Findings {
   // Once the command has ended. If it has passed, stalls that were merely cut short are forgotten.
   void finish(bool has_passed);
 
+  [[nodiscard]] Report all() const;
   [[nodiscard]] bool fails_the_run() const;
 
  private:
   void publish(Report& report, const Report* before);
   void announce(Report& report, const Report* before);
-  [[nodiscard]] Report all() const;
   void write(bool to_streams) const;
 
   const RunOptions& options_;

@@ -9,11 +9,11 @@
 namespace warpdog {
 namespace {
 
-dump::Core read_named(const std::filesystem::path& path) {
+dump::Core read_named(const DumpFile& file) {
   try {
-    return dump::read_core(path);
+    return dump::read_core(file.path);
   } catch (const std::runtime_error& failure) {
-    throw std::runtime_error(fmt::format("{} is not a whole GPU core dump: {}", path.string(), failure.what()));
+    throw std::runtime_error(fmt::format("{} is not a whole GPU core dump: {}", file.name, failure.what()));
   }
 }
 
@@ -39,12 +39,12 @@ bool share_a_launch(const std::vector<DeviceView>& compared) {
 
 }  // namespace
 
-Report report_on_dumps(const std::vector<std::filesystem::path>& paths, const std::string& nvdisasm, DumpTimes times) {
+Report report_on_dumps(const std::vector<DumpFile>& dumps, const std::string& nvdisasm, DumpTimes times) {
   dump::Programs programs(nvdisasm);
   std::vector<DeviceView> views;
   std::optional<dump::Core> before;
-  for (const std::filesystem::path& path : paths) {
-    dump::Core core = read_named(path);
+  for (const DumpFile& file : dumps) {
+    dump::Core core = read_named(file);
     const bool is_later = before && (times == DumpTimes::known_to_be_apart || has_run_between(*before, core));
     views = compare(views, dump::snapshot_of(core.gpus, programs).views, is_later ? proof_interval : Duration::zero());
     before = std::move(core);
@@ -64,7 +64,7 @@ Report report_on_dumps(const std::vector<std::filesystem::path>& paths, const st
   if (diagnosis.graph.views.empty()) report.notes.emplace_back("no kernel was running when the dump was taken");
   if (!is_compared && !all.empty())
     report.notes.emplace_back(
-        paths.size() == 1
+        dumps.size() == 1
             ? "one dump is one instant, at which a healthy kernel can look like this; a later one beside it tells who "
               "moves"
             : "no launch is in both of the last two dumps, so this is one instant of a kernel that may be healthy");

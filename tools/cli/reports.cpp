@@ -2,6 +2,7 @@
 #include <spdlog/spdlog.h>
 
 #include <iostream>
+#include <list>
 
 #include <warpdog/detail/parse.hpp>
 
@@ -9,10 +10,10 @@
 #include "daemon/report/source.hpp"
 #include "daemon/report/store.hpp"
 #include "daemon/watch/process.hpp"
-#include "instrumentation/dump/core.hpp"
 #include "tools/cli/ask.hpp"
 #include "tools/cli/commands.hpp"
 #include "tools/cli/cuda_gdb.hpp"
+#include "tools/cli/input.hpp"
 #include "tools/cli/post_mortem.hpp"
 #include "tools/cli/table.hpp"
 #include "tools/formats/formats.hpp"
@@ -26,17 +27,21 @@ std::string render(const Report& report, Format format) {
 }
 
 std::string render_file(const std::filesystem::path& path, const ReportOptions& options) {
-  if (dump::is_elf_file(path)) {
-    std::vector<std::filesystem::path> dumps = {path};
-    for (const std::string& later : options.later_dumps)
-      if (!dump::is_elf_file(dumps.emplace_back(later))) throw std::runtime_error(later + " is not a GPU core dump");
+  const Input input(path);
+  if (input.is_dump()) {
+    std::list<Input> later(options.later_dumps.begin(), options.later_dumps.end());
+    std::vector<DumpFile> dumps = {{input.path(), path}};
+    for (const Input& each : later) {
+      if (!each.is_dump()) throw std::runtime_error(each.name() + " is not a GPU core dump");
+      dumps.push_back({each.path(), each.name()});
+    }
     Report report = report_on_dumps(dumps, options.nvdisasm);
     quote_source(".", report);
     return render(report, options.format);
   }
   if (!options.later_dumps.empty())
     throw std::runtime_error(fmt::format("{} is not a GPU core dump, and only those are compared", path.string()));
-  const std::string text = read_text_file(path);
+  const std::string text = input.text();
   try {
     const Report report = from_json(text);
     return options.format == Format::json ? tidy_json(text) : render(report, options.format);
@@ -94,10 +99,12 @@ int list_reports(bool every_one) {
               .first->second;
       if (row == rows.size()) {
         Row& fresh = rows.emplace_back(
-            Row{entry.path.stem(), report.created, "", report.processes.empty() ? "" : report.processes.front().name});
+            Row{entry.path.stem(), report.created, "", report.processes.empty() ? "-" : report.processes.front().name});
         if (const std::vector<ReportedFinding>& all = report.findings; !all.empty())
           fresh.insert(fresh.end(), {std::string(name_of(all.front().kind)), site_text(all.front().site),
                                      kernel_text(all.front().kernel)});
+        else
+          fresh.insert(fresh.end(), {is_plain_failure(report) ? "failure under a schedule" : "none", "-", "-"});
       }
       rows[row][2] = std::to_string(++times);
     } catch (const std::runtime_error& failure) {

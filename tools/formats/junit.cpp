@@ -27,11 +27,15 @@ std::string to_junit(const Report& report) {
     return !finding.is_warning() || finding.action == Action::interrupted;
   };
 
+  const int other_failures = is_plain_failure(report) ? 1 : 0;
   set(suite, "name", "warpdog");
-  set(suite, "tests", std::max<std::size_t>(report.findings.size(), 1));
-  set(suite, "failures", std::ranges::count_if(report.findings, fails));
+  set(suite, "tests", std::max<std::size_t>(report.findings.size() + other_failures, 1));
+  set(suite, "failures", std::ranges::count_if(report.findings, fails) + other_failures);
   set(suite, "errors", 0);
-  if (report.findings.empty()) add_case("no hang", 0);
+  if (other_failures != 0)
+    set(add_case("every schedule", 0).put("failure", to_text(report)), "message", "it fails under a schedule");
+  else if (report.findings.empty())
+    add_case("no hang", 0);
   for (const ReportedFinding& finding : report.findings) {
     auto& test = add_case(fmt::format("{} in {}{}", name_of(finding.kind), kernel_text(finding.kernel),
                                       finding.site == Site{} ? "" : " at " + site_text(finding.site)),

@@ -70,7 +70,9 @@ class Page {
     if (!report_.replay.empty()) line(format("  {:<{}}{}", "replay", margin - 2, report_.replay));
     if (!report_.notes.empty() || !report_.replay.empty()) line("");
     if (report_.findings.empty())
-      line(report_.notes.empty() ? "warpdog: no findings" : "warpdog: no hang was diagnosed");
+      line(is_plain_failure(report_) ? "warpdog: it fails under this schedule, with no hang in a kernel"
+           : report_.notes.empty()   ? "warpdog: no findings"
+                                     : "warpdog: no hang was diagnosed");
     else if (const std::string last = closing_line(); !last.empty())
       line(last);
     return text_;

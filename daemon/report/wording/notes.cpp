@@ -77,6 +77,8 @@ std::string gap_text(const Gap& gap) {
     case Gap::Kind::no_line_information: return "the kernel has no line information: compile it with -lineinfo";
     case Gap::Kind::no_shared_memory:
       return "the dump has no shared memory, so the counts of its mbarriers are unknown";
+    case Gap::Kind::grid_size_guessed:
+      return "the size of a cooperative launch is not given, so it is taken to end with its last resident block";
     case Gap::Kind::absent_blocks_inferred:
       return "a sample holds only resident blocks; whether the others have exited or never started is inferred from "
              "the "
@@ -109,6 +111,9 @@ std::string gap_text(const Gap& gap) {
 std::vector<std::string> word_notes(const WaitGraph& graph, std::size_t view) {
   std::vector<std::string> notes;
   std::ranges::transform(graph.views[view].gaps, std::back_inserter(notes), gap_text);
+  if (const std::optional<Crash>& crash = graph.views[view].crash)
+    notes.push_back(fmt::format("this is a crash, not a hang: {} in warps that have since exited{}", fault_text(*crash),
+                                crash->site == Site{} ? "" : ", at " + site_text(crash->site)));
   for (std::size_t index = 0; index < graph.launches.size(); ++index) {
     const Launch& launch = graph.launches[index];
     if (graph.view_indices[index] != view) continue;

@@ -15,12 +15,12 @@ using namespace std::chrono_literals;
 std::vector<DeviceView> no_dump(Gap why) { return {{.evidence = Evidence::dump, .gaps = {std::move(why)}}}; }
 
 std::vector<DeviceView> read_dump(const std::filesystem::path& path, const std::string& nvdisasm,
-                                  const Launch& oldest) {
+                                  const std::vector<Launch>& logged) {
   std::error_code missing;
   if (!std::filesystem::exists(path, missing)) return no_dump({Gap::Kind::dump_not_written});
   try {
     dump::Programs programs(nvdisasm);
-    return dump::snapshot_of(dump::read_core(path, oldest).gpus, programs).views;
+    return dump::snapshot_of(dump::read_core(path, logged).gpus, programs).views;
   } catch (const std::exception& failure) {
     return no_dump({.kind = Gap::Kind::dump_unreadable, .quote = failure.what()});
   }
@@ -127,13 +127,13 @@ void LaunchSource::finish() {
 
 void LaunchSource::start_reading() {
   dump_idle_.reset();
-  const Launch oldest = reader_.launches().empty() ? Launch{} : reader_.launches().front();
-  reading_ = std::async(std::launch::async, [path = file_of("core"), nvdisasm = nvdisasm_, oldest] {
-    std::vector<DeviceView> views = read_dump(path, nvdisasm, oldest);
-    std::error_code missing;
-    std::filesystem::remove(path, missing);
-    return views;
-  });
+  reading_ =
+      std::async(std::launch::async, [path = file_of("core"), nvdisasm = nvdisasm_, logged = reader_.launches()] {
+        std::vector<DeviceView> views = read_dump(path, nvdisasm, logged);
+        std::error_code missing;
+        std::filesystem::remove(path, missing);
+        return views;
+      });
 }
 
 }  // namespace warpdog
