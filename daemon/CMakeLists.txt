@@ -11,6 +11,7 @@ add_library(warpdog_diagnosis STATIC
   diagnosis/runaway.cpp
   diagnosis/stuck.cpp
   diagnosis/sync_usage.cpp
+  diagnosis/unmarked.cpp
   diagnosis/wait_graph.cpp)
 target_link_libraries(warpdog_diagnosis PUBLIC warpdog_model)
 

@@ -11,6 +11,7 @@ add_library(warpdog_instrumentation STATIC
   board/history.cpp
   board/launches.cpp
   board/pace.cpp
+  board/paths.cpp
   board/primitives.cpp
   board/progress_clock.cpp
   board/reader.cpp

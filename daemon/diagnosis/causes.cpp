@@ -97,12 +97,22 @@ class Walker {
     return {{loop.launch, blocks_of(loop.waiters), BlockState::running, threads}};
   }
 
+  [[nodiscard]] Cause after_exits(std::size_t wait, std::vector<Blame> exited) const {
+    const Blame waiters{at(wait).launch, blocks_of(at(wait).waiters), BlockState::waiting};
+    switch (at(wait).odd_side) {
+      case OddSide::returned: break;
+      case OddSide::waiting: return {Kind::miscounted, {wait}, {waiters}};
+      case OddSide::either: exited.push_back(waiters); return {Kind::miscounted, {wait}, {}, std::move(exited)};
+    }
+    return {Kind::exited_early, {wait}, std::move(exited)};
+  }
+
   // A party that owes a signal and has gone, or fallen silent, is a root cause whatever else is wrong.
   void find_defaulters(std::size_t wait) {
     if (at(wait).divergence) return report({Kind::divergent_barrier, {wait}, strays_at(at(wait))});
     if (at(wait).target.kind == WaitKind::loop) return report({Kind::runaway, {wait}, runners_in(at(wait))});
     if (auto exited = who({wait}, Role::owes, &Stuck::Standing::exited, BlockState::exited); !exited.empty())
-      report({Kind::exited_early, {wait}, std::move(exited)});
+      report(after_exits(wait, std::move(exited)));
     if (auto silent = who({wait}, Role::owes, &Stuck::Standing::silent, BlockState::running); !silent.empty())
       report({Kind::runaway, {wait}, {}, std::move(silent)});
     if (auto unknown = who({wait}, Role::owes, &Stuck::Standing::unknown, BlockState::unknown); !unknown.empty())

@@ -5,6 +5,7 @@
 #include "daemon/diagnosis/join.hpp"
 #include "daemon/diagnosis/runaway.hpp"
 #include "daemon/diagnosis/sync_usage.hpp"
+#include "daemon/diagnosis/unmarked.hpp"
 
 namespace warpdog {
 namespace {
@@ -38,7 +39,7 @@ bool samples_prove(const WaitGraph& graph, const Cause& cause) {
 
 // The grid is only behind a kernel that is not watched, and that one may be merely slow.
 bool is_queued(const Launch& launch, const Device& device) {
-  return launch.occupancy && launch.grid.size() <= std::uint64_t{device.sms} * launch.occupancy->blocks_per_sm;
+  return launch.occupancy && launch.grid.size() <= launch.occupancy->blocks_on(device);
 }
 
 // `silence` is what the cause was inferred from, if it was.
@@ -90,7 +91,7 @@ std::vector<Finding> find_stalls(const WaitGraph& graph, const DiagnosisOptions&
       return std::ranges::any_of(cause.waits, [&](std::size_t wait) { return covered.contains(wait); });
     });
     for (const Cause& cause : causes) {
-      found.push_back(finding_of(graph, cause, silence));
+      found.push_back(finding_of(graph, with_unmarked_exits(graph, cause), silence));
       covered.insert(cause.waits.begin(), cause.waits.end());
     }
     covered.insert(inferred.waits().begin(), inferred.waits().end());

@@ -144,18 +144,23 @@ bool Stuck::is_full_for(std::size_t launch) const {
   const Device& device = graph_.view_of(launch).device;
   std::map<Index, SmResources> taken;
   std::map<Index, Index> own;
+  Index all_own = 0;
   for (std::size_t other = 0; other < places_.size(); ++other) {
     if (graph_.view_indices[other] != graph_.view_indices[launch]) continue;
     for (const auto& [block, places] : places_[other]) {
       if (!is_frozen(other, block)) continue;
       const Index sm = places.front().waiter.sm;
       taken.try_emplace(sm, device).first->second.take_for_a_block_of(graph_.launches[other]);
-      if (other == launch) ++own[sm];
+      if (other != launch) continue;
+      ++own[sm];
+      ++all_own;
     }
   }
-  const Index most = occupancy_bound(device, graph_.launches[launch]).blocks_per_sm;
+  const Occupancy bound = occupancy_bound(device, graph_.launches[launch]);
+  // Clusters may leave SMs empty.
+  if (bound.blocks_in_clusters != 0 && all_own >= bound.blocks_in_clusters) return true;
   const auto full = std::ranges::count_if(taken, [&](const auto& sm) {
-    return own[sm.first] >= most || sm.second.occupancy_of(graph_.launches[launch]).blocks_per_sm == 0;
+    return own[sm.first] >= bound.blocks_per_sm || sm.second.occupancy_of(graph_.launches[launch]).blocks_per_sm == 0;
   });
   return full >= device.sms;
 }

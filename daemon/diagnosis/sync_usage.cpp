@@ -10,19 +10,43 @@ namespace {
 
 using Ring = std::vector<const Nesting*>;
 
-// A shortest ring of nestings that starts with this one. Two that were inside the same gate cannot happen at once.
+// Nestings of which each starts at the lock that the one before has taken.
+struct Chain {
+  Ring links;
+  std::set<std::uint64_t> gates;
+
+  [[nodiscard]] Chain with(const Nesting& next) const {
+    Chain longer = *this;
+    longer.links.push_back(&next);
+    if (next.gate.id != 0) longer.gates.insert(next.gate.id);
+    return longer;
+  }
+};
+
+// A shortest ring of nestings that starts with this one. Two that were inside the same gate cannot happen at once, so
+// no gate may come twice. A lock is therefore worth reaching again, unless it has been through a part of the same
+// gates.
 Ring ring_from(const Nesting& first, const std::multimap<std::uint64_t, const Nesting*>& by_outer) {
-  std::map<std::uint64_t, const Nesting*> reached_by{{first.inner.id, &first}};
-  for (std::deque<std::uint64_t> queue{first.inner.id}; !queue.empty() && !reached_by.contains(first.outer.id);
-       queue.pop_front())
-    for (auto [next, end] = by_outer.equal_range(queue.front()); next != end; ++next)
-      if (const Nesting& nesting = *next->second; (first.gate.id == 0 || nesting.gate.id != first.gate.id) &&
-                                                  reached_by.try_emplace(nesting.inner.id, &nesting).second)
-        queue.push_back(nesting.inner.id);
-  if (!reached_by.contains(first.outer.id)) return {};
-  Ring ring{reached_by[first.outer.id]};
-  while (ring.front() != &first) ring.insert(ring.begin(), reached_by[ring.front()->outer.id]);
-  return ring;
+  constexpr std::size_t most_ways_to_a_lock = 8;  // their number can grow exponentially
+  std::map<std::uint64_t, std::vector<std::set<std::uint64_t>>> ways;
+  for (std::deque<Chain> queue{Chain().with(first)}; !queue.empty(); queue.pop_front()) {
+    const Chain& chain = queue.front();
+    for (auto [next, end] = by_outer.equal_range(chain.links.back()->inner.id); next != end; ++next) {
+      const Nesting& nesting = *next->second;
+      auto& known = ways[nesting.inner.id];
+      const auto is_as_good = [&](const std::set<std::uint64_t>& gates) {
+        return std::ranges::all_of(
+            gates, [&](std::uint64_t gate) { return gate == nesting.gate.id || chain.gates.contains(gate); });
+      };
+      if (chain.gates.contains(nesting.gate.id) || nesting.inner.id == first.inner.id ||
+          known.size() == most_ways_to_a_lock || std::ranges::any_of(known, is_as_good))
+        continue;
+      const Chain& longer = queue.emplace_back(chain.with(nesting));
+      if (nesting.inner.id == first.outer.id) return longer.links;
+      known.push_back(longer.gates);
+    }
+  }
+  return {};
 }
 
 Finding lock_order(const Ring& ring) {
@@ -49,7 +73,7 @@ std::optional<Finding> too_large(const WaitGraph& graph, const BarrierUse& use, 
   const Device& here = graph.view_of(use.launch).device;
   const Occupancy usual = occupancy_bound(here, launch);
   // A grid that fills the device exactly has been sized from it, and would be smaller on a smaller one.
-  if (use.members == std::uint64_t{usual.blocks_per_sm} * here.sms) return std::nullopt;
+  if (use.members == usual.blocks_on(here)) return std::nullopt;
   Occupancy there = smallest.threads_per_sm == 0 ? usual : SmResources(smallest).occupancy_of(launch);
   if (usual.limited_by == Resource::registers && usual.blocks_per_sm < there.blocks_per_sm) there = usual;
   if (use.members <= std::uint64_t{there.blocks_per_sm} * smallest.sms) return std::nullopt;

@@ -87,6 +87,7 @@ struct Miscount {
     rounds_disagree,
     members_outside_grid,  // `actual` of them
     left_in_mid_round,
+    extra_round,  // `actual` members have returned
     latch_count,  // `expected`, and the grid has counted down `actual`
     no_permits,
     too_few_threads,  // `expected`, and the block has `actual` left
@@ -100,6 +101,9 @@ struct Miscount {
 
   auto operator<=>(const Miscount&) const = default;
 };
+
+// Whose mistake it is, if members of a barrier return while others wait in it.
+enum class OddSide { returned, waiting, either };
 
 // The waiters of one launch that want the same thing at the same line.
 struct Wait {
@@ -121,6 +125,8 @@ struct Wait {
   std::uint64_t overtaken = 0;  // times that others got what these waiters keep trying for
   std::vector<PrimitiveEvent> history;
   Ranges one_round_behind;
+  OddSide odd_side = OddSide::returned;
+  std::optional<Surplus> surplus;       // of its first waiter
   std::optional<LastWrite> last_write;  // its writer's launch is one of the graph's
 };
 

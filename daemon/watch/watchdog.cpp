@@ -123,7 +123,10 @@ void Watchdog::await_message(const Handle& client) {
     try {
       greet(client);
     } catch (const std::runtime_error& refusal) {
-      spdlog::warn("process {} is not watched: {}", client->id, refusal.what());
+      // A process that is refused keeps trying, in the hope of another watchdog.
+      if (refusals_.size() >= most_connections) refusals_.clear();
+      if (refusals_.emplace(client->id, refusal.what()).second)
+        spdlog::warn("process {} is not watched: {}", client->id, refusal.what());
       close(client);
     }
   });

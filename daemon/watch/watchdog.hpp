@@ -83,6 +83,7 @@ class Watchdog {
   boost::asio::steady_timer timer_, accept_timer_;
   std::set<Handle> clients_;
   std::map<pid_t, Account> accounts_;
+  std::set<std::pair<pid_t, std::string>> refusals_;  // that have been logged
   Clock::time_point polled_, saw_waiters_, tidied_;
   bool is_polling_ = false, is_finished_ = false;
 };

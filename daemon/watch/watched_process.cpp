@@ -3,6 +3,7 @@
 #include <spdlog/spdlog.h>
 
 #include "daemon/diagnosis/join.hpp"
+#include "daemon/diagnosis/unmarked.hpp"
 #include "daemon/report/source.hpp"
 #include "daemon/report/wording/phrases.hpp"
 #include "daemon/report/wording/wording.hpp"
@@ -35,6 +36,9 @@ std::optional<Need> need_of(const Diagnosis& diagnosis, const Decision& decision
   }
   if (decision.response == Response::suppress) return std::nullopt;
   if (finding.kind == Kind::runaway) return Need::everything;
+  if (const Stall* stall = std::get_if<Stall>(&finding.details);
+      stall != nullptr && finding.certainty == Certainty::inferred && accuses_unmarked(stall->cause))
+    return Need::everything;
   // A job may recover any number of times, and each sample costs it memory.
   const bool lacks_name = !view.device.is_cpu_executor && decision.response != Response::recover &&
                           name_of_launch(diagnosis.graph, finding.launch).empty();

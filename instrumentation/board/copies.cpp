@@ -17,8 +17,8 @@ using layout::kind;
 word size_for(const Answer& waiter, const layout::object& object) {
   const word members = std::min(waiter.peers.count, object.parameter);
   switch (object.type) {
-    case kind::grid_barrier: return layout::barrier::arrivals + members;
-    case kind::resident_grid: return word{layout::barrier::roster(object.parameter)} + members;
+    case kind::grid_barrier:
+    case kind::resident_grid: return layout::barrier::paths(object.parameter) + layout::barrier::path::slots * members;
     case kind::latch: return word{layout::table} + waiter.grid.size();
     case kind::turnstile: return layout::table + 2 * word{waiter.peers.count};
     default: return object.stride;
@@ -57,7 +57,7 @@ std::vector<Request> plan_copies(std::span<const Answer> waiters, const Director
   for (const auto& [index, object] : objects)
     if (needs_rosters && object.type == kind::resident_grid)
       for (Index i = 0; i < std::min(object.count, most_rosters_of_an_array); ++i)
-        want({index, i}, layout::barrier::values(object.parameter), 1);
+        want({index, i}, layout::barrier::paths(object.parameter), 1);
 
   std::vector<Request> requests;
   requests.reserve(wants.size());

@@ -27,17 +27,17 @@ std::optional<Resource> resource_of(layout::limit limit) {
   return std::nullopt;
 }
 
-// The blocks that a ledger has records of, by the number of launches that have got past them, modulo 2^16.
+// The blocks that a ledger has records of, by the sum of the stamps of the launches that have got past them.
 std::map<std::uint16_t, Ranges> by_launches(const Copy& ledger, Index blocks) {
   std::map<std::uint16_t, Ranges> groups;
   Ranges untouched = span(0, blocks);
-  std::map<Index, Index> ended{{0, 0}};  // launches whose grid ends at or before a block
+  std::map<Index, Index> ended{{0, 0}};  // of the launches whose grid ends at or before a block
   const auto add = [&](Interval interval, Index starts) {
     groups[static_cast<std::uint16_t>(starts + std::prev(ended.upper_bound(interval.lower()))->second)] += interval;
   };
   ledger.for_each_run(record::records, blocks, [&](Interval interval, word entry) {
     untouched -= interval;
-    const Index starts = (static_cast<Index>(entry) - static_cast<Index>(alive_in(entry))) >> 16;
+    const Index starts = record::starts::get(entry);
     if (record::ends::get(entry) == 0) return add(interval, starts);
     for (Index block = interval.lower(); block < interval.upper() && ended.size() < layout::max_runs; ++block) {
       const Index before = ended.rbegin()->second;
@@ -49,28 +49,35 @@ std::map<std::uint16_t, Ranges> by_launches(const Copy& ledger, Index blocks) {
   return groups;
 }
 
-// In one launch, the blocks that have started are one launch ahead of those that have not, and the waiters show which
-// group is which. False if the records do not fall into two such groups.
-bool read_states(const Copy& ledger, const Ranges& waiting, Launch& kernel) {
+// In one launch, the blocks that have started are its stamp ahead of those that have not, and the waiters show which
+// group is which. A block with absent threads shows nothing, but that those alive are running. Returns why the state of
+// some blocks is left unknown, if it is.
+std::optional<Gap::Kind> read_states(const Copy& ledger, const Ranges& waiting, LaunchKey launch, Launch& kernel) {
   const Index recorded = std::min(kernel.grid.size(), ledger.size - record::records);
-  const Ranges known_started = waiting & span(0, recorded);
-  if (known_started.empty()) return true;
-  auto groups = by_launches(ledger, recorded);
-  const auto started = std::ranges::find_if(
-      groups, [&](const auto& group) { return boost::icl::contains(group.second, known_started); });
-  if (started == groups.end()) return false;
-  const Ranges& behind = groups[static_cast<std::uint16_t>(started->first - 1)];
-  if (groups.size() != 2) return false;
-
-  Ranges occupied;
+  if (!boost::icl::intersects(waiting, span(0, recorded))) return std::nullopt;
+  Ranges occupied, incomplete;
   ledger.for_each_run(record::records, recorded, [&](Interval interval, word entry) {
     if (alive_in(entry) != 0) occupied += interval;
+    if (record::absent::get(entry) != 0) incomplete += interval;
   });
-  kernel.exited = started->second - occupied - waiting;
+  const std::map<Index, Index> live = live_blocks(ledger);
+  for_each_in(live, incomplete, [&](Index block, Index /*threads*/) { kernel.running[block] = {kernel.block.size()}; });
+  const Ranges known_started = (waiting & span(0, recorded)) - incomplete;
+  if (known_started.empty()) return Gap::Kind::threads_unmarked;
+
+  auto groups = by_launches(ledger, recorded);
+  const auto group =
+      std::ranges::find_if(groups, [&](const auto& each) { return boost::icl::contains(each.second, known_started); });
+  if (group == groups.end()) return Gap::Kind::watch_shared;
+  const Ranges started = group->second - incomplete;
+  const Ranges behind = groups[static_cast<std::uint16_t>(group->first - record::stamp(launch.launch))] - incomplete;
+  kernel.exited = started - occupied - waiting;
   kernel.not_started = behind - occupied;
-  for_each_in(live_blocks(ledger), started->second,
-              [&](Index block, Index threads) { kernel.running[block] = {threads}; });
-  return true;
+  for_each_in(live, started, [&](Index block, Index threads) { kernel.running[block] = {threads}; });
+  // A block that is occupied may have been caught while its threads were coming in.
+  if (!(incomplete - occupied).empty()) return Gap::Kind::threads_unmarked;
+  if (count(started + behind + incomplete) != recorded) return Gap::Kind::watch_shared;
+  return std::nullopt;
 }
 
 }  // namespace
@@ -91,7 +98,7 @@ Launch known_kernel(const layout::board& board, std::size_t index) {
   if (index == 0) return {};
   const layout::kernel entry = board.kernels[index];
   return {.name = layout::demangled(layout::read_text(entry.name)),
-          .occupancy = Occupancy{entry.blocks_per_sm, resource_of(entry.limited_by)}};
+          .occupancy = Occupancy{entry.blocks_per_sm, resource_of(entry.limited_by), entry.blocks_in_clusters}};
 }
 
 Launches::Launches(const Round& round, DeviceView& into) : round_(round), view_(into) {
@@ -118,8 +125,8 @@ void Launches::add_current(LaunchKey launch, const std::vector<const Answer*>& w
   const Copy* records = ledger(launch.watch);
   // A watch without records is that of checked __syncthreads(), which any number of kernels share.
   if (records != nullptr && records->size > record::records) {
-    if (!has_watch_to_itself || !read_states(*records, waiting, kernel))
-      view_.note({Gap::Kind::watch_shared});
+    if (const auto gap = has_watch_to_itself ? read_states(*records, waiting, launch, kernel) : Gap::Kind::watch_shared)
+      view_.note({*gap});
     else if (records->size - record::records < kernel.grid.size())
       view_.note({Gap::Kind::blocks_unrecorded, records->size - record::records, kernel.grid.size()});
   }

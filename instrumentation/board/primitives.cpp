@@ -2,6 +2,8 @@
 
 #include <warpdog/layout/objects.hpp>
 
+#include "instrumentation/board/paths.hpp"
+
 namespace warpdog::board {
 namespace {
 
@@ -34,12 +36,13 @@ class StateReader {
     for (Index shard = 0; is_sharded && shard < state::shards; ++shard)
       has_drops |= state::gone::get(copy.at(state::shard(shard))) != 0;
 
-    Ranges arrived, one_behind;
+    Ranges arrived, one_behind, gone;
     copy.for_each_run(state::arrivals, recorded, [&](Interval ranks, word entry) {
       const bool in_this_round = state::arrival::nth::get(entry) == waiter.wanted &&
                                  state::arrival::round::get(entry) == state::round::get(counts);
       const bool dropped = state::arrival::dropped::get(entry) != 0 && has_drops;
       if (state::arrival::launch::get(entry) != waiter.launch.launch) return;
+      if (dropped) gone += ranks;
       if (in_this_round || dropped)
         arrived += ranks;
       else if (state::arrival::nth::get(entry) + word{1} == waiter.wanted)
@@ -54,7 +57,9 @@ class StateReader {
             .counted = is_sharded ? static_cast<Index>(count(arrived)) : counted,
             .arrived = blocks_of_ranks(arrived),
             .one_behind = blocks_of_ranks(one_behind),
-            .recorded = blocks_of_ranks(span(0, std::min(recorded, index_limit)))};
+            .recorded = blocks_of_ranks(span(0, std::min(recorded, index_limit))),
+            .dropped = blocks_of_ranks(gone),
+            .path = compare_paths(round.board, copy, object.parameter, members, own_rank(), waiter.where, one_behind)};
   }
 
   [[nodiscard]] LatchState latch() const {
@@ -107,6 +112,17 @@ class StateReader {
 
  private:
   using Member = TurnstileState::Member;
+
+  // The number of members, or more, if it is not known.
+  [[nodiscard]] Index own_rank() const {
+    const Peers peers = waiter.peers;
+    const Index block = waiter.waiter.block, roster = layout::barrier::roster(object.parameter);
+    if (object.type == kind::grid_barrier)
+      return peers.stride != 0 ? (block - peers.first) / peers.stride : peers.count;
+    for (Index rank = 0; rank < std::min(peers.count, layout::max_runs); ++rank)
+      if (layout::actor::block::get(copy.at(roster + rank)) == block) return rank;
+    return peers.count;
+  }
 
   [[nodiscard]] Ranges blocks_of_ranks(const Ranges& ranks) const {
     const Peers peers = waiter.peers;

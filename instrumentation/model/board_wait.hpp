@@ -16,6 +16,18 @@ struct PrimitiveId {
   auto operator<=>(const PrimitiveId&) const = default;
 };
 
+// A line from which a waiter has arrived at a barrier more often than most of those whom it waits for.
+struct Surplus {
+  Site site;
+  Index arrivals = 0;  // more than theirs
+};
+
+// How a waiter has come through a barrier's earlier rounds, beside those whom it waits for.
+struct PathComparison {
+  bool is_alone = false;           // none of them has arrived from the same lines as often
+  std::optional<Surplus> surplus;  // unless most of them have, or the line is not known
+};
+
 // Sets of members are given as their blocks.
 struct BarrierState {
   Index round = 0;  // that the waiters are in, counted from 1 in each launch
@@ -25,6 +37,8 @@ struct BarrierState {
   Ranges arrived;     // have noted an arrival in this round, or have dropped
   Ranges one_behind;  // have noted one in the round before
   Ranges recorded;    // have a place for such a note
+  Ranges dropped;
+  PathComparison path;  // of the first of the waiters
 };
 
 struct LatchState {

@@ -22,6 +22,11 @@ enum class Resource { threads, block_slots, registers, shared_memory };
 struct Occupancy {
   Index blocks_per_sm = 0;
   std::optional<Resource> limited_by;
+  Index blocks_in_clusters = 0;  // the most on its whole device, if the kernel is known to have clusters
+
+  [[nodiscard]] std::uint64_t blocks_on(const Device& device) const {
+    return blocks_in_clusters != 0 ? blocks_in_clusters : std::uint64_t{device.sms} * blocks_per_sm;
+  }
 };
 
 }  // namespace warpdog

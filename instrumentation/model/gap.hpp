@@ -15,6 +15,7 @@ struct Gap {
     lock_pairs_unchecked,
     blocks_unrecorded,  // `other` is the size of the grid
     watch_shared,
+    threads_unmarked,
     // Of the CPU executor.
     threads_unlisted,
     no_debug_information,

@@ -102,11 +102,30 @@ void lucky(bool broken) {
   expect(words.to_host()[1] == 0, "no stale read");
 }
 
+// Two links of the ring are inside one gate. If it is broken, the second of them is also taken outside.
+__global__ void partly_gated(warpdog::watch watch, ref<mutex> locks, bool broken) {
+  warpdog::block self(watch);
+  mutex gate(self, locks[3]);
+  nest(self, locks[0], locks[1]);
+  gate.lock();
+  nest(self, locks[1], locks[2]);
+  nest(self, locks[2], locks[0]);
+  gate.unlock();
+  if (broken) nest(self, locks[1], locks[2]);
+}
+
+void gated_ring(bool broken) {
+  const owner<warpdog::watch> watch;
+  const owner<mutex> locks("lock", {4});
+  partly_gated<<<1, 1>>>(watch, locks, broken);
+}
+
 int main(int argc, char** argv) {
   return run_scenario(argc, argv,
                       {{"two_orders", two_orders},
                        {"later_locks", later_locks},
                        {"ring", ring},
+                       {"gated_ring", gated_ring},
                        {"safe_orders", safe_orders},
                        {"grid_size", grid_size},
                        {"lucky", lucky}});

@@ -196,6 +196,24 @@ void two_of_a_row(bool /*broken*/) {
   expect_equal(counts.to_host()[0], 0);
 }
 
+// One block of each row is slow, so the other is back for its next lap while the row is still admitted.
+__global__ void view_in_each_lap(shared_state shared) {
+  warpdog::block self(shared.watch);
+  for (unsigned lap = 0; lap < laps; ++lap) {
+    turnstile turn(self, shared.order, warpdog::turns::by_row());
+    turn.acquire();
+    if (blockIdx.x == 1) pause_us(3000);
+    if (threadIdx.x == 0 && atomicAdd(shared.log, 1U) / gridDim.x != lap * gridDim.y + blockIdx.y) __trap();
+    turn.release();
+  }
+}
+
+void views_in_a_loop(bool /*broken*/) {
+  const fixture shared;
+  view_in_each_lap<<<dim3(2, 3), 40>>>(shared.state(false));
+  warpdog::synchronize();
+}
+
 int main(int argc, char** argv) {
   return run_scenario(argc, argv,
                       {{"skips_turn", in_laps<mistake::skips>},
@@ -207,6 +225,7 @@ int main(int argc, char** argv) {
                        {"laps_over_too_many", laps_over_too_many},
                        {"logical_block_skips", logical_block_skips},
                        {"rows", rows},
+                       {"views_in_a_loop", views_in_a_loop},
                        {"two_of_a_row", two_of_a_row},
                        {"tickets_backwards", tickets_backwards},
                        {"skips_enrolment", skips_enrolment}});

@@ -27,6 +27,38 @@ TEST_SUITE("device") {
         });
   }
 
+  TEST_CASE("matrix: a round too many or too few") {
+    check_mistakes("rounds",
+                   {
+                       {"once_more", Kind::miscounted, proven, "block 5", "", "block 5 has one arrival more"},
+                       {"in_a_branch", Kind::miscounted, proven, "blocks 2, 6", "", "151 arrivals more"},
+                       {"one_more_step", Kind::miscounted, proven, "block 3", "", "more often than the others"},
+                       {"once_less", Kind::exited_early, proven, "block 5", "", "gets to rounds.cu:39 equally often"},
+                       {"master_and_workers", Kind::exited_early, proven, "block 5"},
+                       {"most_return", Kind::exited_early, proven, "blocks 2-7"},
+                       {"long_tails", Kind::miscounted, proven, "", "block 0; block 5"},
+                       {"extra_phase", Kind::miscounted, proven, "block 5"},
+                   });
+  }
+
+  TEST_CASE("matrix: returns before the block is made") {
+    check_mistakes("guards", {{"spare_block", Kind::exited_early, proven, "block 1"}});
+    for (const char* scenario : {"changing_guards", "guarded_holder"})
+      check_left_alone(run(watched({program("guards"), scenario}, impatient)));
+  }
+
+  TEST_CASE("matrix: clusters that do not fit") {
+    if (!has_real_driver()) return;
+    const Outcome refused = run(watched({program("clusters"), "one_too_many"}));
+    check_left_alone(refused);
+    CHECK(has(refused.out, "cannot be resident together"));
+    const Outcome outcome = run(watched({program("clusters"), "one_too_many", "broken"}, {"--stall-timeout", "5s"}));
+    const ReportedFinding finding = only_finding(outcome);
+    CHECK(finding.kind == Kind::never_scheduled);
+    CHECK(finding.is_proven());
+    CHECK(text_of(finding.culprits) == indices_text("block", span(outcome.room(), 8)));
+  }
+
   TEST_CASE("matrix: mutexes") {
     check_mistakes(
         "locks",
@@ -140,4 +172,14 @@ TEST_SUITE("device") {
     }));
     CHECK(has(outcome.err, "some primitives were not read"));
   }
+}
+
+// It takes a sample to see that they have gone, and only the executor's is sure of every block.
+TEST_CASE("matrix: a member that returns unmarked is named") {
+  check_mistakes(
+      "guards",
+      {
+          {"member_returns_first", Kind::exited_early, inferred, "block 2", "", "before making their warpdog::block"},
+          {"guard_and_early_return", Kind::exited_early, inferred, "block 2", "", "which belongs first in a kernel"},
+      });
 }

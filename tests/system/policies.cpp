@@ -117,12 +117,34 @@ TEST_SUITE("device") {
   TEST_CASE("misuse: the kernel traps and says why") {
     for (const Words& words : {Words{"turns", "releases_twice", "block 5 releases a turn that it does not hold"},
                                Words{"turns", "skips_enrolment", "returned before making its resident_grid"},
-                               Words{"locks", "unlocks_twice", "block 3 unlocks a mutex that is not locked"}}) {
+                               Words{"locks", "unlocks_twice", "block 3 unlocks a mutex that it does not hold"}}) {
       const Outcome outcome = run(watched({program(words[0]), words[1], "broken"}));
       INFO(outcome);
       CHECK(outcome.code == 1);
       CHECK(has(outcome.err, words[0] + ".cu:"));
       CHECK(has(outcome.err, words[2]));
+    }
+  }
+
+  TEST_CASE("misuse: a broken rule is named with its line, and its nearest neighbour is allowed") {
+    const std::string source = contents_of(WARPDOG_SOURCE_DIR "/tests/programs/misuse.cu");
+    for (const auto& [scenario, says] : {std::pair("unlocks_anothers", "unlocks a mutex that it does not hold"),
+                                         {"unlocks_in_both_views", "unlocks a mutex that it does not hold"},
+                                         {"unlocks_a_siblings", "unlocks a mutex that it does not hold"},
+                                         {"releases_twice", "releases a permit that it does not hold"},
+                                         {"past_the_array", "is given a ref that is past the end of its array"},
+                                         {"views_in_a_loop", "makes a second view of this barrier"},
+                                         {"two_kernels", "arrives at a barrier that another kernel is using"}}) {
+      check_left_alone(run(watched({program("misuse"), scenario})));
+      const Outcome outcome = run(watched({program("misuse"), scenario, "broken"}));
+      INFO(outcome);
+      CHECK(outcome.code == 1);
+      REQUIRE(has(outcome.err, std::string(", block 3 ") + says));
+      std::istringstream lines(source);
+      std::string line;
+      for (int number = std::stoi(outcome.err.substr(outcome.err.find(".cu:") + 4)); number > 0; --number)
+        std::getline(lines, line);
+      CHECK(line.ends_with("// root"));
     }
   }
 

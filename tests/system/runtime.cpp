@@ -8,6 +8,7 @@
 
 #include <warpdog/detail/board_file.hpp>
 
+#include "instrumentation/system/environment.hpp"
 #include "tests/system/harness.hpp"
 
 using namespace harness;
@@ -24,33 +25,49 @@ Outcome check_healthy(const Words& command) {
   return outcome;
 }
 
-void check_seeds(int first, int seeds) {
+// Runs these seeds, or those up to the first that traps. Returns how many that is, and adds their kinds to `planted`.
+int check_one_process(int first, int seeds, std::set<std::string>& planted) {
   const Outcome outcome =
       run(watched({fmt::format("FIRST_SEED={}", first), fmt::format("SEEDS={}", seeds), program("random"), "seeds"},
                   {"--on-stall", "recover", "--stall-timeout", "1h"}));
-  CHECK_MESSAGE(outcome.out.ends_with("passed\n"),
-                outcome.err.substr(outcome.err.size() - std::min<std::size_t>(outcome.err.size(), 2000)));
+  INFO(outcome.err.substr(outcome.err.size() - std::min<std::size_t>(outcome.err.size(), 2000)));
   std::istringstream lines(outcome.out);
   auto finding = outcome.report.findings.begin();
-  std::map<std::string, int> planted;
-  std::string kind;
-  bool stalled = false;
-  for (Index seed = 0, culprit = 0, last = 0; lines >> seed >> kind >> culprit >> last >> stalled; --seeds) {
+  std::string kind, end;
+  int done = 0;
+  for (Index seed = 0, culprit = 0, last = 0; end != "trapped" && lines >> seed >> kind >> culprit >> last >> end;
+       ++done) {
     INFO(seed);
-    ++planted[kind];
-    REQUIRE(stalled == (kind != "none"));
-    if (!stalled) continue;
-    REQUIRE((finding != outcome.report.findings.end()));
-    INFO(finding->summary);
-    REQUIRE(name_of(finding->kind) == kind);
-    Ranges blamed;
-    for (const Suspect& suspect : finding->culprits) blamed += suspect.who.blocks;
-    REQUIRE(indices_text("block", blamed) == indices_text("block", span(culprit, last + 1 - culprit)));
-    ++finding;
+    planted.insert(kind);
+    if (kind == "none") {
+      REQUIRE(end == "finished");
+    } else if (kind.starts_with("misuse:")) {
+      REQUIRE(end == "trapped");
+      REQUIRE(has(outcome.err, fmt::format(", block {} {} ", culprit, kind.substr(kind.find(':') + 1))));
+    } else {
+      REQUIRE(end == "stalled");
+      REQUIRE((finding != outcome.report.findings.end()));
+      INFO(finding->summary);
+      REQUIRE(name_of(finding->kind) == kind);
+      Ranges blamed;
+      for (const Suspect& suspect : finding->culprits) blamed += suspect.who.blocks;
+      REQUIRE(indices_text("block", blamed) == indices_text("block", span(culprit, last + 1 - culprit)));
+      ++finding;
+    }
   }
-  CHECK(seeds == 0);
-  CHECK(planted.size() == 4);
-  CHECK((finding == outcome.report.findings.end()));
+  INFO((first + done));
+  REQUIRE((end == "trapped" || (done == seeds && outcome.out.ends_with("passed\n"))));
+  REQUIRE((finding == outcome.report.findings.end()));
+  return done;
+}
+
+constexpr int seeds_in_a_test = 250;
+
+void check_seeds(int first, int seeds = seeds_in_a_test) {
+  std::set<std::string> planted;
+  for (int done = 0; done < seeds;)
+    done += check_one_process(first + done, std::min(seeds - done, seeds_in_a_test), planted);
+  CHECK(planted.size() == 10);
 }
 
 }  // namespace
@@ -85,6 +102,8 @@ TEST_SUITE("device") {
   }
 
   TEST_CASE("healthy: a block passes for two members of a row") { check_healthy({program("turns"), "two_of_a_row"}); }
+
+  TEST_CASE("healthy: a turnstile's view is made in each lap") { check_healthy({program("turns"), "views_in_a_loop"}); }
 
   TEST_CASE("healthy: a ticket need not be the turn") { check_healthy({program("turns"), "tickets_backwards"}); }
 
@@ -137,7 +156,7 @@ TEST_SUITE("device") {
     check_healthy({on_gpu ? "ROUNDS=1000000" : "ROUNDS=200", program("visibility"), "crowded_barrier"});
   }
 
-  TEST_CASE("random programs: seeds 0-249") { check_seeds(0, 250); }
+  TEST_CASE("random programs: seeds 0-249") { check_seeds(0); }
 }
 
 TEST_CASE("the primitives work with the watching compiled out") {
@@ -145,9 +164,13 @@ TEST_CASE("the primitives work with the watching compiled out") {
     check_healthy({"ROUNDS=200", program("visibility_unwatched"), primitive});
 }
 
-TEST_CASE("random programs: seeds 250-499") { check_seeds(250, 250); }
-TEST_CASE("random programs: seeds 500-749") { check_seeds(500, 250); }
-TEST_CASE("random programs: seeds 750-999") { check_seeds(750, 250); }
+TEST_CASE("random programs: seeds 250-499") { check_seeds(250); }
+TEST_CASE("random programs: seeds 500-749") { check_seeds(500); }
+
+TEST_CASE("random programs: seeds 750-999 or up to WARPDOG_SEEDS") {
+  const std::string end = environment("WARPDOG_SEEDS");
+  check_seeds(750, end.empty() ? seeds_in_a_test : std::stoi(end) - 750);
+}
 
 TEST_CASE("a stall on the last of several devices") {
   check_healthy({"WARPDOG_CPU_DEVICES=3", program("launches"), "devices"});

@@ -28,7 +28,8 @@ TEST_SUITE("device") {
     CHECK(run(watched(command, {"--fail-warnings"})).code == 124);
     check_left_alone(run(watched(command, {"--suppress", "lock-order"})));
     CHECK(only_warning(run(watched({program("sync_usage"), "ring", "broken"}))).chain.size() == 5);
-    for (const char* scenario : {"two_orders", "ring", "later_locks", "safe_orders"})
+    CHECK(only_warning(run(watched({program("sync_usage"), "gated_ring", "broken"}))).chain.size() == 3);
+    for (const char* scenario : {"two_orders", "ring", "gated_ring", "later_locks", "safe_orders"})
       check_left_alone(run(watched({program("sync_usage"), scenario})));
   }
 

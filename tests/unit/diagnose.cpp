@@ -19,6 +19,27 @@ TEST_CASE("diagnose: blocks have no room only if stuck blocks fill every SM") {
   CHECK(held_by_a_stranger.verdict() == "never-scheduled? block 3");
 }
 
+TEST_CASE("diagnose: clusters fill a device though an SM has room") {
+  Board board(3, 6);
+  board.barrier({0, 1, 2}, span(3, 3));
+  board.launch().occupancy = {2, Resource::threads};
+  CHECK(board.verdict().empty());
+  board.launch().occupancy = {2, Resource::threads, 3};
+  CHECK(board.verdict() == "never-scheduled: blocks 3-5");
+}
+
+TEST_CASE("diagnose: a lone waiter is the odd one only when the others have all returned") {
+  Board board(4, 4);
+  board.barrier({0}, span(1, 3));
+  board.exit(1);
+  CHECK(board.verdict().empty());
+  board.pass(3s);
+  CHECK(board.verdict() == "exited-early: block 1");
+  board.exit(2);
+  board.exit(3);
+  CHECK(board.verdict() == "miscounted: block 0");
+}
+
 TEST_CASE("diagnose: the room is no cause when those who hold it are victims") {
   Board board(4, 6);
   board.exit(4);
@@ -53,6 +74,7 @@ TEST_CASE("diagnose: one exit proves a barrier dead but not a semaphore") {
   Board board(3, 3);
   board.exit(1);
   BoardWait& wait = board.barrier({0}, span(1, 2));
+  board.pass(3s);
   CHECK(board.verdict() == "exited-early: block 1");
   wait.primitive = Primitive::semaphore;
   wait.state = SemaphoreState{2, std::vector<Actor>{{0, 1}, {0, 2}}, true};

@@ -177,10 +177,10 @@ class Page {
     });
     if (finding.waiters.empty() && finding.chain.empty())
       quote(finding.site);
-    else if (finding.kind == Kind::runaway && !finding.waiters.empty() &&
+    else if ((finding.kind == Kind::runaway || finding.kind == Kind::miscounted) && !finding.waiters.empty() &&
              std::ranges::count(finding.waiters, finding.site, &Waiting::site) == 0 &&
              finding.waiters.front().site != Site{}) {
-      row("running", "here");
+      row(finding.kind == Kind::runaway ? "running" : "parted", "here");
       quote(finding.site);
     }
     const auto print_suspect = [&](std::string_view label, const Suspect& suspect) {
@@ -188,7 +188,8 @@ class Page {
           format("{}: {}", group_text(suspect.who),
                  suspect.state == BlockState::not_started ? "not started" : name_in(block_state_names, suspect.state)));
     };
-    if (finding.chain.empty()) rows("missing", finding.culprits, most_rows, print_suspect);
+    if (finding.chain.empty())
+      rows(finding.kind == Kind::miscounted ? "odd" : "missing", finding.culprits, most_rows, print_suspect);
     if (finding.chain.empty()) rows("suspects", finding.candidates, most_rows, print_suspect);
     const std::vector<Event> recent(
         finding.history.end() - static_cast<std::ptrdiff_t>(std::min(finding.history.size(), most_rows)),

@@ -4,6 +4,8 @@
 namespace warpdog::rules {
 namespace {
 
+constexpr Duration time_to_take_sides = std::chrono::seconds(2);
+
 WaitKind kind_of(Primitive primitive) {
   switch (primitive) {
     case Primitive::grid_barrier: return WaitKind::grid_barrier;
@@ -36,6 +38,7 @@ class PrimitiveRule {
     if (find_disagreement(barrier)) return;
     wait.progress = {Progress::Kind::arrived, barrier.counted, barrier.member_count};
     wait.one_round_behind = barrier.one_behind;
+    wait.surplus = barrier.path.surplus;
 
     // A member with no place for a note may have arrived and exited, unless the notes explain the whole count.
     Ranges missing = barrier.members - barrier.arrived;
@@ -46,6 +49,7 @@ class PrimitiveRule {
     } else if (!missing.empty()) {
       wait.parties = {{wait.launch, missing}};
       wait.needs_all = true;
+      find_odd_side(barrier, missing);
     } else {
       wait.parties = {{wait.launch, barrier.arrived, Role::done},
                       {wait.launch, barrier.members - barrier.arrived, Role::may}};
@@ -128,6 +132,27 @@ class PrimitiveRule {
       return true;
     }
     return false;
+  }
+
+  // A round too many for some is a round too few for the others. Those who have returned are at fault, unless they are
+  // most of the members and the waiters have gone their own way: each came through other lines, or there is just one.
+  // Meeting from different lines is legal, so only a majority that has really returned can outvote the waiters.
+  void find_odd_side(const BarrierState& barrier, const Ranges& missing) const {
+    const std::size_t came = count(barrier.arrived - barrier.dropped), returned = count(missing & launch().exited);
+    const bool have_parted = std::ranges::all_of(all, [&](const BoardWait& other) {
+      const auto* theirs = std::get_if<BarrierState>(&other.state);
+      return other.id != facts.id || (theirs != nullptr && theirs->path.is_alone);
+    });
+    if (returned == 0 || came >= count(missing) || !(have_parted || came == 1)) return;
+    const std::size_t undecided = count(missing) - returned;
+    if (returned > came + undecided && (have_parted || undecided == 0)) {
+      wait.odd_side = OddSide::waiting;
+      wait.miscount = {.kind = Miscount::Kind::extra_round, .actual = returned};
+    } else if (have_parted) {
+      wait.odd_side = OddSide::either;
+    }
+    // The wait cannot end, but for a while it is not called stuck if some could yet show which side they are on.
+    if (facts.time.still < time_to_take_sides) wait.needs_all = false;
   }
 
   [[nodiscard]] bool is_mapped_alike(const TurnstileState& ours) const {

@@ -63,7 +63,11 @@ std::string gap_text(const Gap& gap) {
     case Gap::Kind::blocks_unrecorded:
       return format("the watch records {} of {} blocks; the state of the others is unknown", gap.room, gap.other);
     case Gap::Kind::watch_shared:
-      return "a watch is in use by two kernels at once, so the state of their blocks is unknown";
+      return "the state of some blocks is unknown: kernels have used one watch at once, or blocks have returned before "
+             "making their warpdog::block";
+    case Gap::Kind::threads_unmarked:
+      return "the state of some blocks is unknown: threads have returned before making their warpdog::block, which "
+             "belongs first in a kernel";
     case Gap::Kind::threads_unlisted: return "the executor's log is full, so not every thread is listed";
     case Gap::Kind::no_debug_information: return "some lines are unknown: keep the program's debug information";
     case Gap::Kind::no_code:

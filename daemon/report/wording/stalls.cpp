@@ -91,10 +91,12 @@ class StallWriter {
   void never_scheduled() {
     const Device& device = view_.device;
     const Occupancy bound = occupancy_bound(device, launch_);
-    const std::size_t room = std::size_t{device.sms} * bound.blocks_per_sm, resident = launch_.running.size();
+    const std::size_t room = bound.blocks_on(device), resident = launch_.running.size();
     const char* machine = device.is_cpu_executor ? "the CPU executor" : "this GPU";
-    const std::string limit = format("{} blocks of this kernel ({} SMs x {}, limited by {})", room, device.sms,
-                                     bound.blocks_per_sm, limit_text(bound));
+    const std::string limit = room != std::size_t{device.sms} * bound.blocks_per_sm
+                                  ? format("{} blocks of this kernel (in whole clusters)", room)
+                                  : format("{} blocks of this kernel ({} SMs x {}, limited by {})", room, device.sms,
+                                           bound.blocks_per_sm, limit_text(bound));
     words_.summary = format("{} {} never scheduled", accused(), verb("was", "were"));
     if (resident >= room)
       words_.basis = format("{} holds {}", machine, limit);
@@ -107,6 +109,8 @@ class StallWriter {
     words_.advice = format("launch at most {} blocks and give each more work, or use {}", resident,
                            root_.target.kind == WaitKind::turnstile ? "ticket() for one lap and for_each_block for more"
                                                                     : "for_each_block");
+    if (resident < room && !words_.is_proven() && !is_sampled())
+      words_.basis += "; blocks that have returned before making their warpdog::block would look the same";
     if (stall_.is_queued)
       words_.advice = "if the other kernel waits for this one, launch this one first, or use for_each_block";
     else if (words_.culprits.empty())
@@ -121,6 +125,14 @@ class StallWriter {
                        ? "the wait cannot end without those who have exited"
                        : "the signal was due from those who have exited, and nobody else is left to send it";
     words_.advice = advice;
+    // Only a sample can have seen a block exit that its board has not seen start.
+    if (!cause_.culprits.empty() && cause_.culprits.front().launch == root_.launch &&
+        boost::icl::intersects(cause_.culprits.front().blocks, launch_.not_started)) {
+      words_.basis += ", which they did before making their warpdog::block";
+      words_.advice += "; make the warpdog::block first in the kernel, which lets this be proven";
+    } else if (root_.surplus) {
+      words_.advice = format("check that every block gets to {} equally often", site_text(root_.surplus->site));
+    }
   }
 
   void cycle() {
@@ -168,7 +180,22 @@ class StallWriter {
     words_.advice = "make the condition the same for the whole block, or move the barrier out of the branch or loop";
   }
 
+  void extra_round() {
+    const Site& site = root_.surplus ? root_.surplus->site : root_.where.site;
+    if (root_.odd_side == OddSide::waiting) {
+      words_.summary = format("{} {} at {} more often than the others", accused(), verb("arrives", "arrive"), title());
+      if (root_.miscount) words_.basis = miscount_text(*root_.miscount);
+    } else {
+      words_.summary = format("its blocks disagree about the number of rounds of {}", title());
+      words_.basis =
+          "some wait and some have returned, and too many are still running to tell which side is the odd one";
+    }
+    words_.site = site;
+    words_.advice = format("check that every block gets to {} equally often", site_text(site));
+  }
+
   void miscounted() {
+    if (root_.odd_side != OddSide::returned) return extra_round();
     const std::string progress = progress_text(root_.progress);
     words_.summary = format("{} can never reach its count{}", title(), progress.empty() ? "" : ": " + progress);
     if (root_.miscount) words_.basis = miscount_text(*root_.miscount);

@@ -110,6 +110,8 @@ std::string miscount_text(const Miscount& miscount) {
     case Miscount::Kind::members_outside_grid: return format("{} of its members are outside the grid", actual);
     case Miscount::Kind::left_in_mid_round:
       return "every member has arrived, yet the round goes on, so an earlier launch left it in mid-round";
+    case Miscount::Kind::extra_round:
+      return format("most of its members, {} of them, have returned after the round before", actual);
     case Miscount::Kind::latch_count:
       return format("it expects {}, and the grid has counted down {}", expected, actual);
     case Miscount::Kind::no_permits: return "only holders release it, and it has no permits to hold";
@@ -150,6 +152,12 @@ std::vector<Event> history_of(const WaitGraph& graph, const Wait& wait) {
     events.push_back({format("{} arrived in round {}",
                              indices_text("block", wait.one_round_behind, graph.launches[wait.launch].grid),
                              wait.round.value_or(1) - 1)});
+  if (wait.surplus)
+    events.push_back(
+        {format("{} has {} than those that it waits for",
+                indices_text("block", only(wait.waiters.front().block), graph.launches[wait.launch].grid),
+                wait.surplus->arrivals == 1 ? "one arrival more" : format("{} arrivals more", wait.surplus->arrivals)),
+         wait.surplus->site});
   if (wait.last_write) events.push_back({write_text(graph, *wait.last_write), wait.last_write->site});
   return events;
 }

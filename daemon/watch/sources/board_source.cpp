@@ -17,7 +17,8 @@ constexpr Duration view_expiry = 200ms;
 
 layout::board& current(layout::board& board) {
   if (board.magic != layout::board_magic || board.version != layout::board_version)
-    throw std::runtime_error(fmt::format("its board is not of version {}", layout::board_version));
+    throw std::runtime_error(
+        fmt::format("its board is not of version {}: rebuild it with this warpdog's headers", layout::board_version));
   return board;
 }
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <warpdog/detail/checked_barrier.hpp>
+#include <warpdog/detail/recent_views.hpp>
 
 namespace warpdog {
 
@@ -26,8 +27,8 @@ namespace detail {
 class primitive;
 }
 
-// Marks the block started, and this thread exited when it goes out of scope. Every thread makes one, as the first
-// statement of the kernel.
+// Marks this thread started, and exited when it goes out of scope. It belongs first in the kernel: a thread that
+// returns before it does no harm, but the watchdog can then no longer prove that its block has exited.
 class block {
  public:
   __device__ __forceinline__ explicit block(const watch& in, on_stall policy = on_stall::abort)
@@ -37,12 +38,12 @@ class block {
         leads_((threadIdx.x | threadIdx.y | threadIdx.z) == 0) {
     if (!detail::watching) return;
     jitter();
-    if (!leads_) return;
-    if (index() < in.capacity)
-      detail::increase(counters(index()), static_cast<unsigned>(layout::ledger::starts::one) + detail::thread_count());
-    if (index() % blocks_per_start_beat != 0) return;
+    count_in();
+    if (detail::opaque(index()) % blocks_per_start_beat != 0 || !leads_) return;
     // Block 0 notes where the grid ends, so that the ledger can tell this launch from earlier ones of other sizes.
-    if (index() == 0 && count() < in.capacity) detail::increase(counters(count()) + 1, 1U);
+    if (index() == 0 && count() < in.capacity)
+      detail::increase(reinterpret_cast<unsigned*>(record_of(count())),
+                       static_cast<unsigned>(layout::ledger::ends::put(layout::ledger::stamp(detail::grid_id()))));
     // Blocks that end before their first heartbeat is due would otherwise make a large grid look silent.
     beat(index());
   }
@@ -55,7 +56,7 @@ class block {
     __syncwarp(leaving);
     const unsigned own = detail::own_block();
     if ((leaving & detail::lower_lanes()) == 0 && own < watch_.capacity)
-      detail::increase(counters(own), 0U - static_cast<unsigned>(__popc(leaving)));
+      detail::increase(record_of(own), layout::word{0} - static_cast<unsigned>(__popc(leaving)));
   }
 
   block(const block&) = delete;
@@ -94,8 +95,23 @@ class block {
     beat(step);
   }
 
-  [[nodiscard]] __device__ unsigned* counters(unsigned of_block) const {
-    return detail::for_one_lane(reinterpret_cast<unsigned*>(watch_.ledger + layout::ledger::records + of_block));
+  [[nodiscard]] __device__ layout::word* record_of(unsigned of_block) const {
+    return detail::for_one_lane(watch_.ledger + layout::ledger::records + of_block);
+  }
+
+  // The first of the lanes that are here together counts them all. Thread 0 is such a lane, and also marks the start.
+  __device__ __forceinline__ void count_in() const {
+    namespace ledger = layout::ledger;
+    const unsigned entering = __activemask();
+    if ((entering & detail::lower_lanes()) == 0 && index() < watch_.capacity) {
+      const auto threads = static_cast<unsigned>(__popc(entering));
+      layout::word amount = threads * (ledger::alive::one - ledger::absent::one);
+      if (leads_)
+        amount += ledger::absent::put(detail::thread_count()) + ledger::starts::put(ledger::stamp(detail::grid_id()));
+      detail::increase(record_of(index()), amount);
+    }
+    // No lane may be counted out before it has been counted in.
+    __syncwarp(entering);
   }
 
   // With WARPDOG_JITTER, about one call in five sleeps for 0.25 to 500 us, to bring out races. The random number is a
@@ -129,6 +145,7 @@ class block {
   bool signalled_ = false;
   layout::word* refused_by_ = nullptr;  // the lock or semaphore that this thread last tried in vain
   layout::word* held_ = nullptr;        // the mutex that it took last; stale if it has unlocked out of order
+  detail::recent_views barriers_;
 };
 
 }  // namespace warpdog

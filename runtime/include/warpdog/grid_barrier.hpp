@@ -29,19 +29,26 @@ struct maximum {
   }
 };
 
-// A barrier over the blocks of one grid, or some of them. Each thread makes one, once in a kernel, and all threads of
-// a block that have not returned make each call together. What any member wrote before it arrived is visible to all
-// after they have waited. The waits return false only in a kernel that recovers.
+// A barrier over the blocks of one grid, or some of them. Each thread makes one view of it in a kernel, and all
+// threads of a block that have not returned make each call together. What any member wrote before it arrived is visible
+// to all after they have waited. The waits return false only in a kernel that recovers.
 class grid_barrier {
  public:
   struct arrival_token {};
 
-  __device__ __forceinline__ grid_barrier(block& self, ref<grid_barrier> shared)
-      : grid_barrier(self, shared, blocks::all(), block::index(), layout::kind::grid_barrier) {}
-
   // Every member must name the same `members`.
-  __device__ __forceinline__ grid_barrier(block& self, ref<grid_barrier> shared, blocks members)
-      : grid_barrier(self, shared, members, rank_in(members), layout::kind::grid_barrier) {}
+  __device__ __forceinline__ grid_barrier(block& self, ref<grid_barrier> shared, blocks members = blocks::all(),
+                                          site where = site::here())
+      : grid_barrier(self, shared, members, rank_in(members), layout::kind::grid_barrier, where) {
+    core_.require_first_view(where);
+  }
+
+  __device__ __forceinline__ ~grid_barrier() {
+    if (is_user_) detail::increase(users(), layout::word{0} - as_user());
+  }
+
+  grid_barrier(const grid_barrier&) = delete;
+  grid_barrier& operator=(const grid_barrier&) = delete;
 
   __device__ __forceinline__ bool arrive_and_wait(site where = site::here()) {
     finish_pending(where);
@@ -132,9 +139,10 @@ class grid_barrier {
 
   enum class arriving { to_wait, to_go_on, to_drop };
 
-  __device__ __forceinline__ grid_barrier(block& self, ref<grid_barrier> shared, blocks members, unsigned rank,
-                                          layout::kind type)
-      : core_(self, shared.words, scope::block),
+  template <class Barrier>
+  __device__ __forceinline__ grid_barrier(block& self, ref<Barrier> shared, blocks members, unsigned rank,
+                                          layout::kind type, site where)
+      : core_(self, shared, scope::block, where),
         type_(type),
         members_(members),
         rank_(rank),
@@ -189,12 +197,48 @@ class grid_barrier {
                                         entry::launch::put(detail::grid_id()));
   }
 
+  // Only a barrier whose members can all be resident keeps their paths.
+  [[nodiscard]] __device__ bool keeps_paths() const { return detail::watching && members_.count <= capacity_; }
+  [[nodiscard]] __device__ layout::word* path(unsigned slot) const {
+    return core_.words() + (layout::barrier::paths(capacity_) + slot * members_.count + detail::opaque(rank_));
+  }
+
+  __device__ __forceinline__ void note_line(site where) const {
+    if (keeps_paths())
+      detail::increase(detail::for_one_lane(path(where.line % layout::barrier::path::slots)),
+                       layout::barrier::path::step(detail::key_of(detail::opaque(where.file)), where.line));
+  }
+
+  [[nodiscard]] __device__ layout::word* users() const {
+    return detail::for_one_lane(detail::opaque(core_.words()) + layout::barrier::users);
+  }
+  [[nodiscard]] __device__ layout::word as_user() const {
+    namespace user = layout::barrier::user;
+    return user::count::one |
+           user::launches::put(detail::grid_id() * layout::max_objects + detail::opaque(core_.watched_by().index));
+  }
+
+  // Before a member's first arrival. The counters cannot tell two kernels apart, so the second traps before it touches
+  // them. All updates of `users` are atomic, and a launch has undone its own by the time that it ends.
+  __device__ __forceinline__ void join(site where) {
+    if (detail::watching) {
+      const layout::word others = detail::add(users(), as_user());
+      is_user_ = true;
+#pragma unroll 1
+      for (unsigned slot = 0; slot < layout::barrier::path::slots && keeps_paths(); ++slot)
+        detail::store(path(slot), 0);
+      core_.require(others == layout::barrier::user::count::get(others) * as_user(), layout::misuse::barrier_shared,
+                    where);
+    }
+    if (rank_ < capacity_) detail::store(arrival(rank_), 0);
+    counter().rejoin(round());
+  }
+
   __device__ __forceinline__ void signal(arriving how, site where) {
     namespace state = layout::barrier;
     const bool drops = how == arriving::to_drop;
     if (nth_ == 1) {
-      if (rank_ < capacity_) detail::store(arrival(rank_), 0);
-      counter().rejoin(round());
+      join(where);
       if (detail::watching && rank_ == 0 && type_ == layout::kind::grid_barrier && how == arriving::to_wait)
         detail::note_barrier_use(core_.watched_by(), members_.count, where);
     }
@@ -215,6 +259,7 @@ class grid_barrier {
     }
     counter().arrive(round(), drops);
     if (detail::watching && !drops) note_arrival(false);
+    note_line(where);
     core_.self().progress(nth_);
   }
 
@@ -227,6 +272,7 @@ class grid_barrier {
     }
     const unsigned first_poll = counter().arrive_quickly(quick_weight_);
     if (detail::watching) note_arrival(false);
+    note_line(where);
     core_.self().progress(nth_);
     return first_poll;
   }
@@ -258,6 +304,7 @@ class grid_barrier {
   unsigned nth_ = 0;
   unsigned quick_weight_ = 0;  // not zero once this thread has arrived through `signal`, and may now skip that
   bool pending_ = false;
+  bool is_user_ = false;  // this thread has counted its block among the users
 };
 
 }  // namespace warpdog

@@ -31,8 +31,13 @@ struct ref {
   layout::word* words;
   std::uint32_t stride;
   std::uint32_t parameter;
+  std::uint32_t count;   // from this one to the end of the array
+  std::uint32_t closed;  // not zero if the owner has declared who signals it
 
-  WARPDOG_ANYWHERE ref operator[](std::size_t i) const { return {words + i * stride, stride, parameter}; }
+  // Past the end it gives a ref with a count of zero. A view of that traps, since only a view knows its line.
+  WARPDOG_ANYWHERE ref operator[](std::size_t i) const {
+    return {words + i * stride, stride, parameter, i < count ? count - static_cast<std::uint32_t>(i) : 0, closed};
+  }
 };
 
 }  // namespace warpdog

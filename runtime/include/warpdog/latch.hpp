@@ -8,8 +8,8 @@ namespace warpdog {
 // counts once for the whole block. The waits return false only in a kernel that recovers.
 class latch {
  public:
-  __device__ __forceinline__ latch(block& self, ref<latch> shared, scope who = scope::thread)
-      : core_(self, shared.words, who), expected_(shared.parameter) {}
+  __device__ __forceinline__ latch(block& self, ref<latch> shared, scope who = scope::thread, site where = site::here())
+      : core_(self, shared, who, where), expected_(shared.parameter) {}
 
   __device__ __forceinline__ void count_down(unsigned count = 1, site where = site::here()) {
     if (core_.enter(where)) signal(count, where);

@@ -4,11 +4,11 @@
 
 namespace warpdog {
 
-// A fair lock, for the threads or blocks of any kernels on one device. Only its holder may unlock it.
+// A fair lock, for the threads or blocks of any kernels on one device. An unlock by any but its holder traps.
 class mutex {
  public:
-  __device__ __forceinline__ mutex(block& self, ref<mutex> shared, scope who = scope::thread)
-      : queue_(self, shared.words, who, 1) {}
+  __device__ __forceinline__ mutex(block& self, ref<mutex> shared, scope who = scope::thread, site where = site::here())
+      : queue_(self, shared, who, 1, where) {}
 
   // False only in a kernel that recovers; the lock is then not held.
   __device__ __forceinline__ bool lock(site where = site::here()) {
@@ -22,15 +22,35 @@ class mutex {
   __device__ __forceinline__ void unlock(site where = site::here()) {
     if (queue_.held() == queue_.words()) queue_.held() = outer_;
     if (!queue_.enter(where)) return;
-    const bool took_it = queue_.has_ticket();
-    const unsigned served = queue_.give(1, where);
-    if (took_it) return;
-    // It was locked through another object, or not at all. In the latter case every ticket had been served already.
-    const auto issued = static_cast<unsigned>(detail::load(queue_.words() + layout::tickets) / layout::step);
-    queue_.require(issued != served, layout::misuse::not_locked, where);
+    if (__builtin_expect(!queue_.has_ticket(), 0)) return unlock_without_ticket(where);
+    // The ticket is stale if the lock has been given back through another view since. The trap then follows the
+    // release, so that the check does not delay the next holder.
+    const unsigned ticket = queue_.ticket();
+    queue_.require(queue_.give_in_turn(where) == ticket || queue_.self().cancelled(), layout::misuse::not_locked,
+                   where);
   }
 
  private:
+  // It was locked through another view, or by an earlier leader of the block, or not by the caller at all.
+  __device__ __forceinline__ void unlock_without_ticket(site where) {
+    const bool holds = detail::watching ? is_held_by_caller() : is_locked();
+    // The lock() that goes with it may have been cancelled.
+    if (!holds && queue_.self().cancelled()) return;
+    queue_.require(holds, layout::misuse::not_locked, where);
+    queue_.give_in_turn(where);
+  }
+
+  // A block and one of its threads may stand in for each other.
+  [[nodiscard]] __device__ __forceinline__ bool is_held_by_caller() const {
+    constexpr layout::word any_thread = layout::actor::thread::mask;
+    const layout::word holder = detail::holder_of(queue_.words()), caller = queue_.actor();
+    return holder == caller || holder == (caller | any_thread) || (holder != 0 && caller == (holder | any_thread));
+  }
+
+  [[nodiscard]] __device__ __forceinline__ bool is_locked() const {
+    return detail::load(queue_.words() + layout::tickets) != detail::load(queue_.words());
+  }
+
   __device__ __forceinline__ bool take(site where) {
     const bool taken = queue_.take(layout::kind::mutex, where);
     if (detail::watching && taken && queue_.held() != nullptr)

@@ -35,7 +35,11 @@ class owned {
  protected:
   owned(layout::kind type, std::string_view name, array_of array, unsigned stride, unsigned parameter = 0,
         bool closed = false)
-      : board_(device_board::of_current_device()), stride_(stride), parameter_(parameter) {
+      : board_(device_board::of_current_device()),
+        count_(array.count),
+        stride_(stride),
+        parameter_(parameter),
+        closed_(closed) {
     if (array.count == 0) throw error("an array of primitives cannot be empty");
     layout::object entry{0, type, array.count, stride, parameter, closed, 0, 0, {}};
     layout::write_text(entry.name, name);
@@ -48,21 +52,25 @@ class owned {
 
   template <class Primitive>
   [[nodiscard]] ref<Primitive> as_ref() const {
-    return {board_->words(index_), stride_, parameter_};
+    return {board_->words(index_), stride_, parameter_, count_, closed_};
   }
 
  private:
   std::shared_ptr<device_board> board_;
   unsigned index_;
+  unsigned count_;
   unsigned stride_;
   unsigned parameter_;
+  bool closed_;
 };
 
 template <class Primitive>
 class owned_primitive : public owned {
  public:
-  [[nodiscard]] ref<Primitive> get() const { return as_ref<Primitive>(); }
-  operator ref<Primitive>() const { return get(); }
+  [[nodiscard]] ref<Primitive> get() const& { return as_ref<Primitive>(); }
+  operator ref<Primitive>() const& { return get(); }
+  ref<Primitive> get() const&& = delete;       // the handle would outlive this temporary owner: give the owner a name
+  operator ref<Primitive>() const&& = delete;  // the handle would outlive this temporary owner: give the owner a name
 
  protected:
   using owned::owned;
@@ -98,8 +106,10 @@ class owner<watch> : public detail::owned {
   explicit owner(unsigned blocks = 1U << 20)
       : owned(layout::kind::watch, "", {}, layout::ledger::records + checked(blocks), blocks) {}
 
-  [[nodiscard]] watch get() const { return as_watch(); }
-  operator watch() const { return get(); }
+  [[nodiscard]] watch get() const& { return as_watch(); }
+  operator watch() const& { return get(); }
+  watch get() const&& = delete;       // the handle would outlive this temporary owner: give the owner a name
+  operator watch() const&& = delete;  // the handle would outlive this temporary owner: give the owner a name
 
  private:
   static unsigned checked(unsigned blocks) {

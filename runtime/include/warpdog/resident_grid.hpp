@@ -17,7 +17,7 @@ struct logical_block {
 class resident_grid {
  public:
   __device__ __forceinline__ resident_grid(block& self, ref<resident_grid> shared, site where = site::here())
-      : resident_grid(self, shared, enrol(self, shared, where)) {}
+      : resident_grid(self, shared, enrol(self, shared, where), where) {}
 
   [[nodiscard]] __device__ bool joined() const { return rank() < size(); }
   [[nodiscard]] __device__ unsigned rank() const { return barrier_.rank_; }
@@ -49,15 +49,15 @@ class resident_grid {
     unsigned rank, size;
   };
 
-  __device__ __forceinline__ resident_grid(block& self, ref<resident_grid> shared, place mine)
-      : barrier_(self, {shared.words, shared.stride, shared.parameter}, {0, mine.size, 1}, mine.rank,
-                 layout::kind::resident_grid) {}
+  __device__ __forceinline__ resident_grid(block& self, ref<resident_grid> shared, place mine, site where)
+      : barrier_(self, shared, {0, mine.size, 1}, mine.rank, layout::kind::resident_grid, where) {}
 
   // Each block takes the next rank. The first waits for others to come, and then publishes how many have. No block
   // returns before that, so all those with a lower rank than that number are resident together.
   __device__ __forceinline__ static place enrol(block& self, ref<resident_grid> shared, site where) {
     namespace list = layout::enrolment;
-    detail::primitive core(self, shared.words, scope::block);
+    detail::primitive core(self, shared, scope::block, where);
+    core.require_first_view(where);
     const unsigned most = block::count() < shared.parameter ? block::count() : shared.parameter;
     layout::word* state = shared.words + layout::tickets;
     const bool leader = core.choose_leader();

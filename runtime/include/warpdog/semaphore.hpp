@@ -7,9 +7,11 @@ namespace warpdog {
 // A fair counting semaphore, for the threads or blocks of any kernels on one device.
 class counting_semaphore {
  public:
-  __device__ __forceinline__ counting_semaphore(block& self, ref<counting_semaphore> shared, scope who = scope::thread)
-      : queue_(self, shared.words, who, shared.parameter),
-        slots_(detail::watching ? shared.stride - layout::table : 0) {}
+  __device__ __forceinline__ counting_semaphore(block& self, ref<counting_semaphore> shared, scope who = scope::thread,
+                                                site where = site::here())
+      : queue_(self, shared, who, shared.parameter, where),
+        slots_(detail::watching ? shared.stride - layout::table : 0),
+        only_holders_release_(detail::watching && shared.closed != 0) {}
 
   // False only in a kernel that recovers; no permit is then held.
   __device__ __forceinline__ bool acquire(site where = site::here()) {
@@ -27,14 +29,22 @@ class counting_semaphore {
     const layout::word who = queue_.actor();
     const layout::word found = slots_ != 0 && count != 0 ? detail::replace(slot_for(who, 0), who, 0) : 0;
     queue_.give(count, where);
-    for (unsigned i = found == who ? 1 : 0; i < count && replace_holder(who, who, 0);) ++i;
+    unsigned held = found == who ? 1 : 0;
+    while (held < count && replace_holder(who, who, 0)) ++held;
+    if (__builtin_expect(held < count && only_holders_release_, 0))
+      queue_.require(queue_.self().cancelled() || detail::load(has_had_unlisted()) != 0,
+                     layout::misuse::permit_not_held, where);
   }
 
  private:
   __device__ __forceinline__ bool note(bool acquired) {
     const layout::word who = queue_.actor();
-    if (acquired) replace_holder(who, 0, who);
+    if (acquired && !replace_holder(who, 0, who) && only_holders_release_) detail::store(has_had_unlisted(), 1);
     return acquired;
+  }
+
+  [[nodiscard]] __device__ layout::word* has_had_unlisted() const {
+    return detail::opaque(queue_.words()) + layout::semaphore::has_had_unlisted;
   }
 
   [[nodiscard]] __device__ layout::word* slot_for(layout::word who, unsigned probe) const {
@@ -53,6 +63,7 @@ class counting_semaphore {
 
   detail::ticket_queue queue_;
   unsigned slots_;  // zero or a power of two
+  bool only_holders_release_;
 };
 
 }  // namespace warpdog

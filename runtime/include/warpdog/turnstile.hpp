@@ -18,8 +18,9 @@ struct turns {
 // that recovers.
 class turnstile {
  public:
-  __device__ __forceinline__ turnstile(block& self, ref<turnstile> shared, turns order = turns::by_block())
-      : core_(self, shared.words, scope::block), order_(order) {}
+  __device__ __forceinline__ turnstile(block& self, ref<turnstile> shared, turns order = turns::by_block(),
+                                       site where = site::here())
+      : core_(self, shared, scope::block, where), order_(order) {}
 
   // This block's place in the order in which blocks got here. With it as the work index in place of blockIdx, all
   // who come earlier have started, so one lap is safe with any grid. Each block calls it exactly once in a launch.
@@ -53,7 +54,7 @@ class turnstile {
     holding_ = false;
     // Notes the lap of this turn, which cannot end before this block has released. Every thread keeps the number, since
     // any of them may be the leader at the next acquire.
-    if (order_.width > 1) lap_ = state::lap::get(detail::load(core_.words()));
+    if (order_.width > 1) lap_ = state::lap::get(detail::load(core_.words())) & state::seat::lap::max;
     static_cast<void>(core_.enter_and_signal(where, [&] { pass_on(where); }));
   }
 
@@ -80,15 +81,32 @@ class turnstile {
     core_.record(2 * detail::opaque(member_) + 1, layout::history::event::released, member_, who, where);
   }
 
-  // Notes for the watchdog which block is this member, and how far it has got.
-  __device__ __forceinline__ void sit(unsigned member, layout::word who, layout::turnstile::stage stage,
-                                      unsigned lap = 0) {
-    if (!detail::watching) return;
+  [[nodiscard]] __device__ layout::word* seat_of(unsigned member) const {
+    return detail::opaque(core_.words()) + layout::table + layout::word{member % layout::turnstile::seats} * 2;
+  }
+
+  // How a seat names this block. `who` is its actor, which is zero if nothing is watched.
+  __device__ static layout::word sitter(layout::word who) { return detail::watching ? who : detail::own_block(); }
+
+  // The lap in which this block last passed as this member, for a view that was made since. The block wrote the seat
+  // itself, before the block barrier that starts this call.
+  [[nodiscard]] __device__ __forceinline__ unsigned last_lap_as(unsigned member) const {
     namespace seat = layout::turnstile::seat;
     member = detail::opaque(member);
-    layout::word* entry =
-        detail::opaque(core_.words()) + layout::table + layout::word{member % layout::turnstile::seats} * 2;
-    detail::store(entry, who,
+    if (detail::load(seat_of(member)) != sitter(core_.actor())) return unknown;
+    const layout::word seen = detail::load(seat_of(member) + 1);
+    const bool has_left = seat::member::get(seen) == member &&
+                          seat::stage::get(seen) == static_cast<unsigned>(layout::turnstile::stage::left);
+    return has_left ? seat::lap::get(seen) : unknown;
+  }
+
+  // Notes which block is this member and how far it has got, for the watchdog and for `last_lap_as`.
+  __device__ __forceinline__ void sit(unsigned member, layout::word who, layout::turnstile::stage stage,
+                                      unsigned lap = 0) {
+    if (!detail::watching && order_.width == 1) return;
+    namespace seat = layout::turnstile::seat;
+    member = detail::opaque(member);
+    detail::store(seat_of(member), sitter(who),
                   seat::member::put(member) | seat::lap::put(lap) | seat::stage::put(static_cast<layout::word>(stage)));
     core_.signalled();
   }
@@ -97,11 +115,13 @@ class turnstile {
     namespace state = layout::turnstile;
     core_.require(member < order_.members && order_.width != 0, layout::misuse::no_such_turn, where);
     // A block that is back for its next lap may find its row still admitted for the last one, while slower blocks of
-    // the row finish. It must then wait for the lap to change.
-    const bool again = order_.width > 1 && member_ != ~0U && member <= member_;
+    // the row finish. It must then wait for the lap to change from `lap_`.
+    const bool is_first = member_ == ~0U;
+    if (order_.width > 1 && member > member_) lap_ = unknown;
     member_ = member;
     bool passed = true;
     if (core_.enter(where)) {
+      if (order_.width > 1 && is_first) lap_ = last_lap_as(member);
       detail::need what = core_.needing(layout::kind::turnstile, where);
       what.wanted = member;
       what.first = mapping;
@@ -115,7 +135,8 @@ class turnstile {
           return done >= order_.members ? 2 : member - done + (done > member ? order_.members : 0);
         }
         if (done < row) return detail::turns_for(row - done, order_.width);
-        return done - row < order_.width && done < order_.members && !(again && state::lap::get(seen) == lap_) ? 0 : 1;
+        const bool is_spent = (state::lap::get(seen) & state::seat::lap::max) == lap_;
+        return done - row < order_.width && done < order_.members && !is_spent ? 0 : 1;
       };
       const auto is_due = [&](layout::word seen) {
         lap_ = state::lap::get(seen);

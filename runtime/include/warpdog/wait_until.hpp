@@ -12,7 +12,7 @@ namespace warpdog {
 template <class Ready>
 __device__ __forceinline__ bool wait_until(block& self, const char* name, Ready&& ready, blocks signallers = {},
                                            scope who = scope::thread, site where = site::here()) {
-  detail::primitive core(self, nullptr, who);
+  detail::primitive core(self, who);
   bool passed = true;
   if (core.enter(where)) {
     detail::need what = core.needing(layout::kind::predicate, where);

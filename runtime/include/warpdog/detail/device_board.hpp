@@ -46,7 +46,7 @@ class device_scope {
 
 // The class is exported, so that all shared libraries of a process use one board for each device. The namespace has the
 // layout's version, which keeps apart libraries that were built for different layouts.
-inline namespace board_v1 {
+inline namespace board_v2 {
 
 class __attribute__((visibility("default"))) device_board {
  public:
@@ -133,16 +133,17 @@ class __attribute__((visibility("default"))) device_board {
 
   // Finds or adds this entry in the board's table of kernels, and returns its index. When the table is full that is 0,
   // and a report calls the kernel unknown.
-  unsigned note_kernel(const char* name, unsigned blocks_per_sm, layout::limit limited_by) {
+  unsigned note_kernel(const char* name, unsigned blocks_per_sm, layout::limit limited_by,
+                       unsigned blocks_in_clusters) {
     const std::lock_guard<std::mutex> guard(lock_);
     for (unsigned index = 1; index < layout::max_kernels; ++index) {
       layout::kernel& entry = contents().kernels[index];
       if (entry.blocks_per_sm == 0) {
-        entry = {blocks_per_sm, limited_by, {}};
+        entry = {blocks_per_sm, limited_by, blocks_in_clusters, {}};
         layout::write_text(entry.name, name);
       }
       if (entry.blocks_per_sm == blocks_per_sm && entry.limited_by == limited_by &&
-          std::strncmp(entry.name, name, sizeof entry.name - 1) == 0)
+          entry.blocks_in_clusters == blocks_in_clusters && std::strncmp(entry.name, name, sizeof entry.name - 1) == 0)
         return index;
     }
     return 0;
@@ -207,5 +208,5 @@ class __attribute__((visibility("default"))) device_board {
   std::vector<allocation> memory_ = std::vector<allocation>(layout::max_objects);
 };
 
-}  // namespace board_v1
+}  // namespace board_v2
 }  // namespace warpdog::detail

@@ -22,8 +22,14 @@ __device__ __forceinline__ void back_off(unsigned ahead) {
 
 class primitive {
  public:
-  __device__ __forceinline__ primitive(block& self, word* words, scope who)
-      : self_(self), words_(words), whole_block_(who == scope::block) {}
+  // For a wait that has no object.
+  __device__ __forceinline__ primitive(block& self, scope who) : self_(self), whole_block_(who == scope::block) {}
+
+  template <class Primitive>
+  __device__ __forceinline__ primitive(block& self, ref<Primitive> shared, scope who, site where)
+      : self_(self), words_(shared.words), whole_block_(who == scope::block) {
+    require(shared.count != 0, layout::misuse::no_such_primitive, where);
+  }
 
   primitive(const primitive&) = delete;
   primitive& operator=(const primitive&) = delete;
@@ -170,6 +176,10 @@ class primitive {
     if (__builtin_expect(!holds, 0)) fail(self_.watch_, otherwise, where);
   }
 
+  __device__ __forceinline__ void require_first_view(site where) const {
+    require(self_.barriers_.add(words_), layout::misuse::second_view, where);
+  }
+
   [[nodiscard]] __device__ bool may_be_cancelled() const { return self_.recoverable_; }
   [[nodiscard]] __device__ const watch& watched_by() const { return self_.watch_; }
   [[nodiscard]] __device__ word*& held() const { return self_.held_; }
@@ -201,7 +211,7 @@ class primitive {
   }
 
   block& self_;
-  word* words_;
+  word* words_ = nullptr;
   bool whole_block_;
 };
 

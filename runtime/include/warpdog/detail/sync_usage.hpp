@@ -2,6 +2,7 @@
 // mutexes, and how many blocks its barriers need. Each fact is written to the board once.
 #pragma once
 
+#include <warpdog/detail/mutex_holder.hpp>
 #include <warpdog/detail/wait.hpp>
 
 namespace warpdog::detail {
@@ -33,13 +34,8 @@ __device__ __forceinline__ void publish_file(const watch& in, site where) {
 // Records that the caller has just taken the mutex `inner`, if the history of `outer` shows that it still holds that.
 __device__ __forceinline__ void note_nesting(const watch& in, word actor, word* outer, word* inner, site where) {
   namespace history = layout::history;
-  const auto serving = [](const word* lock) { return static_cast<unsigned>(load(lock) / layout::step); };
-  const word* taken = outer + history::start + 2 * serving(outer) % history::length * history::entry_words;
-  const word holder = load(taken + history::who);
-  if (outer == inner || (holder != actor && holder != (actor | layout::actor::thread::mask)) ||
-      load(taken + history::what) !=
-          (history::type::put(static_cast<word>(history::event::acquired)) | history::number::put(serving(outer))))
-    return;
+  const word holder = holder_of(outer);
+  if (outer == inner || (holder != actor && holder != (actor | layout::actor::thread::mask))) return;
   store(inner + layout::mutex::outer, reinterpret_cast<word>(outer));
   store(inner + layout::mutex::outer_for, serving(inner));
   const word gate = load(outer + layout::mutex::outer_for) == serving(outer) ? load(outer + layout::mutex::outer) : 0;
@@ -51,7 +47,7 @@ __device__ __forceinline__ void note_nesting(const watch& in, word actor, word* 
   store_to_board(&entry.gate.address, gate);
   store_to_board(&entry.outer.address, reinterpret_cast<word>(outer));
   store_to_board(&entry.inner.address, reinterpret_cast<word>(inner));
-  store_to_board(&entry.outer_where, load(taken + history::where));
+  store_to_board(&entry.outer_where, load(acquisition_of(outer, serving(outer)) + history::where));
   store_to_board(&entry.where, place_of({opaque(where.file), where.line}));
   store_to_board(&entry.kernel, opaque(in.kernel));
   store_to_board(&entry.who, actor);

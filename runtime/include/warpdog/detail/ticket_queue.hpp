@@ -7,10 +7,11 @@ namespace warpdog::detail {
 
 class ticket_queue : public primitive {
  public:
-  __device__ __forceinline__ ticket_queue(block& self, word* words, scope who, unsigned permits)
-      : primitive(self, words, who), permits_(permits) {}
+  template <class Primitive>
+  __device__ __forceinline__ ticket_queue(block& self, ref<Primitive> shared, scope who, unsigned permits, site where)
+      : primitive(self, shared, who, where), permits_(permits) {}
 
-  // Only the thread that `enter` chose may call `take`, `try_take` and `give`.
+  // Only the thread that `enter` chose may call `take`, `try_take`, `give` and `give_in_turn`.
   __device__ __forceinline__ bool take(layout::kind type, site where) {
     const word ticket = add(words() + layout::tickets, layout::step);
     const auto count_ahead = [&](word released) {
@@ -44,8 +45,7 @@ class ticket_queue : public primitive {
     }
   }
 
-  // Returns the ticket that it gives back or, without one, the number of releases before this one.
-  __device__ __forceinline__ unsigned give(unsigned count, site where) {
+  __device__ __forceinline__ void give(unsigned count, site where) {
     word* const counter = for_one_lane(words());
     unsigned number = ticket_;
     // The history needs a number for this release. A ticket will do, which saves waiting for the atomic's result.
@@ -53,12 +53,18 @@ class ticket_queue : public primitive {
       increase_release(counter, count * layout::step);
     else
       number = static_cast<unsigned>(add_release(words(), count * layout::step) / layout::step);
-    has_ticket_ = false;
-    record(2 * number + 1, layout::history::event::released, number, actor(), where);
-    return number;
+    note_given(number, where);
+  }
+
+  // Gives back the only permit, and returns the ticket that was being served.
+  __device__ __forceinline__ unsigned give_in_turn(site where) {
+    const auto served = static_cast<unsigned>(add_release(words(), layout::step) / layout::step);
+    note_given(served, where);
+    return served;
   }
 
   [[nodiscard]] __device__ bool has_ticket() const { return has_ticket_; }
+  [[nodiscard]] __device__ unsigned ticket() const { return ticket_; }
 
  private:
   // How many more releases this ticket needs. A difference, so that the counters may wrap.
@@ -70,6 +76,11 @@ class ticket_queue : public primitive {
     ticket_ = static_cast<unsigned>(ticket / layout::step);
     has_ticket_ = true;
     record(2 * ticket_, layout::history::event::acquired, ticket_, who, where);
+  }
+
+  __device__ __forceinline__ void note_given(unsigned number, site where) {
+    has_ticket_ = false;
+    record(2 * number + 1, layout::history::event::released, number, actor(), where);
   }
 
   unsigned permits_;

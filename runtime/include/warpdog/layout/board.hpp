@@ -32,7 +32,7 @@
 namespace warpdog::layout {
 
 constexpr word board_magic = 0x676F6470726177ULL;  // "warpdog"
-constexpr word board_version = 1;
+constexpr word board_version = 2;
 
 constexpr std::uint32_t max_objects = 1024;
 constexpr std::uint32_t max_kernels = 256;
@@ -97,7 +97,8 @@ constexpr const char* name_of(limit resource) {
 struct kernel {
   std::uint32_t blocks_per_sm;
   limit limited_by;
-  char name[1016];  // mangled
+  std::uint32_t blocks_in_clusters;  // the most on the whole device; zero if the kernel has no clusters
+  char name[1012];                   // mangled
 };
 
 enum class verb : std::uint32_t { none, roll_call, copy, mark, trap };
@@ -176,7 +177,11 @@ enum class misuse : std::uint32_t {
   no_such_turn,
   turn_not_held,
   not_locked,
-  not_enrolled
+  not_enrolled,
+  permit_not_held,
+  no_such_primitive,
+  second_view,
+  barrier_shared
 };
 
 constexpr const char* text_of(misuse what) {
@@ -186,9 +191,14 @@ constexpr const char* text_of(misuse what) {
     case misuse::reduction_too_large: return "reduces over more blocks than the device holds";
     case misuse::no_such_turn: return "asks for a turn that this turnstile does not have";
     case misuse::turn_not_held: return "releases a turn that it does not hold";
-    case misuse::not_locked: return "unlocks a mutex that is not locked";
+    case misuse::not_locked: return "unlocks a mutex that it does not hold";
     case misuse::not_enrolled:
-      return "finds that a block of an earlier launch returned before making its resident_grid";
+      return "finds that another kernel is using this resident_grid, or that a block of an earlier launch returned "
+             "before making its resident_grid";
+    case misuse::permit_not_held: return "releases a permit that it does not hold, though only holders may";
+    case misuse::no_such_primitive: return "is given a ref that is past the end of its array, or has no owner";
+    case misuse::second_view: return "makes a second view of this barrier; make one, outside any loop, and pass it on";
+    case misuse::barrier_shared: return "arrives at a barrier that another kernel is using; give each its own";
   }
   return "has broken a rule";
 }

@@ -39,12 +39,24 @@ constexpr std::uint32_t words = usage_keys + max_usage_keys;
 
 // A watch has one word for each block. Every update is an addition that nobody waits for, and nothing is reset between
 // launches. Each launch either starts block b or has a grid that ends before it. So the `starts` of block b, plus the
-// `ends` of blocks 0 to b, is the number of launches so far, or one less if the current one has yet to start b.
+// `ends` of blocks 0 to b, is the sum of the stamps of all launches so far, less the current one's if it has yet to
+// start b.
+//
+// Threads count themselves in and out of `alive`, so it is right even if some return before they make their `block`.
+// Thread 0 announces all of the block's threads in `absent`, and each takes itself off. While that is not zero, a
+// thread may be yet to come, or the start may have gone unmarked.
 namespace ledger {
 constexpr std::uint32_t records = 1;
-using alive = field<0, 16>;    // threads; negative if some left before thread 0 marked the start
-using starts = field<16, 16>;  // with `alive`, one 32-bit counter
-using ends = field<32, 32>;    // launches whose grid ends just before this block
+using alive = field<0, 16>;
+using ends = field<16, 16>;    // added to in 32 bits, so that it wraps with no carry
+using absent = field<32, 16>;  // signed
+using starts = field<48, 16>;
+
+// It differs between launches, so that a block which has missed an earlier one does not pass for one that has yet to
+// start, nor the other way round. It is never zero.
+WARPDOG_ANYWHERE constexpr std::uint16_t stamp(word grid_id) {
+  return static_cast<std::uint16_t>(mix(0, grid_id & actor::launch::max) | 1);
+}
 }  // namespace ledger
 
 // The members' weights add up to `full`, so the last arrival carries into `round`. A member that drops moves its
@@ -91,11 +103,36 @@ using launch = field<32, 32>;
 // Not zero once any member has dropped, in any launch.
 constexpr std::uint32_t has_had_drops = tickets + 4;
 
+// The blocks that are using it, from their first arrival until their view ends. Each adds one to `count`, and the id
+// and watch of its launch to `launches`.
+constexpr std::uint32_t users = tickets + 5;
+namespace user {
+using count = field<0, 24>;
+using launches = field<24, 40>;
+}  // namespace user
+
+// A member's path says how often it has arrived from each line in this launch. It is a few words, each a sum over the
+// lines that fall to its slot. Where two paths differ by one line of a slot, the difference identifies that line.
+namespace path {
+constexpr std::uint32_t slots = 8;
+using arrivals = field<0, 32>;
+using lines = field<32, 32>;
+
+// What one arrival adds to slot `line % slots`. `file` is the key of the file's name.
+WARPDOG_ANYWHERE constexpr word step(word file, std::uint32_t line) {
+  return arrivals::one | lines::put(file + mix(0, line));
+}
+}  // namespace path
+
 constexpr std::uint32_t value_words = 4;
 constexpr std::uint32_t warps_per_block = 4;  // on average, of the most blocks that a device can hold
 
 WARPDOG_ANYWHERE constexpr std::uint32_t roster(std::uint32_t capacity) { return arrivals + capacity; }
-WARPDOG_ANYWHERE constexpr std::uint32_t values(std::uint32_t capacity) { return arrivals + 2 * capacity; }
+// Slot by slot, one word for each member, so that members with the same path make one run in a copy.
+WARPDOG_ANYWHERE constexpr std::uint32_t paths(std::uint32_t capacity) { return arrivals + 2 * capacity; }
+WARPDOG_ANYWHERE constexpr std::uint32_t values(std::uint32_t capacity) {
+  return paths(capacity) + path::slots * capacity;
+}
 // Each block has two partial results, for odd and even rounds, and one total; then come the warps' partial results.
 constexpr std::uint32_t words(std::uint32_t capacity) {
   return values(capacity) + (3 + warps_per_block) * capacity * value_words;
@@ -115,6 +152,11 @@ constexpr word step = 2;
 // `outer` is the mutex that a holder of this one held already, and `outer_for` is that holder's ticket for this one.
 namespace mutex {
 constexpr std::uint32_t outer = 1, outer_for = 2;
+}
+
+// Not zero once a holder has found no slot in the table, in any launch.
+namespace semaphore {
+constexpr std::uint32_t has_had_unlisted = tickets + 1;
 }
 
 // A latch's table has a word for each block index: the watch and launch, as in an actor, of the last such block that
