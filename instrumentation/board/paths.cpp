@@ -32,10 +32,10 @@ std::optional<Site> line_behind(const layout::board& board, Index slot, word dif
 }  // namespace
 
 PathComparison compare_paths(const layout::board& board, const Copy& barrier, Index capacity, Index members,
-                             Index waiter, word where, const Ranges& behind) {
+                             const std::vector<Index>& waiters, word where, const Ranges& behind) {
   // More than any device holds. It bounds the work that a damaged board can cause.
   constexpr Index most_members = 16'384;
-  if (members > std::min(capacity, most_members) || waiter >= members || behind.empty()) return {};
+  if (members > std::min(capacity, most_members) || std::ranges::max(waiters) >= members || behind.empty()) return {};
   std::map<Path, Index> followers;
   for (const Interval& ranks : behind& span(0, members))
     for (Index rank = ranks.lower(); rank < ranks.upper(); ++rank)
@@ -43,13 +43,16 @@ PathComparison compare_paths(const layout::board& board, const Copy& barrier, In
   if (followers.empty()) return {};
   const Path& theirs = std::ranges::max_element(followers, {}, [](const auto& entry) { return entry.second; })->first;
 
-  const Path own = path_of(barrier, capacity, members, waiter);
-  Path before = own;
   const Index line = layout::place::line::get(where);
-  before[line % path::slots] -= path::step(layout::place::file::wide(where), line);
-  PathComparison comparison{.is_alone = !followers.contains(before)};
-  if (before == theirs) return comparison;
+  PathComparison comparison{.is_alone = true};
+  for (const Index waiter : waiters) {
+    Path before = path_of(barrier, capacity, members, waiter);
+    before[line % path::slots] -= path::step(layout::place::file::wide(where), line);
+    if (before == theirs) return {};
+    comparison.is_alone &= !followers.contains(before);
+  }
 
+  const Path own = path_of(barrier, capacity, members, waiters.front());
   const auto lead = [&](Index slot) {
     return static_cast<std::int32_t>(path::arrivals::get(own[slot] - theirs[slot]));
   };

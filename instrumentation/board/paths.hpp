@@ -5,9 +5,9 @@
 
 namespace warpdog::board {
 
-// Compares the path of the member `waiter`, which waits at the place `where`, with the commonest one among the members
-// `behind`, which have yet to arrive. Members are given by their ranks.
+// Compares the paths of the members `waiters`, which wait at the place `where`, with those of the members `behind`,
+// which have yet to arrive. Members are given by their ranks.
 PathComparison compare_paths(const layout::board& board, const Copy& barrier, Index capacity, Index members,
-                             Index waiter, word where, const Ranges& behind);
+                             const std::vector<Index>& waiters, word where, const Ranges& behind);
 
 }  // namespace warpdog::board

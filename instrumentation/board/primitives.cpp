@@ -59,7 +59,7 @@ class StateReader {
             .one_behind = blocks_of_ranks(one_behind),
             .recorded = blocks_of_ranks(span(0, std::min(recorded, index_limit))),
             .dropped = blocks_of_ranks(gone),
-            .path = compare_paths(round.board, copy, object.parameter, members, own_rank(), waiter.where, one_behind)};
+            .path = compare_paths(round.board, copy, object.parameter, members, own_ranks(), waiter.where, one_behind)};
   }
 
   [[nodiscard]] LatchState latch() const {
@@ -113,15 +113,21 @@ class StateReader {
  private:
   using Member = TurnstileState::Member;
 
-  // The number of members, or more, if it is not known.
-  [[nodiscard]] Index own_rank() const {
+  // Of the group's blocks. One that is not known is the number of members, or more.
+  [[nodiscard]] std::vector<Index> own_ranks() const {
     const Peers peers = waiter.peers;
-    const Index block = waiter.waiter.block, roster = layout::barrier::roster(object.parameter);
-    if (object.type == kind::grid_barrier)
-      return peers.stride != 0 ? (block - peers.first) / peers.stride : peers.count;
-    for (Index rank = 0; rank < std::min(peers.count, layout::max_runs); ++rank)
-      if (layout::actor::block::get(copy.at(roster + rank)) == block) return rank;
-    return peers.count;
+    std::map<Index, Index> enrolled;
+    for (Index rank = 0; object.type != kind::grid_barrier && rank < std::min(peers.count, layout::max_runs); ++rank)
+      enrolled[layout::actor::block::get(copy.at(layout::barrier::roster(object.parameter) + rank))] = rank;
+    std::vector<Index> ranks;
+    for (const Answer* answer : group) {
+      const Index block = answer->waiter.block;
+      if (object.type == kind::grid_barrier)
+        ranks.push_back(peers.stride != 0 ? (block - peers.first) / peers.stride : peers.count);
+      else
+        ranks.push_back(enrolled.contains(block) ? enrolled[block] : peers.count);
+    }
+    return ranks;
   }
 
   [[nodiscard]] Ranges blocks_of_ranks(const Ranges& ranks) const {

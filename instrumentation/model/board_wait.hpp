@@ -22,10 +22,10 @@ struct Surplus {
   Index arrivals = 0;  // more than theirs
 };
 
-// How a waiter has come through a barrier's earlier rounds, beside those whom it waits for.
+// How some waiters have come through a barrier's earlier rounds, beside those whom they wait for.
 struct PathComparison {
-  bool is_alone = false;           // none of them has arrived from the same lines as often
-  std::optional<Surplus> surplus;  // unless most of them have, or the line is not known
+  bool is_alone = false;           // none of those has arrived from the same lines as often as any waiter
+  std::optional<Surplus> surplus;  // of the first waiter, unless most of those have, or the line is not known
 };
 
 // Sets of members are given as their blocks.
@@ -38,7 +38,7 @@ struct BarrierState {
   Ranges one_behind;  // have noted one in the round before
   Ranges recorded;    // have a place for such a note
   Ranges dropped;
-  PathComparison path;  // of the first of the waiters
+  PathComparison path;
 };
 
 struct LatchState {

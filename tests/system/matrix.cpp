@@ -179,7 +179,7 @@ TEST_CASE("matrix: a member that returns unmarked is named") {
   check_mistakes(
       "guards",
       {
-          {"member_returns_first", Kind::exited_early, inferred, "block 2", "", "before making their warpdog::block"},
+          {"member_returns_first", Kind::exited_early, inferred, "block 2", "", "make the warpdog::block first"},
           {"guard_and_early_return", Kind::exited_early, inferred, "block 2", "", "which belongs first in a kernel"},
       });
 }

@@ -143,7 +143,12 @@ class PrimitiveRule {
       const auto* theirs = std::get_if<BarrierState>(&other.state);
       return other.id != facts.id || (theirs != nullptr && theirs->path.is_alone);
     });
-    if (returned == 0 || came >= count(missing) || !(have_parted || came == 1)) return;
+    // Members that wait for something else are not past their last round.
+    const bool some_are_held_up = std::ranges::any_of(all, [&](const BoardWait& other) {
+      return other.launch == facts.launch && other.id != facts.id &&
+             boost::icl::intersects(blocks_of(other.waiters), missing);
+    });
+    if (returned == 0 || came >= count(missing) || !(have_parted || came == 1) || some_are_held_up) return;
     const std::size_t undecided = count(missing) - returned;
     if (returned > came + undecided && (have_parted || undecided == 0)) {
       wait.odd_side = OddSide::waiting;

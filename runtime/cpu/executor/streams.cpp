@@ -191,13 +191,19 @@ void Streams::await_leave_to_run(Guard& guard) {
 // No thread is ready. When that lasts, the logical time that is skipped is slept in real time too, so that a kernel
 // that waits for the host or the watchdog does not spin.
 void Streams::idle(Guard& guard) {
-  constexpr word lasting_ns = 20'000'000, shortest_sleep_ns = 500'000, look_again_ns = 2'000'000;
+  using namespace std::chrono_literals;
+  constexpr word lasting_ns = 20'000'000;
+  constexpr std::chrono::nanoseconds shortest_sleep = 500us, look_again = 2ms, most_made_up = 20ms;
   const std::optional<word> skipped = scheduler_.skip_to_next_wake();
   if (!skipped)
-    owed_ns_ = look_again_ns;
+    owed_ = look_again;
   else if (scheduler_.clock() - scheduler_.history().milestone >= lasting_ns)
-    owed_ns_ += *skipped;
-  if (owed_ns_ >= shortest_sleep_ns) wanted_.wait_for(guard, std::chrono::nanoseconds(std::exchange(owed_ns_, 0)));
+    owed_ += std::chrono::nanoseconds(*skipped);
+  if (owed_ < shortest_sleep) return;
+  // A short sleep may take several times as long as was asked, which the next ones make up for.
+  const auto due = std::chrono::steady_clock::now() + owed_;
+  wanted_.wait_until(guard, due);
+  owed_ = std::clamp<std::chrono::nanoseconds>(due - std::chrono::steady_clock::now(), -most_made_up, 0ns);
 }
 
 void Streams::run() {

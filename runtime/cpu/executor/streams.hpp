@@ -109,7 +109,7 @@ class Streams {
   bool runs_by_itself_ = false;
   Polling polling_;
   bool has_run_between_queries_ = false;  // since it last had no kernel
-  word owed_ns_ = 0;
+  std::chrono::nanoseconds owed_{};
   cudaError_t fault_ = cudaSuccess;
 };
 
