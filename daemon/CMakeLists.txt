@@ -3,11 +3,14 @@ add_library(warpdog_diagnosis STATIC
   diagnosis/causes.cpp
   diagnosis/compare.cpp
   diagnosis/diagnose.cpp
+  diagnosis/due_signals.cpp
   diagnosis/join.cpp
   diagnosis/rules/block_waits.cpp
   diagnosis/rules/global_polls.cpp
+  diagnosis/rules/global_signals.cpp
   diagnosis/rules/primitives.cpp
   diagnosis/rules/rules.cpp
+  diagnosis/rules/signallers.cpp
   diagnosis/runaway.cpp
   diagnosis/stuck.cpp
   diagnosis/sync_usage.cpp
@@ -24,6 +27,7 @@ add_library(warpdog_report STATIC
   report/report.cpp
   report/source.cpp
   report/store.cpp
+  report/wording/advice.cpp
   report/wording/notes.cpp
   report/wording/phrases.cpp
   report/wording/risks.cpp

@@ -21,18 +21,25 @@ add_library(warpdog_instrumentation STATIC
   dump/core.cpp
   dump/programs.cpp
   dump/reader.cpp
+  dump/signals.cpp
   dump/threads.cpp
+  dump/words.cpp
   executor/reader.cpp
   interposer/reader.cpp
   sampler/batch.cpp
   sampler/client.cpp
   sampler/reader.cpp
   sampler/values.cpp
+  sass/call_sites.cpp
   sass/control_flow_graph.cpp
+  sass/data_flow.cpp
+  sass/effects.cpp
   sass/image.cpp
   sass/listing.cpp
   sass/nvdisasm.cpp
+  sass/operations.cpp
   sass/places.cpp
+  sass/value.cpp
   sass/ways_out.cpp
   system/files.cpp
   system/spawn.cpp)

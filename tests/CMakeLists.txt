@@ -44,11 +44,14 @@ add_executable(warpdog-unit-tests
   unit/machine_code.cpp
   unit/report.cpp
   unit/samples.cpp
+  unit/signals.cpp
   unit/translate.cpp
+  unit/values.cpp
   unit/wait_rules.cpp)
 target_link_libraries(warpdog-unit-tests PRIVATE warpdog_harness warpdog_watch warpdog_translator)
 
 add_executable(warpdog-tests
+  system/architectures.cpp
   system/command_line.cpp
   system/daemon.cpp
   system/defaults.cpp

@@ -83,11 +83,15 @@ class Walker {
   }
 
   // A sample tells which threads have strayed. At a checked barrier, the hardware has let them all through alike.
-  [[nodiscard]] std::vector<Blame> strays_at(const Wait& wait) const {
+  [[nodiscard]] Cause divergence_at(std::size_t index) const {
+    const Wait& wait = at(index);
+    Cause cause{Kind::divergent_barrier, {index}};
     if (wait.target.kind == WaitKind::checked_barrier)
-      return {{wait.launch, blocks_of(wait.waiters), BlockState::diverged}};
-    if (wait.parties.empty()) return {};
-    return {blame_of(wait.parties.front(), wait.parties.front().blocks, BlockState::diverged)};
+      cause.culprits = {{wait.launch, blocks_of(wait.waiters), BlockState::diverged}};
+    for (const Party& party : wait.parties)
+      (party.role == Role::owes ? cause.culprits : cause.candidates)
+          .push_back(blame_of(party, party.blocks, BlockState::diverged));
+    return cause;
   }
 
   [[nodiscard]] std::vector<Blame> runners_in(const Wait& loop) const {
@@ -109,7 +113,7 @@ class Walker {
 
   // A party that owes a signal and has gone, or fallen silent, is a root cause whatever else is wrong.
   void find_defaulters(std::size_t wait) {
-    if (at(wait).divergence) return report({Kind::divergent_barrier, {wait}, strays_at(at(wait))});
+    if (at(wait).divergence) return report(divergence_at(wait));
     if (at(wait).target.kind == WaitKind::loop) return report({Kind::runaway, {wait}, runners_in(at(wait))});
     if (auto exited = who({wait}, Role::owes, &Stuck::Standing::exited, BlockState::exited); !exited.empty())
       report(after_exits(wait, std::move(exited)));
@@ -142,11 +146,11 @@ class Walker {
     std::ranges::copy_if(component, std::back_inserter(crowded), [&](std::size_t wait) { return lacks_room(wait); });
     std::stable_partition(crowded.begin(), crowded.end(), [&](std::size_t wait) { return is_owed_by_unstarted(wait); });
     for (const std::size_t wait : crowded) {
-      const std::size_t of = at(wait).launch;
+      const std::size_t of = launch_without_room(wait);
       Cause cause{Kind::never_scheduled, {wait}};
       const bool may_await_the_host = at(wait).target.kind == WaitKind::wait_until && at(wait).parties.empty();
-      (may_await_the_host ? cause.candidates
-                          : cause.culprits) = {{of, graph_.launches[of].not_started, BlockState::not_started}};
+      (may_await_the_host ? cause.candidates : cause.culprits)
+          .push_back({of, graph_.launches[of].not_started, BlockState::not_started});
       report(cause);
     }
     const auto is_explained = [&](std::size_t wait) { return explained_.contains(wait); };
@@ -165,7 +169,7 @@ class Walker {
       if (auto cycle = cycle_from(component.front())) return report(*cycle);
       if (root.miscount) return report({Kind::miscounted, component});
     }
-    if (root.parties.empty()) {
+    if (root.parties.empty() && !root.knows_signallers) {
       const Stuck::Standing own = stuck_.standing({root.launch, span(0, launch.grid.size())});
       add(suspects, {{root.launch, own.silent, BlockState::running}});
     }
@@ -183,8 +187,16 @@ class Walker {
     return !who({wait}, Role::owes, &Stuck::Standing::not_started, BlockState::not_started).empty();
   }
 
+  // That of the unstarted blocks which a wait wants, which need not be its own.
+  [[nodiscard]] std::size_t launch_without_room(std::size_t wait) const {
+    for (std::size_t i = 0; i < standings_[wait].size(); ++i)
+      if (at(wait).parties[i].role != Role::done && !standings_[wait][i].not_started.empty())
+        return at(wait).parties[i].launch;
+    return at(wait).launch;
+  }
+
   [[nodiscard]] bool lacks_room(std::size_t wait) const {
-    const Launch& launch = graph_.launches[at(wait).launch];
+    const Launch& launch = graph_.launches[launch_without_room(wait)];
     const bool awaits_room = boost::edge(wait, room_of(wait), edges_).second;
     if (at(wait).target.kind != WaitKind::wait_until && at(wait).closed) return awaits_room;
     if (awaits_room && is_owed_by_unstarted(wait)) return true;
@@ -192,7 +204,8 @@ class Walker {
     const bool nobody_has_left = launch.exited.empty() && std::ranges::all_of(launch.running, [&](const auto& block) {
                                    return block.second.threads == launch.block.size();
                                  });
-    return nobody_has_left && (awaits_room || (at(wait).parties.empty() && !launch.not_started.empty()));
+    const bool anybody_may_signal = at(wait).parties.empty() && !at(wait).knows_signallers;
+    return nobody_has_left && (awaits_room || (anybody_may_signal && !launch.not_started.empty()));
   }
 
   // A shortest way from this wait back to itself. Waiting for others in the same wait, as at a latch, is none.

@@ -2,6 +2,7 @@
 
 #include "daemon/diagnosis/causes.hpp"
 #include "daemon/diagnosis/compare.hpp"
+#include "daemon/diagnosis/due_signals.hpp"
 #include "daemon/diagnosis/join.hpp"
 #include "daemon/diagnosis/runaway.hpp"
 #include "daemon/diagnosis/sync_usage.hpp"
@@ -14,8 +15,8 @@ namespace {
 Duration silence_in_sample(const WaitGraph& graph, std::size_t view) {
   const bool somebody_polls = std::ranges::any_of(graph.waits, [&](const Wait& wait) {
     const WaitKind kind = wait.target.kind;
-    return graph.view_indices[wait.launch] == view &&
-           (kind == WaitKind::global_word || kind == WaitKind::spin_lock || kind == WaitKind::shared_word);
+    return graph.view_indices[wait.launch] == view && (kind == WaitKind::global_word || kind == WaitKind::grid_sync ||
+                                                       kind == WaitKind::spin_lock || kind == WaitKind::shared_word);
   });
   const DeviceView& seen = graph.views[view];
   return somebody_polls || seen.motion != Motion::unknown || samples_a_gpu(seen.evidence) ? seen.silent
@@ -46,7 +47,7 @@ bool is_queued(const Launch& launch, const Device& device) {
 Finding finding_of(const WaitGraph& graph, const Cause& cause, std::optional<Duration> silence) {
   const Wait& root = graph.waits[cause.waits.front()];
   const DeviceView& view = graph.view_of(root.launch);
-  Stall stall{cause};
+  Stall stall{cause, due_signals(graph, cause)};
   bool is_proven = !silence;
   if (view.evidence == Evidence::board) {
     stall.silent_for = silence.value_or(Duration::zero());

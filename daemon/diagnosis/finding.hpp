@@ -62,6 +62,7 @@ struct Cause {
 
 struct Stall {
   Cause cause;
+  std::vector<std::pair<Site, DueSignal>> signals;  // with the line of the root wait that each would end
   // Of one that is inferred: nobody who could end it has shown progress for at least this long. It is zero if threads
   // have only been seen to run.
   Duration silent_for{};

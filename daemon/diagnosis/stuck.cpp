@@ -53,6 +53,8 @@ bool Stuck::can_end(const Wait& wait) const {
   const bool is_inferring = timeout_.has_value();
   // A checked barrier holds its threads for good. In a sample, the sides may only have been caught passing.
   if (wait.divergence) return !wait.closed && !is_inferring;
+  // On a GPU, one instant does not even show that a warp is still held by its barrier. Only a comparison proves.
+  if (!is_inferring && samples_a_gpu(graph_.view_of(wait.launch).evidence)) return true;
 
   const bool is_too_young = timeout_ && wait.time && wait.time->still < *timeout_;
   const bool outsider_may_signal = !wait.closed && !has_given_up_on_job(wait.launch);
@@ -113,7 +115,10 @@ void Stuck::place_block(const Party& party, Index block, const Resident* residen
     standing.exited += block;
     return;
   }
-  const bool held = party.acts == Party::Acts::by_any_thread ? is_frozen(party.launch, block) : (stuck & actors).any();
+  // Of threads that may each be the one, all must be stuck. Of those that are all due, one is enough.
+  const bool one_is_free = by_some && party.role != Party::Role::owes && (waiting & ~stuck & actors).any();
+  const bool held = party.acts == Party::Acts::by_any_thread ? is_frozen(party.launch, block)
+                                                             : (stuck & actors).any() && !one_is_free;
   const bool silent = waiting == stuck && has_given_up_on(party.launch, resident);
   if (!held && !silent) {
     standing.free += block;

@@ -7,27 +7,46 @@
 namespace warpdog {
 namespace {
 
-// A warp that has moved was only passing the wait at which it has been caught.
+// A warp that has moved was only passing the wait at which it has been caught, unless other lanes of it account for
+// that.
 std::shared_ptr<const Sample> with_movers_running(std::shared_ptr<const Sample> sample) {
   const auto has_mover = [](const BlockSample& block) {
     return std::ranges::any_of(block.groups, [](const Lanes& group) { return group.movement.has_moved; });
   };
   if (std::ranges::none_of(sample->blocks, has_mover)) return sample;
   const auto changed = std::make_shared<Sample>(*sample);
-  for (BlockSample& block : changed->blocks)
+  for (BlockSample& block : changed->blocks) {
+    std::set<Index> with_runners;
+    for (const Lanes& group : block.groups)
+      if (group.state.activity == ThreadActivity::computing) with_runners.insert(group.who.warp);
     for (Lanes& group : block.groups)
-      if (group.movement.has_moved) group.state = {ThreadActivity::computing, group.loop_location};
+      if (group.movement.has_moved && !with_runners.contains(group.who.warp))
+        group.state = {ThreadActivity::computing, group.loop_location};
+  }
   return changed;
 }
 
-void add_sampled_waits(WaitGraph& graph, std::size_t index, std::size_t first_of_view) {
-  Launch& launch = graph.launches[index];
-  if (!launch.sample || !launch.sample->has_activities || launch.sample->blocks.empty()) return;
-  launch.sample = with_movers_running(std::move(launch.sample));
-  const rules::SampledLaunch sampled{launch, *launch.sample, index, first_of_view};
-  if (is_progressing(graph, index)) return graph.waits.push_back(rules::one_loop(sampled));
-  std::ranges::move(rules::waits_between_blocks(sampled), std::back_inserter(graph.waits));
-  std::ranges::move(rules::waits_within_blocks(sampled), std::back_inserter(graph.waits));
+void add_sampled_waits(WaitGraph& graph, std::size_t view, std::size_t first_of_view) {
+  std::vector<std::size_t> launches;
+  for (std::size_t index = first_of_view; index < graph.launches.size(); ++index)
+    if (const auto& sample = graph.launches[index].sample;
+        graph.view_indices[index] == view && sample && sample->has_activities && !sample->blocks.empty())
+      launches.push_back(index);
+  const rules::Signallers signallers(graph, view);
+  for (const std::size_t index : launches) {
+    std::shared_ptr<const Sample>& sample = graph.launches[index].sample;
+    sample = rules::with_signallers_apart(signallers, index, with_movers_running(sample));
+  }
+  for (const std::size_t index : launches) {
+    const Launch& launch = graph.launches[index];
+    const rules::SampledLaunch sampled{graph, signallers, launch, *launch.sample, index, first_of_view};
+    if (is_progressing(graph, index)) {
+      graph.waits.push_back(rules::one_loop(sampled));
+      continue;
+    }
+    std::ranges::move(rules::waits_between_blocks(sampled), std::back_inserter(graph.waits));
+    std::ranges::move(rules::waits_within_blocks(sampled), std::back_inserter(graph.waits));
+  }
 }
 
 }  // namespace
@@ -49,9 +68,8 @@ WaitGraph graph_of(Snapshot snapshot) {
     for (BarrierUse& use : view.usage->barriers) use.launch += first;
   }
   // A crash stops every kernel of the device wherever it was.
-  for (std::size_t launch = 0; launch < graph.launches.size(); ++launch)
-    if (const std::size_t view = graph.view_indices[launch]; !has_crashed[view])
-      add_sampled_waits(graph, launch, first_launches[view]);
+  for (std::size_t view = 0; view < graph.views.size(); ++view)
+    if (!has_crashed[view]) add_sampled_waits(graph, view, first_launches[view]);
   return graph;
 }
 

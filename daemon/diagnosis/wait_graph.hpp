@@ -34,6 +34,7 @@ enum class WaitKind {
   checked_barrier,
   // In a sample.
   global_word,
+  grid_sync,
   spin_lock,
   shared_word,
   mbarrier,
@@ -92,6 +93,7 @@ struct Miscount {
     no_permits,
     too_few_threads,  // `expected`, and the block has `actual` left
     too_few_registers,
+    too_few_arrivers,  // `expected`, and all who can arrive have made `actual`
     wrong_byte_count,
     all_arrivers_wait,
   };
@@ -100,6 +102,30 @@ struct Miscount {
   std::uint64_t expected = 0, actual = 0;
 
   auto operator<=>(const Miscount&) const = default;
+};
+
+// What sampled threads wait for, as far as it is known.
+struct Awaited {
+  enum class Oddity {
+    none,
+    overshot,  // the word only grows, and has gone past the one value that would do
+    stale,     // memory has a value that would do, and the poll keeps reading another
+    cached,    // the poll could be doing that, but memory has not been read
+  };
+
+  std::optional<Memory> memory;
+  std::optional<Index> seen, wanted;    // a word's values, or the arrivals at a barrier
+  std::optional<Comparison> ends_when;  // of a word with `wanted`
+  std::optional<Index> phase;           // the parity of an mbarrier's
+  std::optional<Index> mask;            // of a warp barrier
+  Oddity oddity = Oddity::none;
+};
+
+// A line that would end a wait, and who runs it.
+struct DueSignal {
+  std::size_t launch = 0;
+  Location where;
+  Ranges blocks, threads;  // no blocks if they are of a launch that is not running
 };
 
 // Whose mistake it is, if members of a barrier return while others wait in it.
@@ -114,9 +140,13 @@ struct Wait {
   std::optional<WaitTime> time;  // none in a sample, which is one instant
 
   std::vector<Party> parties;
-  bool needs_all = false;  // otherwise any one party can end it
-  bool closed = false;     // nobody but the parties can
-  bool is_lock = false;    // its parties hold it
+  bool needs_all = false;         // otherwise any one party can end it
+  bool closed = false;            // nobody but the parties can
+  bool is_lock = false;           // its parties hold it
+  bool knows_signallers = false;  // no other code on the device signals it, though the host or a peer may
+  Awaited awaited;
+  std::vector<DueSignal> signals;
+  std::vector<Site> resets;  // lines that may have undone a signal
   std::optional<Miscount> miscount;
   std::optional<Divergence> divergence;  // if it is one side of a block that is split between barriers
 

@@ -3,6 +3,7 @@
 
 #include "daemon/diagnosis/diagnose.hpp"
 #include "daemon/policy/suppressions.hpp"
+#include "daemon/report/source.hpp"
 
 namespace warpdog {
 
@@ -31,6 +32,7 @@ struct Policy {
   std::vector<Suppression> suppressions;
   std::optional<Device> smallest_gpu;  // that the program is to run on
   std::string nvdisasm;                // for dumps; empty to look for it
+  SourceMap source_map;
 
   // The last whose pattern fits, or else the last that has none. A kernel with no name gets the longest.
   [[nodiscard]] const KernelTimeout* timeout_for(const std::string& kernel) const;

@@ -19,6 +19,11 @@ std::string_view name_or_empty(const Table& table, std::optional<Enum> value) {
   return value ? name_in(table, *value) : "";
 }
 
+constexpr std::array awaited_numbers = {
+    std::pair("seen", &ReportedAwaited::seen), std::pair("wanted", &ReportedAwaited::wanted),
+    std::pair("barrier", &ReportedAwaited::barrier), std::pair("phase", &ReportedAwaited::phase),
+    std::pair("mask", &ReportedAwaited::mask)};
+
 class Writer {
  public:
   const Report& report;
@@ -75,6 +80,7 @@ class Writer {
                  {"at", waiting.at},
                  {"site", write(waiting.site)},
                  {"awaits", list(waiting.awaits)}});
+    if (waiting.helper != Site{}) json["helper"] = write(waiting.helper);
     if (!waiting.shares.empty()) json["shares"] = list(waiting.shares);
     return json;
   }
@@ -93,12 +99,29 @@ class Writer {
     return {{"file", excerpt.first.file}, {"line", excerpt.first.line}, {"lines", excerpt.lines}};
   }
 
+  static Json write_with_warps(const Group& group) {
+    Json json = write(group);
+    if (!group.threads.empty()) json["warps"] = write(warps_of(group.threads));
+    return json;
+  }
+
+  [[nodiscard]] Json write(const ReportedSignal& signal) const {
+    Json json = write_with_warps(signal.who);
+    json.update({{"site", write(signal.site)}, {"ends", write(signal.ends)}});
+    return json;
+  }
+
+  static Json write(const ReportedAwaited& awaited) {
+    Json json = Json::object();
+    if (!awaited.name.empty()) json["name"] = awaited.name;
+    if (awaited.memory) json["memory"] = name_in(memory_names, *awaited.memory);
+    for (const auto& [key, field] : awaited_numbers)
+      if (const std::optional<Index> number = awaited.*field) json[key] = *number;
+    return json;
+  }
+
   static Json write(const Suspect& suspect) {
-    Json json = write(suspect.who);
-    Ranges warps;
-    for (const Interval& range : suspect.who.threads)
-      warps += Interval(range.lower() / warp_size, (range.upper() - 1) / warp_size + 1);
-    if (!warps.empty()) json["warps"] = write(warps);
+    Json json = write_with_warps(suspect.who);
     json["state"] = name_in(block_state_names, suspect.state);
     return json;
   }
@@ -130,6 +153,8 @@ class Writer {
                  {"process", finding.process},
                  {"action", name_or_empty(action_names, finding.action)},
                  {"diagnosed_ms", finding.diagnosed_ms}};
+    if (finding.awaited != ReportedAwaited{}) json["awaited"] = write(finding.awaited);
+    if (!finding.signals.empty()) json["signals"] = list(finding.signals);
     if (finding.round) json["round"] = *finding.round;
     if (!finding.would_end.empty()) json["would_end"] = finding.would_end;
     if (finding.has_resumed) json["resumed"] = true;
@@ -264,6 +289,20 @@ class Reader {
     optional(node, "site", waiting.site);
     optional(node, "shares", waiting.shares);
     optional(node, "awaits", waiting.awaits);
+    optional(node, "helper", waiting.helper);
+  }
+
+  void read(const Node& node, ReportedSignal& signal) {
+    read(node, signal.who);
+    read(node["site"], signal.site);
+    optional(node, "ends", signal.ends);
+  }
+
+  void read(const Node& node, ReportedAwaited& awaited) {
+    optional(node, "name", awaited.name);
+    awaited.memory = node.choice_at("memory", memory_names);
+    for (const auto& [key, field] : awaited_numbers)
+      if (node.has(key)) awaited.*field = node[key].number();
   }
 
   static void read(const Node& node, Share& share) {
@@ -306,6 +345,8 @@ class Reader {
     read(node["waiters"], finding.waiters);
     read(node["culprits"], finding.culprits);
     optional(node, "candidates", finding.candidates);
+    optional(node, "awaited", finding.awaited);
+    optional(node, "signals", finding.signals);
     optional(node, "grid", finding.grid);
     optional(node, "block", finding.block);
     optional(node, "stack", finding.stack);

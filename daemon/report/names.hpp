@@ -35,6 +35,9 @@ constexpr auto block_state_names = std::to_array<Named<BlockState>>({{BlockState
                                                                      {BlockState::running, "running"},
                                                                      {BlockState::unknown, "unknown"}});
 
+constexpr auto memory_names = std::to_array<Named<Memory>>(
+    {{Memory::shared, "shared"}, {Memory::device, "device"}, {Memory::pinned, "pinned"}, {Memory::peer, "peer"}});
+
 inline std::string_view name_of(Certainty certainty) { return name_in(certainty_names, certainty); }
 inline std::string_view name_of(Severity severity) { return name_in(severity_names, severity); }
 

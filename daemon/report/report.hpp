@@ -42,6 +42,7 @@ struct Waiting {
   Site site;
   std::vector<Share> shares;  // only if `warps` is not true of every block
   std::vector<Group> awaits;  // those who could end it
+  Site helper;                // the line within a function that `site` calls, if that is where it waits
 
   bool operator==(const Waiting&) const = default;
 };
@@ -51,6 +52,24 @@ struct Suspect {
   BlockState state = BlockState::unknown;
 
   bool operator==(const Suspect&) const = default;
+};
+
+// A line that would end a root wait.
+struct ReportedSignal {
+  Group who;  // no blocks if they are of a launch that is not running
+  Site site;
+  Site ends;  // the wait's
+
+  bool operator==(const ReportedSignal&) const = default;
+};
+
+// What the root wait is for.
+struct ReportedAwaited {
+  std::string name;
+  std::optional<Memory> memory;
+  std::optional<Index> seen, wanted, barrier, phase, mask;
+
+  bool operator==(const ReportedAwaited&) const = default;
 };
 
 struct Event {
@@ -72,6 +91,8 @@ struct ReportedFinding {
   std::optional<Index> round;
   std::vector<Waiting> waiters;  // the root wait first, then its victims
   std::vector<Suspect> culprits, candidates;
+  ReportedAwaited awaited;
+  std::vector<ReportedSignal> signals;
   std::vector<Event> chain, history;
   Ranges running, exited, not_started;  // the blocks of the launch, as far as they are known
 

@@ -2,6 +2,7 @@
 
 #include <boost/algorithm/string/trim.hpp>
 #include <fstream>
+#include <ranges>
 #include <set>
 
 namespace warpdog {
@@ -10,12 +11,22 @@ namespace {
 constexpr std::size_t most_sites = 64, longest_line = 200, largest_source = std::size_t{8} << 20;
 constexpr Index lines_around = 6;
 
+constexpr std::string_view not_found = "no source is quoted, since it is not at ";
+
+// The last move that fits counts.
+std::filesystem::path moved(const std::filesystem::path& file, const SourceMap& moves) {
+  for (const auto& [from, to] : moves | std::views::reverse)
+    if (const auto rest = file.lexically_normal().lexically_relative(from.lexically_normal());
+        !rest.empty() && *rest.begin() != "..")
+      return (to / rest).lexically_normal();
+  return file;
+}
+
 // It has no lines if the file cannot be read.
-Excerpt excerpt_around(const std::filesystem::path& directory, const Site& site) {
+Excerpt excerpt_around(const std::filesystem::path& path, const Site& site) {
   // The path comes from a program or a dump, and the report may be shared, so nothing but source is quoted.
   constexpr std::array extensions = {".cu",  ".cuh", ".h",  ".hh",  ".hpp", ".hxx",
                                      ".inl", ".c",   ".cc", ".cpp", ".cxx", ".py"};
-  const std::filesystem::path path = directory / site.file;
   Excerpt excerpt{{site.file, site.line - std::min(site.line - 1, lines_around)}};
   std::error_code missing;
   if (site.line == 0 || std::ranges::count(extensions, path.extension().string()) == 0 ||
@@ -30,7 +41,7 @@ Excerpt excerpt_around(const std::filesystem::path& directory, const Site& site)
 
 }  // namespace
 
-void quote_source(const std::filesystem::path& directory, Report& report) {
+void quote_source(const std::filesystem::path& directory, const SourceMap& moves, Report& report) {
   std::set<Site> sites;
   const auto add = [&](const Site& site) {
     if (sites.size() < most_sites) sites.insert(site);
@@ -39,13 +50,22 @@ void quote_source(const std::filesystem::path& directory, Report& report) {
   for (const ReportedFinding& finding : report.findings) {
     for (const Waiting& waiting : finding.waiters) add(waiting.site);
     for (const Event& link : finding.chain) add(link.site);
+    for (const ReportedSignal& signal : finding.signals) add(signal.site);
+    for (const Waiting& waiting : finding.waiters) add(waiting.helper);
   }
   for (const Site& site : sites) {
-    Excerpt excerpt = excerpt_around(directory, site);
+    if (report.source.contains(site)) continue;
+    Excerpt excerpt = excerpt_around(directory / moved(site.file, moves), site);
     if (site.line - excerpt.first.line >= excerpt.lines.size()) continue;
     report.source[site] = boost::trim_copy(excerpt.lines[site.line - excerpt.first.line]);
     report.excerpts.push_back(std::move(excerpt));
   }
+  std::erase_if(report.notes, [](const std::string& note) { return note.starts_with(not_found); });
+  const auto with_line =
+      std::ranges::find_if(sites, [](const Site& site) { return site.line != 0 && !site.file.empty(); });
+  if (report.source.empty() && with_line != sites.end())
+    report.notes.push_back(std::string(not_found) + moved(with_line->file, moves).string() +
+                           (moves.empty() ? "; --source-map FROM=TO says where it has moved" : ""));
 }
 
 }  // namespace warpdog

@@ -219,7 +219,7 @@ void WatchedProcess::hand_over(Report report, Action action) {
     book_.drop_warnings();
     set_suspicion({});
   }
-  quote_source(directory_, report);
+  quote_source(directory_, policy_.source_map, report);
   report_ = std::move(report);
   is_held_ = true;
 }
@@ -257,7 +257,7 @@ Report WatchedProcess::inspection() {
   if (found.decisions.empty()) return {};
   Report report = word_report(found.diagnosis, found.decisions);
   for (ReportedFinding& finding : report.findings) finding.action = Action::none;
-  quote_source(directory_, report);
+  quote_source(directory_, policy_.source_map, report);
   return report;
 }
 
@@ -292,7 +292,7 @@ void WatchedProcess::set_suspicion(Report report) {
 
 Report WatchedProcess::suspicion() const {
   Report report = suspicion_;
-  quote_source(directory_, report);
+  quote_source(directory_, policy_.source_map, report);
   return report;
 }
 

@@ -120,6 +120,7 @@ Grid read_grid(const Sections& sections, const Row& device, const Row& row) {
             .threads = row.extent(grid_row::threads),
             .cluster_size = std::max(row.extent(grid_row::cluster).size(), 1U),
             .registers = row.u32(grid_row::registers),
+            .architecture = device.u32(device_row::major) * 10 + device.u32(device_row::minor),
             .entry = row.u64(grid_row::entry),
             .parameters = sections.bytes(Type::parameters, row),
             .parameters_at = row.u32(grid_row::parameters_at)};
@@ -218,6 +219,18 @@ void number_blocks(Grid& grid, const std::vector<Launch>& logged) {
   }
   for (Block& block : grid.resident) block.index = linear(block.at, grid.blocks);
   std::ranges::sort(grid.resident, {}, &Block::index);
+}
+
+std::optional<Index> constant_at(const Grid& grid, Index offset) {
+  if (const auto parameter = read<Index>(grid.parameters, Address{offset} - grid.parameters_at)) return parameter;
+  constexpr Index blackwell = 100;
+  const bool is_new = grid.architecture >= blackwell;
+  for (const auto& [at, size] :
+       {std::pair(is_new ? constant_bank::blackwell_threads : constant_bank::threads, grid.threads),
+        std::pair(is_new ? constant_bank::blackwell_blocks : constant_bank::blocks, grid.blocks)})
+    if (const std::array sides = {size.x, size.y, size.z}; offset - at < sizeof sides)
+      return sides.at((offset - at) / sizeof(Index));
+  return read<Index>(grid.constants, offset);
 }
 
 bool is_elf_file(const std::filesystem::path& path) {

@@ -42,13 +42,14 @@ struct Block {
   Bytes shared;
 };
 
+constexpr Index barriers_in_a_block = 16;
 // Of the generic addresses that mean shared memory.
 constexpr Address shared_window_size = 1 << 24;
 
 // Eight bytes of global memory.
 struct GlobalWord {
   std::uint64_t value = 0;
-  bool is_device_memory = false;  // as opposed to the host's, or managed
+  std::optional<Memory> memory;  // none if it is managed, or not known
 };
 
 constexpr Address aligned(Address address) { return address - address % sizeof GlobalWord::value; }
@@ -58,6 +59,7 @@ struct Grid {
   Extent blocks, threads;
   bool is_size_guessed = false;
   Index cluster_size = 1, registers = 0, shared_bytes = 0;
+  Index architecture = 0;  // such as 90
   Address entry = 0, shared_window = 0;
   Bytes image;  // the relocated code; empty if the dump has none
   Bytes constants, parameters;
@@ -88,6 +90,9 @@ void number_blocks(Grid& grid, const std::vector<Launch>& logged = {});
 Index linear(Extent at, Extent shape);
 // The driver gives a cooperative launch one block. The kernel's own constants know better.
 void correct_size(Grid& grid);
+
+// A word of the launch's first constant bank, as far as its parameters and sizes tell.
+std::optional<Index> constant_at(const Grid& grid, Index offset);
 
 bool is_elf_file(const std::filesystem::path& path);
 

@@ -21,6 +21,18 @@ std::set<std::size_t> symbols_in_use(const Grid& grid, const std::vector<sass::F
   return symbols;
 }
 
+// With separate compilation, a function has a section of its own.
+std::set<std::size_t> symbols_called(const Program& program) {
+  std::set<std::size_t> symbols;
+  for (std::size_t step = 0; step < program.flow.size(); ++step) {
+    const sass::Instruction& call = program.flow[step];
+    if (!call.is_call() || call.target || call.label.empty()) continue;
+    const auto callee = std::ranges::find(program.functions, call.label, &sass::Function::name);
+    if (callee != program.functions.end() && callee->size != 0) symbols.insert(callee->symbol);
+  }
+  return symbols;
+}
+
 }  // namespace
 
 const sass::Place* Program::place_at(Address pc) const {
@@ -34,27 +46,53 @@ Address Program::resting_place(Address pc) const {
   return place != nullptr && place->poll ? place->poll->probe->address : pc;
 }
 
+bool Programs::list(const Grid& grid, Program& program) const {
+  const std::string nvdisasm = nvdisasm_.empty() ? sass::find_nvdisasm() : nvdisasm_;
+  std::variant<sass::Listing, Gap> result = Gap{Gap::Kind::disassembler_failed};
+  if (!program.is_from_bytes)
+    result = sass::disassemble(nvdisasm, grid.image, {program.symbols.begin(), program.symbols.end()});
+  if (const Gap* gap = std::get_if<Gap>(&result)) {
+    if (!program.is_from_bytes) program.gap = *gap;
+    if (gap->kind != Gap::Kind::disassembler_failed) return false;
+    std::vector<sass::Function> wanted = program.functions;
+    std::erase_if(wanted, [&](const sass::Function& each) { return !program.symbols.contains(each.symbol); });
+    result = sass::disassemble_bytes(nvdisasm, grid.image, grid.architecture, wanted);
+    if (std::holds_alternative<Gap>(result) || std::get<sass::Listing>(result).empty()) return false;
+    program.is_from_bytes = true;
+    program.gap = {.kind = Gap::Kind::listed_from_bytes, .quote = program.gap.value_or(Gap{}).quote};
+  }
+  auto& listing = std::get<sass::Listing>(result);
+  program.is_listed = !listing.empty();
+  if (program.is_listed && listing.front().frames.empty() && !program.is_from_bytes)
+    program.gap = {Gap::Kind::no_line_information};
+  program.places.clear();
+  program.last_search.reset();
+  program.flow = sass::ControlFlowGraph(std::move(listing));
+  return program.is_listed;
+}
+
 const Program& Programs::read(const Grid& grid) {
   const auto [entry, is_new] = by_grid_.try_emplace({grid.id, grid.entry});
   Program& program = entry->second;
   if (is_new) program.functions = sass::functions_in(grid.image);
-  const std::size_t known = program.symbols.size();
-  program.symbols.merge(symbols_in_use(grid, program.functions));
-  if (!is_new && (program.symbols.size() == known || !program.is_listed)) return program;
-
-  auto result = function_at(program.functions, grid.entry) == nullptr
-                    ? Gap{Gap::Kind::no_code}
-                    : sass::disassemble(nvdisasm_.empty() ? sass::find_nvdisasm() : nvdisasm_, grid.image,
-                                        {program.symbols.begin(), program.symbols.end()});
-  if (const Gap* gap = std::get_if<Gap>(&result)) {
-    program.gap = *gap;
+  const sass::Function* kernel = function_at(program.functions, grid.entry);
+  if (kernel == nullptr) {
+    program.gap = {Gap::Kind::no_code};
     return program;
   }
-  auto& listing = std::get<sass::Listing>(result);
-  program.is_listed = !listing.empty();
-  if (program.is_listed && listing.front().frames.empty()) program.gap = {Gap::Kind::no_line_information};
-  program.places.clear();
-  program.flow = sass::ControlFlowGraph(std::move(listing));
+  if (is_new) {
+    program.variables = sass::variables_in(grid.image);
+    program.parameters = sass::parameter_offsets(grid.image, *kernel);
+  }
+  // Each level of calls takes another run of nvdisasm.
+  constexpr int deepest = 3;
+  std::set<std::size_t> needed = symbols_in_use(grid, program.functions);
+  for (int depth = 0; depth < deepest && (is_new || program.is_listed); ++depth) {
+    const std::size_t known = program.symbols.size();
+    program.symbols.merge(needed);
+    if (program.symbols.size() == known || !list(grid, program)) break;
+    needed = symbols_called(program);
+  }
   return program;
 }
 

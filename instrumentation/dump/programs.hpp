@@ -7,6 +7,8 @@
 
 namespace warpdog::dump {
 
+struct SignalSearch;
+
 struct Program {
   // Null where the code is not listed.
   [[nodiscard]] const sass::Place* place_at(Address pc) const;
@@ -14,11 +16,15 @@ struct Program {
   [[nodiscard]] Address resting_place(Address pc) const;
 
   std::vector<sass::Function> functions;
-  std::set<std::size_t> symbols;  // of those that have been asked for
+  std::vector<sass::Variable> variables;
+  std::vector<Index> parameters;  // their offsets
+  std::set<std::size_t> symbols;  // of the functions that have been asked for
   sass::ControlFlowGraph flow{{}};
   bool is_listed = false;
+  bool is_from_bytes = false;  // since nvdisasm has refused the image
   std::optional<Gap> gap;
   mutable std::map<Address, sass::Place> places;
+  mutable std::shared_ptr<const SignalSearch> last_search;  // the next sample of a stall needs the same
 };
 
 class Programs {
@@ -26,13 +32,17 @@ class Programs {
   // An empty `nvdisasm` is looked for.
   explicit Programs(std::string nvdisasm) : nvdisasm_(std::move(nvdisasm)) {}
 
-  // With the functions that the grid's threads are in, or will return to. The result lives until the next call.
+  // With the functions that the grid's threads are in, will return to or may call. The result lives until the next
+  // call.
   const Program& read(const Grid& grid);
   // As it was last read, and so at once. Null if it never was.
   [[nodiscard]] const Program* find(const Grid& grid) const;
   void keep_only(const std::vector<Gpu>& gpus);
 
  private:
+  // False if it cannot be listed.
+  bool list(const Grid& grid, Program& program) const;
+
   std::string nvdisasm_;
   std::map<std::pair<std::uint64_t, Address>, Program> by_grid_;
 };

@@ -2,7 +2,8 @@
 
 #include <warpdog/layout/names.hpp>
 
-#include "instrumentation/dump/threads.hpp"
+#include "instrumentation/dump/signals.hpp"
+#include "instrumentation/dump/words.hpp"
 #include "instrumentation/model/sm_resources.hpp"
 
 namespace warpdog::dump {
@@ -72,7 +73,7 @@ BlockSample sample_of(const Gpu& gpu, const Grid& grid, const Block& block, Code
   return sample;
 }
 
-Launch launch_of(const Gpu& gpu, const Grid& grid, const Program& program, DeviceView& view) {
+Launch launch_of(const Grid& grid, const Program& program, DeviceView& view) {
   const sass::Function* entry = function_at(program.functions, grid.entry);
   Launch launch{.number = {LaunchNumber::Scheme::grid_id, grid.id},
                 .name = entry != nullptr ? layout::demangled(entry->name) : "",
@@ -88,15 +89,30 @@ Launch launch_of(const Gpu& gpu, const Grid& grid, const Program& program, Devic
 
   if (grid.is_size_guessed) view.note({Gap::Kind::grid_size_guessed});
   if (program.gap) view.note(*program.gap);
-  Sample sample{.has_activities = program.is_listed};
-  Code code(grid, program);
-  if ((launch.crash = crash_in(grid, code))) return launch;
-  for (std::size_t at = 0; const auto pointer = read<Address>(grid.parameters, at); at += sizeof(Address))
-    sample.arrays.push_back(*pointer);
-  for (const Block& block : grid.resident) sample.blocks.push_back(sample_of(gpu, grid, block, code, view));
-  sample.locations = code.locations();
-  launch.sample = std::make_shared<Sample>(std::move(sample));
   return launch;
+}
+
+void add_launches(const Gpu& gpu, Programs& programs, DeviceView& view) {
+  std::vector<Reading> readings;
+  readings.reserve(gpu.grids.size());
+  for (const Grid& grid : gpu.grids) {
+    const Program& program = programs.read(grid);
+    Reading& reading = readings.emplace_back(grid, program);
+    Launch& launch = view.launches.emplace_back(launch_of(grid, program, view));
+    if ((launch.crash = crash_in(grid, reading.code))) continue;
+    reading.sample.has_activities = program.is_listed;
+    for (std::size_t at = 0; const auto pointer = read<Address>(grid.parameters, at); at += sizeof(Address))
+      reading.sample.arrays.push_back(*pointer);
+    for (const Block& block : grid.resident)
+      reading.sample.blocks.push_back(sample_of(gpu, grid, block, reading.code, view));
+    describe_words(grid, program, reading.sample);
+  }
+  find_signals(readings);
+  for (std::size_t index = 0; index < readings.size(); ++index) {
+    if (view.launches[index].crash) continue;
+    readings[index].sample.locations = readings[index].code.locations();
+    view.launches[index].sample = std::make_shared<Sample>(std::move(readings[index].sample));
+  }
 }
 
 }  // namespace
@@ -109,7 +125,7 @@ Snapshot snapshot_of(const std::vector<Gpu>& gpus, Programs& programs, Evidence 
     DeviceView& view = snapshot.views.emplace_back(
         DeviceView{evidence, {.ordinal = ordinal}, device_with(gpu.name, gpu.sms, gpu.major * 10 + gpu.minor)});
     view.device.threads_per_sm = gpu.warps_per_sm * warp_size;
-    for (const Grid& grid : gpu.grids) view.launches.push_back(launch_of(gpu, grid, programs.read(grid), view));
+    add_launches(gpu, programs, view);
     if (gpu.fault && std::ranges::none_of(view.launches, [](const Launch& each) { return each.crash.has_value(); }))
       view.crash = crash_of(*gpu.fault, gpu, programs);
   }

@@ -77,6 +77,7 @@ constexpr std::size_t return_address = 8;
 // Up to sm_90, a launch's constant bank starts with its sizes.
 namespace constant_bank {
 constexpr std::size_t threads = 0, blocks = 12;
-}
+constexpr std::size_t blackwell_threads = 0x360, blackwell_blocks = 0x370;  // from sm_100 on
+}  // namespace constant_bank
 
 }  // namespace warpdog::dump

@@ -6,6 +6,7 @@
 
 #include <warpdog/layout/names.hpp>
 
+#include "instrumentation/sass/call_sites.hpp"
 #include "instrumentation/sass/ways_out.hpp"
 
 namespace warpdog::dump {
@@ -14,13 +15,10 @@ namespace {
 using namespace sass;
 using File = Register::File;
 
-constexpr Address barriers_in_a_block = 16;
 // Where one register holds a barrier's number and its count, the count is above this bit.
 constexpr int barrier_count_shift = 16;
 // The bit of its operand in which an mbarrier wait has the parity of the phase.
 constexpr int parity_shift = 31;
-// Up to sm_90, a launch's parameters start here in its constant bank, at the latest.
-constexpr Index last_parameters_offset = 0x210;
 
 std::optional<Index> low_half(std::optional<Address> value) {
   return value ? std::optional(static_cast<Index>(*value)) : std::nullopt;
@@ -32,6 +30,8 @@ ThreadActivity activity_of(const Instruction& probe, bool in_shared_memory) {
   if (in_shared_memory || probe.is({"LDS", "ATOMS"})) return ThreadActivity::polling_shared;
   return probe.has("CAS") || probe.has("EXCH") ? ThreadActivity::locking : ThreadActivity::polling;
 }
+
+bool is_in_grid_sync(const Site& frame) { return frame.file.ends_with("cooperative_groups/details/sync.h"); }
 
 }  // namespace
 
@@ -47,7 +47,7 @@ std::size_t Code::locate(Address address, const std::vector<Address>& returns) {
   for (const Address back : returns)
     if (!users_line(location.stack)) add_frames(back - instruction_size);
   if (!location.stack.empty()) {
-    location.site = users_line(location.stack).value_or(location.stack.back());
+    location.site = users_call(program_.flow, location.stack);
   } else if (const Function* function = function_at(program_.functions, address)) {
     location.site.file = fmt::format("{}+{:#x}", layout::demangled(function->name), address - function->start);
   } else {
@@ -58,15 +58,11 @@ std::size_t Code::locate(Address address, const std::vector<Address>& returns) {
 
 std::optional<Address> Code::value_of(const std::optional<Operand>& operand, const Warp& warp, const Lane& lane) const {
   if (!operand || !operand->is_known) return std::nullopt;
-  if (const auto offset = operand->constant) {
-    const auto parameter = read<Index>(grid_.parameters, Address{*offset} - grid_.parameters_at);
-    if (parameter) return parameter;
-    // Up to sm_90, the bank starts with the launch's sizes.
-    const std::array sizes = {grid_.threads.x, grid_.threads.y, grid_.threads.z,
-                              grid_.blocks.x,  grid_.blocks.y,  grid_.blocks.z};
-    if (grid_.parameters_at <= last_parameters_offset && *offset < sizeof sizes)
-      return sizes.at(*offset / sizeof(Index));
-    return read<Index>(grid_.constants, *offset);
+  if (operand->constant) {
+    const auto low = constant_at(grid_, *operand->constant);
+    const auto high = operand->is_wide ? constant_at(grid_, *operand->constant + sizeof(Index)) : 0;
+    return low && high ? std::optional((Address{*high} << 32 | *low) + static_cast<Address>(operand->number))
+                       : std::nullopt;
   }
   auto sum = static_cast<Address>(operand->number);
   for (const Register part : operand->registers) {
@@ -82,49 +78,71 @@ std::optional<Address> Code::value_of(const std::optional<Operand>& operand, con
   return operand->is_negated ? static_cast<Address>(sum == 0) : sum;
 }
 
-ThreadState Code::state_of(const Place& place, const Warp& warp, const Lane& lane) {
-  const auto value = [&](const std::optional<Operand>& operand) { return value_of(operand, warp, lane); };
-  const auto at = [&](const Instruction* instruction) { return locate(instruction->address, lane.returns); };
-  const bool is_apart = std::ranges::any_of(warp.lanes, [&](const Lane& other) { return other.pc != lane.pc; });
-  if (is_apart && (lane.waits_for_its_warp || place.at->is({"WARPSYNC", "BSYNC"})))
-    return {ThreadActivity::warp_sync, at(place.at)};
-  if (place.at->is({"UCGABAR_WAIT"})) return {ThreadActivity::cluster_barrier, at(place.at)};
-
-  for (const Instruction* barrier : place.barriers) {
-    if (place.polls_as_a_block || barrier->sources.empty() || (barrier->guard && value(barrier->guard) == 0U)) continue;
-    const Address number = value(barrier->sources[0]).value_or(0) % barriers_in_a_block;
-    const bool has_count = barrier->sources.size() > (barrier->has("RED") ? 2U : 1U);
-    auto count = has_count ? low_half(value(barrier->sources[1])) : std::nullopt;
-    if (count && barrier->sources[0].text == barrier->sources[1].text && !barrier->sources[0].registers.empty())
-      count = *count >> barrier_count_shift;
-    return {.activity = ThreadActivity::block_barrier,
-            .location = at(barrier),
-            .address = number,
-            .wanted = count == 0U ? std::nullopt : count};
+ThreadState Code::state_at(const Instruction& barrier, const Warp& warp, const Lane& lane) {
+  const auto value = [&](const Operand& operand) { return low_half(value_of(operand, warp, lane)); };
+  const bool has_count = barrier.sources.size() > (barrier.has("RED") ? 2U : 1U);
+  std::optional<Index> number = value(barrier.sources[0]), count = has_count ? value(barrier.sources[1]) : std::nullopt;
+  if (count && barrier.sources[0].text == barrier.sources[1].text && !barrier.sources[0].registers.empty()) {
+    // The count is shifted back at once, so the number may be left only where it was merged in from.
+    const std::size_t step = program_.flow.step_at(barrier.address).value_or(0);
+    const Instruction& merge = program_.flow[step - std::min<std::size_t>(step, 1)];
+    if (*count >> barrier_count_shift != 0)
+      *count >>= barrier_count_shift;
+    else if (*count >= warp_size && merge.is({"LOP3"}) && merge.sources.size() > 2)
+      number = value(merge.sources[2]);
+    else
+      count.reset();
   }
-  if (!place.poll)
-    return {is_apart && place.loop_test == nullptr ? ThreadActivity::warp_sync : ThreadActivity::computing,
-            at(place.loop_test != nullptr ? place.loop_test : place.at)};
+  return {.activity = ThreadActivity::block_barrier,
+          .location = locate(barrier.address, lane.returns),
+          .address = number.value_or(0) % barriers_in_a_block,
+          .wanted = count == 0U ? std::nullopt : count};
+}
 
-  const Poll& poll = *place.poll;
-  // In a poll that the whole block goes round, the threads that only follow have nothing in these registers.
-  if (place.polls_as_a_block) return {activity_of(*poll.probe, false), at(place.loop_test)};
+ThreadState Code::state_in(const Place& polling, const Warp& warp, const Lane& lane) {
+  const auto value = [&](const std::optional<Operand>& operand) { return value_of(operand, warp, lane); };
+  const Poll poll = polling.poll.value_or(Poll{polling.at});
+  const Instruction& probe = *poll.probe;
   // Atomics take a 64-bit address without saying so.
   std::optional<Operand> operand = poll.address;
-  if (operand && poll.probe->has("E")) operand->is_wide = true;
+  if (operand && probe.has("E")) operand->is_wide = true;
   const auto address = value(operand);
-  const ThreadActivity activity = activity_of(
-      *poll.probe, address && poll.probe->is({"LD", "ATOM"}) && *address - grid_.shared_window < shared_window_size);
-  const bool is_shared = activity == ThreadActivity::polling_shared || activity == ThreadActivity::mbarrier;
-  std::optional<Index> wanted = low_half(value(poll.wanted));
-  if (wanted && activity == ThreadActivity::mbarrier) *wanted >>= parity_shift;
-  return {activity,
-          at(place.loop_test),
-          address && is_shared ? *address % shared_window_size : address,
-          low_half(value(poll.seen)),
-          wanted,
-          low_half(value(poll.written)),
-          poll.wants_equality};
+  ThreadState state{.activity = activity_of(probe, address && probe.is({"LD", "ATOM"}) &&
+                                                       *address - grid_.shared_window < shared_window_size),
+                    .location = locate(polling.loop_test->address, lane.returns),
+                    .address = address,
+                    .seen = low_half(value(poll.seen)),
+                    .wanted = low_half(value(poll.wanted)),
+                    .written = low_half(value(poll.written)),
+                    .ends_when = poll.ends_when};
+  if (!polls_global_memory(state.activity) && address) state.address = *address % shared_window_size;
+  if (state.wanted && state.activity == ThreadActivity::mbarrier) *state.wanted >>= parity_shift;
+  // A swap of a value for itself only reads.
+  if (state.activity == ThreadActivity::locking && probe.has("CAS") && state.written && state.written == state.wanted)
+    state.activity = ThreadActivity::polling;
+  state.is_cached =
+      state.activity == ThreadActivity::polling && probe.is({"LD", "LDG"}) && (probe.has("SM") || probe.has("CTA"));
+  state.is_grid_sync = state.activity == ThreadActivity::polling && std::ranges::any_of(probe.frames, is_in_grid_sync);
+  return state;
+}
+
+ThreadState Code::state_of(const Place& place, const Warp& warp, const Lane& lane) {
+  const auto at = [&](const Instruction* instruction) { return locate(instruction->address, lane.returns); };
+  const bool is_apart = std::ranges::any_of(warp.lanes, [&](const Lane& other) { return other.pc != lane.pc; });
+  if (is_apart && (lane.waits_for_its_warp || place.at->is({"WARPSYNC", "BSYNC"}))) {
+    ThreadState state{ThreadActivity::warp_sync, at(place.at)};
+    if (place.at->is({"WARPSYNC"}))
+      state.wanted = place.at->sources.empty() ? ~0U : low_half(value_of(place.at->sources.front(), warp, lane));
+    return state;
+  }
+  if (place.at->is({"UCGABAR_WAIT"})) return {ThreadActivity::cluster_barrier, at(place.at)};
+  for (const Instruction* barrier : place.barriers)
+    if (!place.polls_as_a_block && !barrier->sources.empty() &&
+        (!barrier->guard || value_of(barrier->guard, warp, lane) != 0U))
+      return state_at(*barrier, warp, lane);
+  if (place.poll) return state_in(place, warp, lane);
+  return {is_apart && place.loop_test == nullptr ? ThreadActivity::warp_sync : ThreadActivity::computing,
+          at(place.loop_test != nullptr ? place.loop_test : place.at)};
 }
 
 Confinement Code::confinement_of(const Place* place, const Lane& lane, const ThreadState& state) const {
@@ -141,7 +159,7 @@ Confinement Code::confinement_of(const Place* place, const Lane& lane, const Thr
   if (!polls_global_memory(state.activity))
     return place->in_probing_loop || is_in_global_poll ? Confinement::device : Confinement::block;
   const auto word = state.address ? grid_.words.find(aligned(*state.address)) : grid_.words.end();
-  return word != grid_.words.end() && word->second.is_device_memory ? Confinement::device : Confinement::none;
+  return word != grid_.words.end() && word->second.memory == Memory::device ? Confinement::device : Confinement::none;
 }
 
 Trace Code::trace_of(const Block& block, const Warp& warp, const std::vector<ThreadState>& states) const {
@@ -182,6 +200,20 @@ Trace Code::trace_of(const Block& block, const Warp& warp, const std::vector<Thr
   return trace;
 }
 
+// In a poll that the whole block goes round, the first thread looks, and the others have nothing in its registers.
+ThreadState Code::state_of_block(const Block& block, const Place& polling, const ThreadState& own) {
+  const Warp& warp = block.warps.front();
+  const Lane& first = warp.lanes.front();
+  const Place* place = program_.place_at(first.pc);
+  ThreadState state = place != nullptr && place->poll && polling.poll && place->poll->probe == polling.poll->probe
+                          ? state_in(*place, warp, first)
+                          : ThreadState{};
+  if (warp.index != 0 || first.number != 0 || state.address.value_or(0) <= ~Index{0})
+    return {own.activity, own.location};
+  state.location = own.location;
+  return state;
+}
+
 std::vector<Lanes> Code::lanes_of(const Block& block) {
   std::vector<Lanes> groups;
   for (const Warp& warp : block.warps) {
@@ -189,8 +221,10 @@ std::vector<Lanes> Code::lanes_of(const Block& block) {
     std::vector<ThreadState> states;
     for (const Lane& lane : warp.lanes) {
       const Place* place = program_.place_at(lane.pc);
-      const ThreadState state =
+      ThreadState state =
           place != nullptr ? state_of(*place, warp, lane) : ThreadState{ThreadActivity::computing, locate(lane.pc)};
+      if (place != nullptr && place->polls_as_a_block && polls_a_word(state.activity))
+        state = state_of_block(block, *place, state);
       states.push_back(state);
       auto group = std::ranges::find(groups.begin() + first, groups.end(), state, &Lanes::state);
       if (group == groups.end()) {
@@ -206,8 +240,11 @@ std::vector<Lanes> Code::lanes_of(const Block& block) {
     const auto is_active = [](const Lanes& group) { return !is_at_a_barrier(group.state.activity); };
     const auto is_follower = [](const Lanes& group) { return group.state.activity == ThreadActivity::warp_sync; };
     if (const auto leader = std::find_if(groups.begin() + first, groups.end(), is_active); leader != groups.end()) {
-      for (auto group = groups.begin() + first; group != groups.end(); ++group)
-        if (is_follower(*group)) leader->who.lanes |= group->who.lanes;
+      for (auto group = groups.begin() + first; group != groups.end(); ++group) {
+        if (!is_follower(*group)) continue;
+        leader->who.lanes |= group->who.lanes;
+        leader->followers[group->state.location] |= group->who.lanes;
+      }
       groups.erase(std::remove_if(groups.begin() + first, groups.end(), is_follower), groups.end());
     }
   }

@@ -14,9 +14,14 @@ class Code {
   // Its index in `locations`.
   std::size_t locate(Address address, const std::vector<Address>& returns = {});
   [[nodiscard]] const std::vector<Location>& locations() const { return locations_; }
+  // The address and the return addresses of each location.
+  [[nodiscard]] const auto& located() const { return located_; }
 
  private:
   ThreadState state_of(const sass::Place& place, const Warp& warp, const Lane& lane);
+  ThreadState state_at(const sass::Instruction& barrier, const Warp& warp, const Lane& lane);
+  ThreadState state_in(const sass::Place& polling, const Warp& warp, const Lane& lane);
+  ThreadState state_of_block(const Block& block, const sass::Place& polling, const ThreadState& own);
   // `states` are those of its lanes.
   [[nodiscard]] Trace trace_of(const Block& block, const Warp& warp, const std::vector<ThreadState>& states) const;
   [[nodiscard]] Confinement confinement_of(const sass::Place* place, const Lane& lane, const ThreadState& state) const;

@@ -93,7 +93,7 @@ class DumpReader {
       if (lanes.knows_wanted != 0) state.wanted = lanes.wanted;
       if (state.activity == ThreadActivity::locking) state.written = lanes.offered;
       // Were it an upper bound, a word that is past it would have ended the wait.
-      state.wants_equality = true;
+      state.ends_when = Comparison::equal;
       if (lanes.polled < max_words) state.word = index_of_word(part, lanes.polled);
       part.arrays.insert(lanes.address & address::allocation::mask);
     }

@@ -81,13 +81,19 @@ class Helper {
                 "would let it go on with no error, so the process is ended; --no-sampling shows the error\n",
                 getpid());
         return static_cast<std::uint32_t>(kill(getpid(), SIGKILL));
-      case Handshake::Step::is_device_memory: break;
+      case Handshake::Step::memory_kind: break;
     }
-    constexpr int memory_type = 2, is_managed = 8, device = 2;
+    return static_cast<std::uint32_t>(kind_of(request.address));
+  }
+
+  static sampler::MemoryKind kind_of(std::uint64_t address) {
+    using sampler::MemoryKind;
+    constexpr int memory_type = 2, is_managed = 8, host = 1, device = 2;
     std::uint64_t type = 0, managed = 0;
-    return static_cast<std::uint32_t>(driver().pointer_attribute(&type, memory_type, request.address) == success &&
-                                      driver().pointer_attribute(&managed, is_managed, request.address) == success &&
-                                      type == device && managed == 0);
+    if (driver().pointer_attribute(&type, memory_type, address) != success ||
+        driver().pointer_attribute(&managed, is_managed, address) != success || managed != 0)
+      return MemoryKind::other;
+    return type == device ? MemoryKind::device : type == host ? MemoryKind::pinned : MemoryKind::other;
   }
 
   std::uint32_t attach(const Handshake& request) {

@@ -23,6 +23,7 @@ struct Gap {
     no_code,
     disassembler_missing,  // `quote` is its name
     disassembler_failed,   // `quote` is its error
+    listed_from_bytes,     // `quote` is its error on the whole image
     no_line_information,
     no_shared_memory,
     grid_size_guessed,

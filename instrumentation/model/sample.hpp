@@ -4,8 +4,9 @@
 #include <algorithm>
 #include <array>
 #include <chrono>
+#include <map>
 
-#include "instrumentation/model/site.hpp"
+#include "instrumentation/model/signals.hpp"
 #include "instrumentation/model/threads.hpp"
 
 namespace warpdog {
@@ -46,11 +47,29 @@ struct LastWrite {
   bool took_a_lock = false;
 };
 
-// What is known of a polled word, beyond its value.
+enum class Memory { shared, device, pinned, peer };
+
+// What is known of a polled word, beyond what its pollers hold of it.
 struct PolledWord {
   std::string name;
   std::optional<LastWrite> last_write;
+  std::optional<Memory> memory;
+  std::optional<Index> value;  // as read from memory
 };
+
+enum class Comparison { equal, not_equal, below, at_most, above, at_least };
+
+constexpr bool holds(std::int64_t left, Comparison how, std::int64_t right) {
+  switch (how) {
+    case Comparison::equal: return left == right;
+    case Comparison::not_equal: return left != right;
+    case Comparison::below: return left < right;
+    case Comparison::at_most: return left <= right;
+    case Comparison::above: return left > right;
+    case Comparison::at_least: break;
+  }
+  return left >= right;
+}
 
 struct Mbarrier {
   Index expected = 0, pending = 0;  // arrivals: in each phase, and still to come in this one
@@ -66,14 +85,31 @@ struct ThreadState {
   std::size_t location = 0;        // in Sample::locations
   std::optional<Address> address;  // of the word or mbarrier; or a block barrier's number
   std::optional<Index> seen;
-  std::optional<Index> wanted;   // of a word; a block barrier's count; or the parity of the phase that is to end
-  std::optional<Index> written;  // what an attempt at a lock puts there
-  bool wants_equality = false;   // otherwise `wanted` may be a bound
+  // What a word is compared with; a block barrier's count; a warp barrier's mask; or the parity of the phase that is to
+  // end.
+  std::optional<Index> wanted;
+  std::optional<Index> written;         // what an attempt at a lock puts there
+  std::optional<Comparison> ends_when;  // of the word with `wanted`
   std::optional<Mbarrier> mbarrier;
   std::optional<std::size_t> word;  // in Sample::words
+  bool is_cached = false;           // the poll reads through its SM's cache, which other SMs do not update
+  bool is_grid_sync = false;        // of cooperative groups
 
   bool operator==(const ThreadState&) const = default;
 };
+
+// Nothing if the threads wait for nothing that a signal is looked for, or it is not known for what.
+inline std::optional<Channel> channel_of(const ThreadState& state) {
+  if (state.activity == ThreadActivity::cluster_barrier) return Channel::cluster_barrier;
+  if (!state.address) return std::nullopt;
+  if (polls_global_memory(state.activity)) return Channel::global_word;
+  if (state.activity == ThreadActivity::polling_shared) return Channel::shared_word;
+  if (state.activity == ThreadActivity::mbarrier) return Channel::mbarrier;
+  // All threads come to a __syncthreads(), and to any of them.
+  return state.activity == ThreadActivity::block_barrier && (state.wanted || state.address != 0U)
+             ? std::optional(Channel::block_barrier)
+             : std::nullopt;
+}
 
 // What could make a warp go on.
 enum class Confinement {
@@ -103,6 +139,8 @@ struct Lanes {
   std::size_t loop_location = 0;  // of the loop around them: where they are if nothing holds them after all
   Trace trace;                    // of the whole warp, as is its movement
   Movement movement;
+  // Some of `who` may only be waiting for the rest to come back. These are their masks, by their own locations.
+  std::map<std::size_t, std::uint32_t> followers;
 };
 
 inline bool all_wait(const std::vector<Lanes>& groups) {
@@ -126,6 +164,7 @@ struct Sample {
   std::vector<PolledWord> words;
   std::vector<Address> arrays;  // where the memory that the launch uses starts
   std::vector<BlockSample> blocks;
+  std::optional<Signals> signals;  // if the code could be followed to where every thread is
 };
 
 }  // namespace warpdog

@@ -40,6 +40,7 @@ struct DeviceView {
 
   Motion motion = Motion::unknown;
   bool is_sealed = false;  // nothing outside the device can change what its threads do
+  bool has_dumps_armed = false;
   std::vector<Gap> gaps;
 
   [[nodiscard]] bool has(Gap::Kind gap) const { return std::ranges::count(gaps, gap, &Gap::kind) != 0; }

@@ -34,6 +34,20 @@ inline Ranges threads_of(const Waiter& waiter) {
   return threads;
 }
 
+// That have any of these threads.
+inline Ranges warps_of(const Ranges& threads) {
+  Ranges warps;
+  for (const Interval& range : threads)
+    warps += Interval(range.lower() / warp_size, (range.upper() - 1) / warp_size + 1);
+  return warps;
+}
+
+inline Ranges threads_in(const Ranges& warps) {
+  Ranges threads;
+  for (const Interval& range : warps) threads += Interval(range.lower() * warp_size, range.upper() * warp_size);
+  return threads;
+}
+
 inline Ranges blocks_of(const std::vector<Waiter>& waiters) {
   Ranges blocks;
   for (const Waiter& waiter : waiters) blocks += waiter.block;

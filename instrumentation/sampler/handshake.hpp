@@ -16,14 +16,16 @@ namespace warpdog::sampler {
 // Beside the interposer.
 constexpr const char* sampler_program = "warpdog-sampler";
 
+enum class MemoryKind : std::uint32_t { other, device, pinned };
+
 struct Handshake {
   enum class Step : std::uint32_t {
-    attach,            // answers the driver's error, or zero
-    start_events,      // answers whether an event is to say that the attach is complete
-    detach,            // answers the driver's flag for requestCleanupOnDetach
-    finish,            // without this, the helper takes the sampler to have died with the device stopped
-    end_after_fault,   // of a kernel, which the driver tells a debugger and then never the program
-    is_device_memory,  // not while a sampler is attached
+    attach,           // answers the driver's error, or zero
+    start_events,     // answers whether an event is to say that the attach is complete
+    detach,           // answers the driver's flag for requestCleanupOnDetach
+    finish,           // without this, the helper takes the sampler to have died with the device stopped
+    end_after_fault,  // of a kernel, which the driver tells a debugger and then never the program
+    memory_kind,      // not while a sampler is attached
   };
 
   Step step;

@@ -17,21 +17,30 @@ using What = Request::What;
 // In the first constant bank. They only help to tell which entry of an array is polled.
 Index parameters_offset(Index major) { return major < 9 ? 0x160 : major == 9 ? 0x210 : 0x380; }
 
+std::optional<Memory> memory_of(MemoryKind kind) {
+  switch (kind) {
+    case MemoryKind::device: return Memory::device;
+    case MemoryKind::pinned: return Memory::pinned;
+    case MemoryKind::other: break;
+  }
+  return std::nullopt;
+}
+
 // The driver does not answer the helper while a sampler is attached.
 void classify_words(std::vector<dump::Gpu>& gpus, const std::string& helper_socket) {
   constexpr int patience_ms = 1000;
   constexpr Address page = 4096;
   const HelperLink helper(helper_socket);
-  std::map<Address, bool> pages;
+  std::map<Address, std::optional<Memory>> pages;
   for (dump::Gpu& gpu : gpus) {
     for (dump::Grid& grid : gpu.grids) {
       for (auto& [address, word] : grid.words) {
         if (!pages.contains(address / page)) {
-          const auto answer = helper.ask({.step = Handshake::Step::is_device_memory, .address = address}, patience_ms);
+          const auto answer = helper.ask({.step = Handshake::Step::memory_kind, .address = address}, patience_ms);
           if (!answer) return;
-          pages[address / page] = *answer != 0;
+          pages[address / page] = memory_of(static_cast<MemoryKind>(*answer));
         }
-        word.is_device_memory = pages[address / page];
+        word.memory = pages[address / page];
       }
     }
   }
@@ -93,6 +102,7 @@ class Reader::Visit {
                     .cluster_size = std::max(extent_of(info.cluster).size(), 1U),
                     .registers = resources.registers,
                     .shared_bytes = resources.shared_bytes,
+                    .architecture = gpu.major * 10 + gpu.minor,
                     .entry = info.entry,
                     .image = image_of(info, first),
                     .constants = answers_.ask({.what = What::constants, .at = first, .key = info.id}),

@@ -3,17 +3,32 @@
 namespace warpdog::sass {
 namespace {
 
-// Everything that one or more edges lead to. Only steps that are `passable` are gone on from.
-template <class Passable>
-Steps reach(const std::vector<std::vector<std::size_t>>& edges, std::size_t start, Passable passable) {
-  Steps reached;
+// Visits each step that one or more edges lead to and that is not marked yet, and goes on from it if `visit` says so.
+template <class Visit>
+void spread(const std::vector<std::vector<std::size_t>>& edges, std::size_t start, std::vector<bool>& marks,
+            Visit visit) {
   for (std::vector<std::size_t> open{start}; !open.empty();) {
     const std::size_t from = open.back();
     open.pop_back();
-    for (const std::size_t to : edges[from])
-      if (reached.insert(to).second && passable(to)) open.push_back(to);
+    for (const std::size_t to : edges[from]) {
+      if (marks[to]) continue;
+      marks[to] = true;
+      if (visit(to)) open.push_back(to);
+    }
   }
-  return reached;
+}
+
+// Everything that one or more edges lead to. Only steps that are `passable` are gone on from.
+template <class Passable>
+Steps reach(const std::vector<std::vector<std::size_t>>& edges, std::size_t start, Passable passable) {
+  std::vector<bool> is_reached(edges.size());
+  std::vector<std::size_t> reached;
+  spread(edges, start, is_reached, [&](std::size_t step) {
+    reached.push_back(step);
+    return passable(step);
+  });
+  std::ranges::sort(reached);
+  return {reached.begin(), reached.end()};
 }
 
 bool goes_on(const Instruction& instruction) {
@@ -26,7 +41,7 @@ bool goes_on(const Instruction& instruction) {
 }  // namespace
 
 bool is_probe(const Instruction& instruction) {
-  if (instruction.is({"LD", "LDG"})) return instruction.has("STRONG") || instruction.has("MMIO");
+  if (instruction.is({"LD", "LDG", "LDGMC"})) return instruction.has("STRONG") || instruction.has("MMIO");
   if (instruction.is({"SYNCS"})) return instruction.has("PHASECHK");
   return instruction.is({"LDS", "ATOM", "ATOMG", "ATOMS", "USETMAXREG"}) && !instruction.results.empty();
 }
@@ -95,6 +110,22 @@ std::optional<std::size_t> ControlFlowGraph::step_at(Address address) const {
   return found - listing_.begin();
 }
 
+std::vector<bool> ControlFlowGraph::leads_to(const Steps& goals, const Steps& obstacles) const {
+  std::vector<bool> leads(size());
+  for (std::vector<std::size_t> open(goals.begin(), goals.end()); !open.empty();) {
+    const std::size_t to = open.back();
+    open.pop_back();
+    const auto come_from = [&](std::size_t from) {
+      if (!leads[from] && !obstacles.contains(from)) open.push_back(from);
+      leads[from] = true;
+    };
+    if (to > 0 && listing_[to - 1].is_call()) come_from(to - 1);
+    for (const std::size_t from : previous_[to])
+      if (!listing_[from].is_call() && !listing_[from].is({"RET"})) come_from(from);
+  }
+  return leads;
+}
+
 // The outermost loop is every step that both reaches this one and is reached from it. Cutting the edges into that
 // loop's entries and asking again gives the next loop in.
 std::vector<Steps> ControlFlowGraph::loops_around(std::size_t step) const {
@@ -135,11 +166,36 @@ bool ControlFlowGraph::can_go_round(const Steps& loop, const Steps& avoiding) co
 }
 
 Steps ControlFlowGraph::writers(const Steps& loop, std::size_t step, Register of) const {
-  const auto writes = [&](std::size_t other) { return std::ranges::count(listing_[other].results, of) != 0; };
-  Steps found = reach(previous_, step, [&](std::size_t other) {
-    return loop.contains(other) && (!writes(other) || listing_[other].guard || of.file == Register::File::memory);
+  std::vector<bool> searched(size());
+  return writers(loop, step, of, searched);
+}
+
+Steps ControlFlowGraph::writers(const Steps& loop, std::size_t step, Register of, std::vector<bool>& searched) const {
+  Steps found;
+  spread(previous_, step, searched, [&](std::size_t other) {
+    if (!loop.contains(other)) return false;
+    if (std::ranges::count(listing_[other].results, of) == 0) return true;
+    found.insert(other);
+    return listing_[other].guard || of.file == Register::File::memory;
   });
-  std::erase_if(found, [&](std::size_t other) { return !loop.contains(other) || !writes(other); });
+  return found;
+}
+
+Steps ControlFlowGraph::slice(const Steps& loop, const Steps& users) const {
+  Steps found;
+  std::map<Register, std::vector<bool>> searched;
+  for (std::vector<std::size_t> open(users.begin(), users.end()); !open.empty();) {
+    const std::size_t step = open.back();
+    open.pop_back();
+    const Instruction& instruction = listing_[step];
+    std::vector<Register> inputs = instruction.guard ? instruction.guard->registers : std::vector<Register>();
+    if (instruction.is({"LDS", "B2R"})) inputs.push_back({Register::File::memory});
+    for (const Operand& source : instruction.sources)
+      if (!is_probe(instruction)) inputs.insert(inputs.end(), source.registers.begin(), source.registers.end());
+    for (const Register input : inputs)
+      for (const std::size_t writer : writers(loop, step, input, searched.try_emplace(input, size()).first->second))
+        if (found.insert(writer).second) open.push_back(writer);
+  }
   return found;
 }
 

@@ -16,7 +16,13 @@ class ControlFlowGraph {
   explicit ControlFlowGraph(Listing listing);
 
   [[nodiscard]] const Instruction& operator[](std::size_t step) const { return listing_[step]; }
+  [[nodiscard]] std::size_t size() const { return listing_.size(); }
   [[nodiscard]] std::optional<std::size_t> step_at(Address address) const;
+  [[nodiscard]] const std::vector<std::size_t>& successors(std::size_t step) const { return next_[step]; }
+
+  // For each step, whether a thread can get from it to one of the goals within its own function. A way may start at an
+  // obstacle, but not go through one.
+  [[nodiscard]] std::vector<bool> leads_to(const Steps& goals, const Steps& obstacles) const;
 
   // The loops around a step, innermost first.
   [[nodiscard]] std::vector<Steps> loops_around(std::size_t step) const;
@@ -26,6 +32,8 @@ class ControlFlowGraph {
   [[nodiscard]] bool can_go_round(const Steps& loop, const Steps& avoiding) const;
   // The steps of a loop whose result may be what a register holds just before `step`.
   [[nodiscard]] Steps writers(const Steps& loop, std::size_t step, Register of) const;
+  // The steps of a loop whose results these depend on, back as far as the probes.
+  [[nodiscard]] Steps slice(const Steps& loop, const Steps& users) const;
   // Whether an operand of `step` has the same value in every pass through the loop.
   [[nodiscard]] bool is_invariant(const Steps& loop, std::size_t step, const Operand& operand) const;
 
@@ -36,6 +44,8 @@ class ControlFlowGraph {
   void connect_cases();
   void connect_returns();
   void spread_lines();
+  // Leaves out what lies behind the steps that have been searched before.
+  Steps writers(const Steps& loop, std::size_t step, Register of, std::vector<bool>& searched) const;
   [[nodiscard]] bool is_invariant(const Steps& loop, std::size_t step, const Operand& operand,
                                   std::map<std::size_t, bool>& known) const;
 

@@ -23,10 +23,24 @@ struct Function {
   std::string name;  // mangled
   Address start = 0, size = 0;
   std::size_t symbol = 0;
+  std::size_t section = 0;
+};
+
+// A __device__ or __constant__ variable.
+struct Variable {
+  std::string name;  // mangled
+  Address start = 0, size = 0;
 };
 
 // Empty if the image is damaged.
 std::vector<Function> functions_in(Bytes image);
+
+std::vector<Variable> variables_in(Bytes image);
+
+// The machine code of a function, as a part of the image.
+Bytes code_of(Bytes image, const Function& function);
+// Where each of a kernel's parameters starts, counted from the first. Empty if the image does not say.
+std::vector<Index> parameter_offsets(Bytes image, const Function& kernel);
 
 // The outermost function that holds an address, or null.
 const Function* function_at(const std::vector<Function>& functions, Address address);

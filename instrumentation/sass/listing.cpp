@@ -62,6 +62,7 @@ Operand parse_operand(const std::string& text) {
   for (const std::string& term : split(inside, "+")) add_term(operand, term);
   if (text.find("c[") < 2) {
     operand.is_known = operand.is_known && text.starts_with("c[0x0]") && operand.registers.empty();
+    operand.bank = static_cast<Index>(number_in(between(text, "c[0x", "]"), 16).value_or(~Index{0}));
     operand.constant = static_cast<Index>(std::exchange(operand.number, 0));
   } else {
     operand.is_address = open != std::string::npos;
@@ -100,6 +101,12 @@ Instruction parse_instruction(std::string text) {
   std::vector<Operand> operands;
   for (const std::string& part : split(text.substr(0, text.find('`')), ",")) operands.push_back(parse_operand(part));
 
+  // A listing of bare bytes has addresses in place of labels.
+  if (instruction.is({"BRA", "JMP", "CALL"}) && !operands.empty() && operands.back().text.starts_with("0x")) {
+    instruction.target = number_in(operands.back().text.substr(2), 16);
+    operands.pop_back();
+  }
+
   const std::size_t results = result_count(instruction, operands);
   const Index width = instruction.has("128")                                                         ? 4
                       : instruction.has("64") || instruction.has("WIDE") || instruction.is({"CS2R"}) ? 2
@@ -124,7 +131,6 @@ const Operand* Instruction::memory() const {
 Listing parse_listing(const std::string& text) {
   Listing listing;
   std::map<std::string, Address> labels;
-  std::map<std::size_t, std::string> jumps;
   std::vector<std::string> open_labels;
   std::vector<Site> frames;
 
@@ -143,11 +149,11 @@ Listing parse_listing(const std::string& text) {
       for (const std::string& label : std::exchange(open_labels, {})) labels[label] = *address;
       // A call through a register names the base of its offset.
       if (instruction.is({"BRA", "JMP"}) || (instruction.is({"CALL"}) && instruction.sources.empty()))
-        jumps[listing.size() - 1] = between(line, "`(", ")");
+        instruction.label = between(line, "`(", ")");
     }
   }
-  for (const auto& [index, label] : jumps)
-    if (labels.contains(label)) listing[index].target = labels[label];
+  for (Instruction& instruction : listing)
+    if (const auto label = labels.find(instruction.label); label != labels.end()) instruction.target = label->second;
   std::ranges::sort(listing, {}, &Instruction::address);
   return listing;
 }

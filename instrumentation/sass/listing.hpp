@@ -24,7 +24,8 @@ struct Operand {
   std::string text;
   std::vector<Register> registers;
   std::int64_t number = 0;
-  std::optional<Index> constant;  // an offset in the launch's bank
+  std::optional<Index> constant;  // an offset in `bank`
+  Index bank = 0;
   bool is_address = false, is_wide = false, is_negated = false;
   bool is_known = true;  // otherwise its value cannot be told from its parts
 };
@@ -37,6 +38,7 @@ struct Instruction {
   std::vector<Operand> sources;
   std::vector<Register> results;
   std::optional<Address> target;
+  std::string label;         // of the target: a function's name, or one that starts with a dot
   std::vector<Site> frames;  // from the innermost inlined function outwards; only where a line starts
 
   [[nodiscard]] bool is(std::initializer_list<std::string_view> opcodes) const {
@@ -45,6 +47,8 @@ struct Instruction {
   [[nodiscard]] bool has(const std::string& modifier) const {
     return modifiers.find("." + modifier + ".") != std::string::npos;
   }
+  // A long jump is a CALL too.
+  [[nodiscard]] bool is_call() const { return opcode == "CALL" && !label.starts_with('.'); }
   [[nodiscard]] const Operand* memory() const;
 };
 

@@ -16,4 +16,9 @@ std::string find_nvdisasm();
 std::variant<Listing, Gap> disassemble(const std::string& nvdisasm, Bytes image,
                                        const std::vector<std::size_t>& symbols);
 
+// The same from their bytes alone, and so without lines. nvdisasm refuses some images that the driver has linked.
+// `architecture` is such as 90.
+std::variant<Listing, Gap> disassemble_bytes(const std::string& nvdisasm, Bytes image, Index architecture,
+                                             const std::vector<Function>& functions);
+
 }  // namespace warpdog::sass

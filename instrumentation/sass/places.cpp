@@ -1,5 +1,6 @@
 #include "instrumentation/sass/places.hpp"
 
+#include "instrumentation/sass/operations.hpp"
 #include "instrumentation/sass/ways_out.hpp"
 
 namespace warpdog::sass {
@@ -12,6 +13,28 @@ bool is_work(const Instruction& instruction) {
   return instruction.is({"ST", "STG", "RED", "REDG", "UBLKCP", "UTMALDG", "UTMASTG"}) ||
          instruction.opcode.ends_with("MMA") ||
          ((is_atomic(instruction) || instruction.is({"SYNCS"})) && !is_probe(instruction));
+}
+
+Comparison mirrored(Comparison how) {
+  switch (how) {
+    case Comparison::below: return Comparison::above;
+    case Comparison::at_most: return Comparison::at_least;
+    case Comparison::above: return Comparison::below;
+    case Comparison::at_least: return Comparison::at_most;
+    default: return how;
+  }
+}
+
+Comparison opposite(Comparison how) {
+  switch (how) {
+    case Comparison::equal: return Comparison::not_equal;
+    case Comparison::not_equal: return Comparison::equal;
+    case Comparison::below: return Comparison::at_least;
+    case Comparison::at_most: return Comparison::above;
+    case Comparison::above: return Comparison::at_most;
+    case Comparison::at_least: break;
+  }
+  return Comparison::below;
 }
 
 std::vector<const Instruction*> barriers_before(const ControlFlowGraph& flow, std::size_t step) {
@@ -42,12 +65,8 @@ class Loop {
 
   [[nodiscard]] const Instruction* test() const { return &flow_[exits_.empty() ? *steps_.rbegin() : *exits_.rbegin()]; }
 
-  template <class Is>
-  [[nodiscard]] bool ends_by(Is is) const {
-    return std::ranges::any_of(exits_, [&](std::size_t exit) {
-      return std::ranges::any_of(slice(exit), [&](std::size_t step) { return is(flow_[step]); });
-    });
-  }
+  // The steps that its end depends on.
+  [[nodiscard]] Steps causes_of_end() const { return flow_.slice(steps_, exits_); }
 
   void complete(Poll& poll) const {
     poll.is_left_only_by_a_write = is_left_only_by_a_write(flow_, steps_, *poll.probe);
@@ -61,8 +80,12 @@ class Loop {
     Steps branches = exits_;
     // Its end may hang on a flag that some other branch sets.
     for (int attempt = 0; attempt < (works() ? 1 : 2); ++attempt) {
+      std::optional<std::pair<Poll, const Instruction*>> found;
       for (const std::size_t branch : branches)
-        if (const auto poll = poll_behind(branch, here, has_inner_loop)) return std::pair(*poll, &flow_[branch]);
+        if (const auto poll = poll_behind(branch, here, has_inner_loop);
+            poll && (!found || (is_seldom(*found->first.probe) && !is_seldom(*poll->probe))))
+          found.emplace(*poll, &flow_[branch]);
+      if (found) return found;
       branches = steps_;
       std::erase_if(branches, [&](std::size_t step) { return !flow_[step].is({"BRA"}); });
     }
@@ -70,46 +93,41 @@ class Loop {
   }
 
  private:
-  // The steps whose results a branch depends on, back as far as the probes.
-  [[nodiscard]] Steps slice(std::size_t branch) const {
-    Steps found;
-    for (std::vector<std::size_t> open{branch}; !open.empty();) {
-      const std::size_t step = open.back();
-      open.pop_back();
-      const Instruction& instruction = flow_[step];
-      std::vector<Register> inputs = instruction.guard ? instruction.guard->registers : std::vector<Register>();
-      if (instruction.is({"LDS", "B2R"})) inputs.push_back({Register::File::memory});
-      for (const Operand& source : instruction.sources)
-        if (!is_probe(instruction)) inputs.insert(inputs.end(), source.registers.begin(), source.registers.end());
-      for (const Register input : inputs)
-        for (const std::size_t writer : flow_.writers(steps_, step, input))
-          if (found.insert(writer).second) open.push_back(writer);
-    }
-    return found;
+  // A flag that calls the wait off is looked at only now and then, and the word that is awaited in every pass.
+  [[nodiscard]] bool is_seldom(const Instruction& probe) const {
+    constexpr std::size_t longest_poll = 512;
+    return steps_.size() <= longest_poll && flow_.can_go_round(steps_, {flow_.step_at(probe.address).value_or(0)});
   }
 
   [[nodiscard]] std::optional<Poll> poll_behind(std::size_t branch, std::size_t here, bool has_inner_loop) const {
-    const Steps inputs = slice(branch);
-    for (const std::size_t step : inputs) {
+    const Steps inputs = flow_.slice(steps_, {branch});
+    std::vector<std::size_t> probes(inputs.begin(), inputs.end());
+    std::erase_if(probes, [&](std::size_t step) { return !is_probe(flow_[step]); });
+    if (probes.size() > 1)
+      std::ranges::stable_partition(probes, [&](std::size_t step) { return !is_seldom(flow_[step]); });
+    for (const std::size_t step : probes) {
       const Instruction& probe = flow_[step];
-      if (!is_probe(probe)) continue;
       // The code does not say whether a load from shared memory is volatile, or just not kept in a register.
       if (probe.is({"LDS"}) && (works() || !flow_.writers(steps_, step, {Register::File::memory}).empty())) continue;
       if (std::ranges::all_of(probe.sources,
                               [&](const Operand& source) { return flow_.is_invariant(steps_, step, source); }))
-        return describe(step, inputs, here);
+        return describe(step, branch, inputs, here);
       // It goes over many words, again and again.
       if (has_inner_loop && !works() && !is_atomic(probe)) return Poll{&probe};
     }
     return std::nullopt;
   }
 
-  [[nodiscard]] Poll describe(std::size_t step, const Steps& inputs, std::size_t here) const {
+  [[nodiscard]] Poll describe(std::size_t step, std::size_t branch, const Steps& inputs, std::size_t here) const {
     const Instruction& probe = flow_[step];
     Poll poll{&probe};
-    if (probe.memory() != nullptr) poll.address = if_intact(*probe.memory(), step, here);
+    if (probe.memory() != nullptr) poll.address = address_at(*probe.memory(), step, here);
     if (probe.is({"SYNCS"})) poll.wanted = if_intact(probe.sources.back(), step, here);
     if (is_atomic(probe)) poll.written = if_intact(probe.sources.back(), step, here);
+    if (probe.has("CAS") && probe.sources.size() > 2) {
+      poll.wanted = if_intact(probe.sources[probe.sources.size() - 2], step, here);
+      poll.ends_when = Comparison::equal;
+    }
     const auto result = std::ranges::find(probe.results, Register::File::general, &Register::file);
     if (result == probe.results.end()) return poll;
 
@@ -127,14 +145,61 @@ class Loop {
         if (compare.sources[side].registers != std::vector{*result} || !flow_.is_invariant(steps_, user, other))
           continue;
         poll.wanted = if_intact(other, user, here);
-        poll.wants_equality = compare.has("EQ") || compare.has("NE");
+        poll.ends_when = ending_of(user, branch);
+        if (poll.ends_when && side == 1) poll.ends_when = mirrored(*poll.ends_when);
       }
     }
     return poll;
   }
 
+  // How the operands of a comparison stand when the branch leaves the loop, if it goes by that comparison alone.
+  [[nodiscard]] std::optional<Comparison> ending_of(std::size_t comparison, std::size_t branch) const {
+    const Instruction &test = flow_[comparison], &jump = flow_[branch];
+    const auto how = comparison_of(test);
+    const std::optional<Operand> flag = jump.sources.empty() ? jump.guard : jump.sources.front();
+    if (!how || !flag || flag->registers.empty() || !exits_.contains(branch) || !test.has("AND") ||
+        !test.sources.back().registers.empty() ||
+        flow_.writers(steps_, branch, flag->registers.front()) != Steps{comparison})
+      return std::nullopt;
+    const bool stays_if_taken = jump.target && steps_.contains(flow_.step_at(*jump.target).value_or(flow_.size()));
+    return stays_if_taken == flag->is_negated ? *how : opposite(*how);
+  }
+
+  // What a register holds a copy of, if one move or load of a constant in the loop puts it there.
+  [[nodiscard]] std::optional<std::pair<Operand, std::size_t>> copied_into(Register part, std::size_t step) const {
+    const Steps writers = flow_.writers(steps_, step, part);
+    if (writers.size() != 1) return std::nullopt;
+    const Instruction& move = flow_[*writers.begin()];
+    const bool multiplies_zero =
+        move.is({"IMAD"}) && move.sources.size() == 3 && move.sources[0].text == "RZ" && !move.has("X");
+    if (move.sources.empty() || !move.sources.back().is_known ||
+        (!multiplies_zero && !move.is({"MOV", "UMOV", "LDC", "ULDC", "LDCU"})))
+      return std::nullopt;
+    Operand source = move.sources.back();
+    if (source.constant) *source.constant += (part.number - move.results.front().number) * Index{sizeof(Index)};
+    return std::pair(source, *writers.begin());
+  }
+
+  // A loop may load its result over its address, and then copies that afresh in each pass. The upper half of an
+  // address is taken to lie beside the lower one.
+  [[nodiscard]] std::optional<Operand> address_at(Operand address, std::size_t step, std::size_t here) const {
+    constexpr int longest_chain = 3;
+    for (int moves = 0; moves < longest_chain && address.registers.size() == 1; ++moves) {
+      const auto copy = copied_into(address.registers.front(), step);
+      if (!copy || (!copy->first.constant && copy->first.registers.empty())) break;
+      std::tie(address.registers, address.constant, step) =
+          std::tie(copy->first.registers, copy->first.constant, copy->second);
+    }
+    return if_intact(address, step, here);
+  }
+
   // The operand of a step, unless its registers are used for something else here.
   [[nodiscard]] std::optional<Operand> if_intact(const Operand& operand, std::size_t step, std::size_t here) const {
+    if (const Steps writers = operand.is_address || operand.registers.size() != 1
+                                  ? Steps()
+                                  : flow_.writers(steps_, step, operand.registers.front());
+        writers.size() == 1 && operand.is_known)
+      if (const auto number = number_loaded_by(flow_[*writers.begin()])) return Operand{.number = *number};
     const bool intact = std::ranges::all_of(operand.registers, [&](Register part) {
       return flow_.writers(steps_, step, part) == flow_.writers(steps_, here, part);
     });
@@ -175,9 +240,10 @@ Place place_of(const ControlFlowGraph& flow, std::size_t step) {
   }
   for (const Steps& steps : loops) {
     if (&steps == polling) continue;
-    const Loop loop(flow, steps);
-    place.in_timed_loop |= loop.ends_by(reads_a_clock);
-    place.in_probing_loop |= loop.ends_by(probes_global_memory);
+    for (const std::size_t cause : Loop(flow, steps).causes_of_end()) {
+      place.in_timed_loop |= reads_a_clock(flow[cause]);
+      place.in_probing_loop |= probes_global_memory(flow[cause]);
+    }
   }
   return place;
 }

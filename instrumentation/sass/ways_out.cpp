@@ -78,7 +78,7 @@ bool reads_a_clock(const Instruction& instruction) {
 }
 
 bool probes_global_memory(const Instruction& instruction) {
-  return is_probe(instruction) && instruction.is({"LD", "LDG", "ATOM", "ATOMG"});
+  return is_probe(instruction) && instruction.is({"LD", "LDG", "LDGMC", "ATOM", "ATOMG"});
 }
 
 bool is_left_only_by_a_write(const ControlFlowGraph& flow, const Steps& loop, const Instruction& probe) {

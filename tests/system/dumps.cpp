@@ -40,22 +40,21 @@ struct Hang {
 
 TEST_CASE("dumps: each hang gets its kind and culprit and line") {
   const Dumps dumps;
-  for (const Hang& hang :
-       std::vector<Hang>{{"look_back", Kind::exited_early, "block 3", "the entry of block 3"},
-                         {"called_test", Kind::exited_early, "blocks 2, 5", "5 of 7 arrived"},
-                         {"two_leave", Kind::exited_early, "blocks 1, 4", "two_leave<<<6, 32>>>"},
-                         {"shared_flag", Kind::exited_early, "threads 0-31 of block 1"},
-                         {"owned_lock", Kind::exited_early, "block 4", "block 4 has signed it"},
-                         {"triton_lock", Kind::exited_early, "block 0", "spin lock"},
-                         {"pipeline", Kind::cycle, "[threads 0-31 of block 1; threads 32-95 of block 1]",
-                          "64 of 64 arrivals outstanding"},
-                         {"lock_across_barrier", Kind::cycle, "[threads 0-31 of block 0; threads 32-63 of block 0]"},
-                         {"cluster_order", Kind::cycle, "[block 0; threads 0-31 of block 1]", "the cluster's barrier"},
-                         {"circular_list", Kind::runaway, "threads 32-63 of block 2", "3 of 4 arrived"},
-                         {"registers", Kind::miscounted, "", "warps 8-11 of block 0 at setmaxnreg"},
-                         {"short_copy", Kind::miscounted, "", "48 bytes outstanding"},
-                         {"wrong_barrier", Kind::divergent_barrier, "threads 96-127 of block 2", "barrier 5"},
-                         {"too_large", Kind::never_scheduled, "blocks 132-136", "limited by shared memory"}}) {
+  for (const Hang& hang : std::vector<Hang>{
+           {"look_back", Kind::exited_early, "block 3", "due from  thread 0 of block 3"},
+           {"called_test", Kind::exited_early, "blocks 2, 5", "5 of 7 arrived"},
+           {"two_leave", Kind::exited_early, "blocks 1, 4", "two_leave<<<6, 32>>>"},
+           {"shared_flag", Kind::exited_early, "warp 0 of block 1"},
+           {"owned_lock", Kind::exited_early, "block 4", "block 4 has signed it"},
+           {"triton_lock", Kind::exited_early, "block 0", "spin lock"},
+           {"pipeline", Kind::cycle, "[warp 0 of block 1; warps 1-2 of block 1]", "64 of 64 arrivals outstanding"},
+           {"lock_across_barrier", Kind::cycle, "[thread 0 of block 0; warp 1 of block 0]"},
+           {"cluster_order", Kind::cycle, "[warp 0 of blocks 0-1]", "the cluster's barrier"},
+           {"circular_list", Kind::runaway, "warp 1 of block 2", "3 of 4 arrived"},
+           {"registers", Kind::miscounted, "", "warps 8-11 of block 0 at setmaxnreg"},
+           {"short_copy", Kind::miscounted, "", "48 bytes outstanding"},
+           {"wrong_barrier", Kind::divergent_barrier, "warp 3 of block 2", "barrier 5"},
+           {"too_large", Kind::never_scheduled, "blocks 132-136", "limited by shared memory"}}) {
     const Outcome outcome = dumps.report(hang.name);
     INFO(hang.name, outcome);
     CHECK(outcome.report.findings.size() == 1);
@@ -68,6 +67,64 @@ TEST_CASE("dumps: each hang gets its kind and culprit and line") {
     CHECK(recorded_line_at(finding.site).ends_with("root " + hang.name));
     CHECK(has(outcome.out, hang.says));
   }
+}
+
+TEST_CASE("dumps: each hang gets the lines that would end it, and who runs them") {
+  const Dumps dumps;
+  for (const auto& [name, expected] : std::map<std::string, Words>{
+           {"look_back", {"thread 0 of block 3", ".store(before + 1"}},
+           {"called_test", {"thread 0 of blocks 2, 5", "atomicAdd(count"}},
+           {"shared_flag", {"warp 0 of block 1", "ready = 1"}},
+           {"triton_lock", {"thread 0 of block 0", "atomic_xchg"}},
+           {"pipeline", {"warps 1-2 of block 1", "consumer_release", "warp 0 of block 1", "producer_commit"}},
+           {"lock_across_barrier", {"thread 0 of block 0", "atomicExch(lock, 0)"}},
+           {"short_copy", {"thread 0 of block 0", "cp_async_bulk"}},
+           {"too_large", {"thread 0 of blocks 132-136", "atomicAdd(count"}},
+           {"circular_list", {}}}) {
+    const Outcome outcome = dumps.report(name);
+    INFO(name, outcome);
+    const std::vector<ReportedSignal>& signals = outcome.report.findings.at(0).signals;
+    REQUIRE(2 * signals.size() == expected.size());
+    for (std::size_t index = 0; index < signals.size(); ++index) {
+      CHECK(text_of({{signals[index].who}}) == expected[2 * index]);
+      CHECK(has(recorded_line_at(signals[index].site), expected[2 * index + 1]));
+    }
+  }
+  CHECK(dumps.report("look_back").report.findings.at(0).awaited ==
+        ReportedAwaited{.name = "parameter 1+0x30", .seen = 0});
+  CHECK(dumps.report("two_leave").report.findings.at(0).awaited.name == "grid.sync()");
+}
+
+TEST_CASE("dumps: source that has moved is found by a map, also for a saved report") {
+  const Dumps dumps;
+  const Outcome lost = dumps.report("look_back");
+  CHECK(has(lost.out, "--source-map"));
+  const std::string from = std::filesystem::path(lost.report.findings.at(0).site.file).parent_path();
+  const auto with = [&](const std::string& map, const std::string& file) {
+    return run(
+        {dumps.listings(), warpdog_binary(), "report", "--nvdisasm", replayed_nvdisasm, "--source-map", map, file});
+  };
+  for (const std::string& file : {dumps.path("look_back"), dumps.files.write("saved.json", to_json(lost.report))}) {
+    const std::string found = with(from + "/=" + dump_sources, file).out, wrong = with(from + "=/nowhere", file).out;
+    CHECK(has(found, "// root look_back"));
+    CHECK_FALSE(has(found, "no source is quoted"));
+    CHECK(has(wrong, "/nowhere/hangs.cu"));
+    CHECK_FALSE(has(wrong, "--source-map"));
+  }
+  CHECK(with("no equals sign", dumps.path("look_back")).code == 125);
+}
+
+TEST_CASE("dumps: an image that nvdisasm refuses is read from its functions' bytes") {
+  const std::string nvdisasm = sass::find_nvdisasm();
+  if (!is_installed(nvdisasm, "install the CUDA Toolkit, or conda-forge's cuda-nvdisasm")) return;
+  const Dumps dumps;
+  const std::string picky = dumps.files.write(
+      "picky", "#!/bin/sh\n[ $1 = -b ] && exec " + nvdisasm + " \"$@\"\necho relocated >&2; exit 1\n");
+  std::filesystem::permissions(picky, std::filesystem::perms::owner_all);
+  const Report report = dumps.report("called_test", picky).report;
+  CHECK(text_of(report.findings.at(0).culprits) == "blocks 2, 5");
+  CHECK(report.findings.at(0).signals.at(0).site.file.starts_with("called_test(unsigned int*)+0x"));
+  CHECK(has(report.notes.at(0), "\"relocated\""));
 }
 
 TEST_CASE("dumps: nvdisasm gives the same reports as its recorded listings") {

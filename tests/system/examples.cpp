@@ -88,8 +88,8 @@ TEST_SUITE("device") {
     const ReportedFinding finding = check_broken("kmeans", Kind::divergent_barrier, "if (Broken) __syncthreads()");
     CHECK(text_of(finding.culprits) == "block 7");
     REQUIRE(finding.chain.size() == 2);
-    CHECK(finding.chain[0].text == "threads 0-63 of block 7");
-    CHECK(finding.chain[1].text == "threads 64-127 of block 7");
+    CHECK(finding.chain[0].text == "warps 0-1 of block 7");
+    CHECK(finding.chain[1].text == "warps 2-3 of block 7");
     CHECK(finding.chain[1].site.line == finding.site.line + 6);
   }
 

@@ -178,7 +178,7 @@ TEST_CASE("sampling: a kernel timeout gives the whole diagnosis, and spares a ke
   const Replay replay("circular_list");
   check_left_alone(replay.run({"circular_list:4000", "stream:8192", "queued:4000", "cuCtxSynchronize"}, options));
   const Outcome outcome = replay.run({"graph:100000", "cuCtxSynchronize"}, {"--kernel-timeout", "500ms"});
-  CHECK(text_of(check_killed(outcome, "circular_list").culprits) == "threads 32-63 of block 2");
+  CHECK(text_of(check_killed(outcome, "circular_list").culprits) == "warp 1 of block 2");
 }
 
 TEST_CASE("sampling: where it is impossible one line says why, and the kernel timeout still works") {
@@ -271,7 +271,7 @@ TEST_SUITE("device") {
     CHECK(check_killed(polling, "gate").is_proven());
     CHECK(source_of(polling).ends_with("// root"));
     const Outcome outcome = within_a_block.finish();
-    CHECK(text_of(check_killed(outcome, "one_leaves").culprits) == "threads 96-127 of block 1");
+    CHECK(text_of(check_killed(outcome, "one_leaves").culprits) == "warp 3 of block 1");
     CHECK(source_of(outcome).ends_with("// root"));
   }
 

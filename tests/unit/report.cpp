@@ -28,9 +28,11 @@ Report every_field(const std::string& text) {
                                 site,
                                 {site},
                                 3,
-                                {{group, span(0, 2), text, site, {{only(6), only(1)}}, {group}}},
+                                {{group, span(0, 2), text, site, {{only(6), only(1)}}, {group}, site}},
                                 {{group, BlockState::diverged}},
                                 {{group, BlockState::diverged}},
+                                {text, Memory::pinned, 1, 2, 3, 4, 5},
+                                {{group, site, site}},
                                 {{text, site}},
                                 {{text, site}},
                                 only(1),
@@ -98,6 +100,9 @@ TEST_CASE("report: blocks have their grid's coordinates and kernels their short 
   CHECK(indices_text("block", only(23), {2, 3, 4}) == "block (1,2,3)");
   CHECK(short_name("void (anonymous namespace)::k<(mode)1>(void (*)(int), int)") == "k<(mode)1>");
   CHECK(short_name("plain") == "plain");
+  CHECK(
+      kernel_text("void gemm<Kernel<Shape<128, 128, 64>, Mainloop<Stages<4>, Cluster<2, 1, 1>>, Epilogue>>(Params)") ==
+      "gemm<Kernel<Shape<...>, Mainloop<...>, Epilogue>>");
 }
 
 TEST_CASE("report: the schema refuses what is wrong") {

@@ -15,7 +15,7 @@ ThreadState polls(Index seen, Index wanted) {
           .address = 0x1000,
           .seen = seen,
           .wanted = wanted,
-          .wants_equality = true};
+          .ends_when = Comparison::equal};
 }
 
 ThreadState at_barrier(std::size_t line, Address number = 0, std::optional<Index> threads = {}) {
@@ -133,19 +133,19 @@ TEST_CASE("rules: a spin lock's holder is who has signed it, or who was seen to 
 
 TEST_CASE("rules: a barrier that all have reached holds nobody, and of two the smaller side has strayed") {
   CHECK(Sampled(1, 3).put(0, {0, 1}, at_barrier(1)).put(0, {2}, at_barrier(2)).verdict() ==
-        "runaway? threads 0-63 of block 0; threads 64-95 of block 0");
+        "runaway? warp 2 of block 0; warps 0-1 of block 0");
   CHECK(Sampled(1, 3).put(0, {0, 1}, at_barrier(1)).put(0, {2}, at_barrier(2, 5, 96)).verdict() ==
-        "divergent-barrier? threads 64-95 of block 0");
+        "divergent-barrier? warp 2 of block 0");
 }
 
 TEST_CASE("rules: a named barrier blames exited warps only if they make up its count") {
-  CHECK(Sampled(1, 3).put(0, {0, 1}, at_barrier(1, 1, 96)).verdict() == "exited-early: threads 64-95 of block 0");
+  CHECK(Sampled(1, 3).put(0, {0, 1}, at_barrier(1, 1, 96)).verdict() == "exited-early: warp 2 of block 0");
   CHECK(Sampled(1, 3).put(0, {0, 1}, at_barrier(1, 1, 128)).verdict() == "miscounted: ");
 }
 
 TEST_CASE("rules: an mbarrier waits for arrivals, then for bytes, and not once its phase is over") {
-  CHECK(Sampled(1, 2).put(0, {0}, at_mbarrier({64, 32})).verdict() == "exited-early? threads 32-63 of block 0");
-  CHECK(Sampled(1, 2).put(0, {0}, at_mbarrier({64, 5})).verdict() == "unsignalled? [threads 32-63 of block 0]");
+  CHECK(Sampled(1, 2).put(0, {0}, at_mbarrier({64, 32})).verdict() == "exited-early? warp 1 of block 0");
+  CHECK(Sampled(1, 2).put(0, {0}, at_mbarrier({64, 5})).verdict() == "unsignalled? [warp 1 of block 0]");
   CHECK(Sampled(1, 1).put(0, {0}, at_mbarrier({1, 0, 48})).verdict() == "miscounted? ");
   CHECK(Sampled(1, 1).put(0, {0}, at_mbarrier({1, 1, 0, 1})).verdict() == "runaway? block 0");
 }

@@ -27,6 +27,7 @@ int top(const TopOptions& options);
 struct ReportOptions {
   std::string name, nvdisasm;
   std::vector<std::string> later_dumps;
+  SourceMap source_map;
   Format format = Format::text;
   bool dump = false;
 };

@@ -61,7 +61,7 @@ fs::path take_dump(const std::string& cuda_gdb, pid_t process, const fs::path& d
 
 }  // namespace
 
-Report inspect_by_cuda_gdb(pid_t process, const std::string& nvdisasm) {
+Report inspect_by_cuda_gdb(pid_t process, const std::string& nvdisasm, const SourceMap& moves) {
   const std::string cuda_gdb = find_toolkit_program("cuda-gdb");
   if (access(cuda_gdb.c_str(), X_OK) != 0)
     throw std::runtime_error(
@@ -80,7 +80,7 @@ Report inspect_by_cuda_gdb(pid_t process, const std::string& nvdisasm) {
     if (!finding.is_proven()) finding.severity = Severity::warning;
   }
   report.processes = {{process, target.name()}};
-  quote_source(target.directory(), report);
+  quote_source(target.directory(), moves, report);
   return report;
 }
 

@@ -50,6 +50,17 @@ Enum choice_in(Text text, const std::array<Named<Enum>, Size>& table) {
 constexpr auto on_stall_names = std::to_array<Named<OnStall>>(
     {{OnStall::abort, "abort"}, {OnStall::recover, "recover"}, {OnStall::report, "report"}});
 
+void add_source_map_option(CLI::App& command, SourceMap& moves) {
+  option(command, "--source-map", "FROM=TO", "Source that was compiled in FROM is now in TO; may be repeated",
+         [&](Text text) {
+           const std::size_t equals = text.find('=');
+           if (equals == 0 || equals == std::string::npos)
+             throw CLI::ValidationError(fmt::format("\"{}\" is not FROM=TO", text));
+           // `warpdog run` looks for relative paths where the program runs, which may be elsewhere.
+           moves.emplace_back(text.substr(0, equals), std::filesystem::current_path() / text.substr(equals + 1));
+         });
+}
+
 void add_policy_options(CLI::App& command, Policy& policy) {
   option(command, "--stall-timeout", "T",
          "End a wait that shows no progress for this long, though no deadlock is proven",
@@ -82,6 +93,7 @@ void add_gpu_options(CLI::App& command, Policy& policy) {
   command.add_flag_callback(
       "--no-sampling", [&] { policy.samples = false; }, "Never stop the GPU to look inside a kernel");
   add_nvdisasm_option(command, policy.nvdisasm);
+  add_source_map_option(command, policy.source_map);
 }
 
 void add_command_options(CLI::App& command, RunOptions& options) {
@@ -177,6 +189,7 @@ void add_top_options(CLI::App& command, TopOptions& options) {
 
 void add_report_options(CLI::App& command, ReportOptions& options) {
   add_nvdisasm_option(command, options.nvdisasm);
+  add_source_map_option(command, options.source_map);
   add_format_option(command, options.format);
   command.add_option("report", options.name, "A report's file, its id, `last`, or a dump")->type_name("")->required();
   command.add_option("later", options.later_dumps, "Later dumps of the same process, to tell who moves")->type_name("");
@@ -186,6 +199,7 @@ void add_report_options(CLI::App& command, ReportOptions& options) {
 void add_inspect_options(CLI::App& command, ReportOptions& options) {
   command.add_flag("--dump", options.dump, "Diagnose it from a GPU core dump, which ends it");
   add_nvdisasm_option(command, options.nvdisasm);
+  add_source_map_option(command, options.source_map);
   add_format_option(command, options.format);
   command.add_option("target", options.name, "A process id, or the name of a job")->type_name("")->required();
   command.footer("Example: warpdog inspect 4711");

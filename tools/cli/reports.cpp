@@ -26,6 +26,12 @@ std::string render(const Report& report, Format format) {
   return format == Format::text ? to_text(report, colour_for(STDOUT_FILENO)) : write_as(format, report);
 }
 
+Report saved_report(const std::string& json, const SourceMap& moves) {
+  Report report = from_json(json);
+  if (!moves.empty()) quote_source(".", moves, report);
+  return report;
+}
+
 std::string render_file(const std::filesystem::path& path, const ReportOptions& options) {
   const Input input(path);
   if (input.is_dump()) {
@@ -36,15 +42,16 @@ std::string render_file(const std::filesystem::path& path, const ReportOptions& 
       dumps.push_back({each.path(), each.name()});
     }
     Report report = report_on_dumps(dumps, options.nvdisasm);
-    quote_source(".", report);
+    quote_source(".", options.source_map, report);
     return render(report, options.format);
   }
   if (!options.later_dumps.empty())
     throw std::runtime_error(fmt::format("{} is not a GPU core dump, and only those are compared", path.string()));
   const std::string text = input.text();
   try {
-    const Report report = from_json(text);
-    return options.format == Format::json ? tidy_json(text) : render(report, options.format);
+    const Report report = saved_report(text, options.source_map);
+    return options.format == Format::json && options.source_map.empty() ? tidy_json(text)
+                                                                        : render(report, options.format);
   } catch (const std::runtime_error& failure) {
     throw std::runtime_error(fmt::format("{} is not a warpdog report: {}", path.string(), failure.what()));
   }
@@ -74,12 +81,12 @@ int inspect(const ReportOptions& options) {
     if (answer->front() == not_here) continue;
     if (answer->front() == refused)
       throw std::runtime_error(fmt::format("cannot dump {}: {}", options.name, answer->substr(1)));
-    write_out(render(from_json(*answer), options.format));
+    write_out(render(saved_report(*answer, options.source_map), options.format));
     return 0;
   }
   if (const auto process = detail::parse_number<pid_t>(options.name, 1, INT_MAX);
       process && !options.dump && !driver_of(*process).file.empty()) {
-    write_out(render(inspect_by_cuda_gdb(*process, options.nvdisasm), options.format));
+    write_out(render(inspect_by_cuda_gdb(*process, options.nvdisasm, options.source_map), options.format));
     return 0;
   }
   throw std::runtime_error(fmt::format("{} is not watched: {}", options.name,

@@ -152,28 +152,46 @@ class Page {
     if (items.size() > most) row("", format("and {} more, in the JSON report", items.size() - most));
   }
 
+  // Those that would end the wait at this line, unless they have been told.
+  void signals(const ReportedFinding& finding, const Site& wait, std::set<Site>& told) {
+    std::vector<ReportedSignal> its = finding.signals;
+    std::erase_if(its, [&](const ReportedSignal& signal) { return signal.ends != wait; });
+    if (its.empty() || !told.insert(wait).second) return;
+    const ReportedSignal* last = nullptr;
+    rows("due from", its, most_rows, [&](std::string_view label, const ReportedSignal& signal) {
+      if (last == nullptr || last->who != signal.who)
+        row(label, signal.who.blocks.empty() ? "a launch of this kernel that is not running" : group_text(signal.who));
+      quote(signal.site);
+      last = &signal;
+    });
+  }
+
   void body(const ReportedFinding& finding) {
     const bool diverged = finding.kind == Kind::divergent_barrier && !finding.chain.empty();
+    // The signals tell a cycle's story better.
+    const std::vector<Event> chain =
+        finding.kind == Kind::cycle && !finding.signals.empty() ? std::vector<Event>() : finding.chain;
     rows(diverged                           ? "split"
          : finding.kind == Kind::lock_order ? "order"
                                             : "cycle",
-         finding.chain, 2 * most_rows, [&](std::string_view label, const Event& link) {
+         chain, 2 * most_rows, [&](std::string_view label, const Event& link) {
            row(label, link.text);
            quote(link.site);
          });
-    const auto is_in_chain = [&](const Site& site) {
-      return std::ranges::count(finding.chain, site, &Event::site) != 0;
-    };
+    const auto is_in_chain = [&](const Site& site) { return std::ranges::count(chain, site, &Event::site) != 0; };
     std::vector<Waiting> waiters = finding.waiters;
     if (diverged)
       std::erase_if(waiters, [&](const Waiting& waiting) {
         return waiting.at == finding.waiters.front().at ||
                (is_in_chain(waiting.site) && finding.evidence != Evidence::board);
       });
+    std::set<Site> told;
     rows("waiting", waiters, most_rows, [&](std::string_view label, const Waiting& waiting) {
-      row(label, waiting_text(waiting, finding));
+      row(told.empty() ? label : "waiting", waiting_text(waiting, finding));
       const Site& site = waiting.site != Site{} ? waiting.site : finding.site;
       if (!is_in_chain(site)) quote(site);
+      quote(waiting.helper);
+      signals(finding, site, told);
     });
     if (finding.waiters.empty() && finding.chain.empty())
       quote(finding.site);
@@ -198,7 +216,7 @@ class Page {
       row(label, event.text + (event.site.line != 0 ? ", at " + site_text(event.site) : ""));
     });
     row("why", finding.basis);
-    row("fix", finding.advice);
+    if (!finding.advice.empty()) row("fix", finding.advice);
     row("finding", format("{}, {}", name_of(finding.kind), name_of(finding.certainty)));
     if (!finding.would_end.empty() && finding.action == Action::none)
       row("note", format("it may only be slow, so it is left running; {} would end it", finding.would_end));

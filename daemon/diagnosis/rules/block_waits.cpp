@@ -15,12 +15,6 @@ struct Side {
   Ranges threads, warps;
 };
 
-Ranges whole_warps(const Ranges& warps) {
-  Ranges threads;
-  for (const Interval& range : warps) threads += Interval(range.lower() * warp_size, range.upper() * warp_size);
-  return threads;
-}
-
 // None for polls of global memory, which have a rule of their own.
 std::optional<WaitKind> kind_of(const ThreadState& state) {
   switch (state.activity) {
@@ -44,7 +38,7 @@ class BlockRule {
   BlockRule(const SampledLaunch& sampled, std::size_t position)
       : sampled_(sampled), block_(sampled.sample.blocks[position]) {
     const std::vector<Lanes>& groups = block_.groups;
-    for (const Lanes& group : groups) live_ += threads_of(group.who);
+    live_ = live_threads(block_);
     exited_ = span(0, sampled.launch.block.size()) - live_;
     const bool barrier_is_open = is_through_barrier(groups);
     for (const Lanes& group : groups) {
@@ -63,6 +57,7 @@ class BlockRule {
       if (!kind) continue;
       Wait& wait = found.emplace_back(sampled_.wait_at(side.state, *kind, side.state.address));
       wait.waiters = side.waiters;
+      describe(side, wait);
       if (!split) find_parties(side, wait);
     }
     if (split) mark_divergence(found);
@@ -107,100 +102,218 @@ class BlockRule {
       wait.parties.push_back({sampled_.index, only(block_.index), role, Party::Acts::by_these_threads, threads});
   }
 
-  void find_parties(const Side& side, Wait& wait) const {
-    Ranges warps_here, threads_here;
-    for (const Side& other : sides_) {
-      if (!is_same_thing(other.state, side.state)) continue;
-      warps_here += other.warps;
-      threads_here += other.threads;
+  // Who could send the signals that end a wait.
+  struct Senders {
+    Ranges ahead, gone;         // threads of this block that can still get to one, and that have exited
+    Ranges all;                 // also those that are past them, or in this wait
+    std::vector<Party> remote;  // in the cluster's other blocks
+    bool are_known = false;
+  };
+
+  [[nodiscard]] Senders senders_of(const Side& side, Wait& wait, bool awaits_bytes = false) const {
+    const Sources sources = sampled_.signallers.of(sampled_.index, side.state);
+    Senders senders{.are_known = sources.is_complete && !sources.ending.empty()};
+    std::vector<DueSignal> of_exited, of_anybody;
+    const auto add = [&](std::vector<DueSignal>& signals, const Source& source, Index block, const Ranges& threads) {
+      if (!threads.empty()) add_signal(signals, {sampled_.index, source.where(), only(block), threads});
+    };
+    for (const Source& source : sources.ending) {
+      const Signal& signal = *source.signal;
+      if ((signal.effect == Signal::Effect::brings_bytes) != awaits_bytes) continue;
+      const Ranges ahead = threads_due(source, block_, side.state);
+      senders.ahead += ahead;
+      senders.all += signal.threads;
+      add(wait.signals, source, block_.index, ahead);
+      add(of_exited, source, block_.index, signal.threads & exited_);
+      add(of_anybody, source, block_.index, signal.threads);
+      for (const BlockSample* other : signal.reaches_cluster ? peers() : std::vector<const BlockSample*>()) {
+        // A peer's copy into this block comes after its own arrival, wherever it is now.
+        const Ranges threads = awaits_bytes
+                                   ? signal.threads & threads_apart_from(*other, ThreadActivity::cluster_barrier)
+                                   : threads_due(source, *other, side.state);
+        add(wait.signals, source, other->index, threads);
+        senders.remote.push_back(
+            {sampled_.index, only(other->index), Role::may, Party::Acts::by_these_threads, threads});
+      }
     }
-    const Ranges others = live_ - whole_warps(warps_here);
+    std::erase_if(senders.remote, [](const Party& party) { return party.threads.empty(); });
+    senders.gone = senders.all & exited_;
+    for (const DueSignal& signal : of_exited) add_signal(wait.signals, signal);
+    if (wait.signals.empty()) wait.signals = of_anybody;
+    wait.resets = sources.resets;
+    wait.knows_signallers = senders.are_known;
+    return senders;
+  }
+
+  [[nodiscard]] std::vector<const BlockSample*> peers() const {
+    std::vector<const BlockSample*> found;
+    for (std::size_t i = 0; block_.cluster && i < sampled_.sample.blocks.size(); ++i)
+      if (const BlockSample& other = sampled_.sample.blocks[i]; other.cluster == block_.cluster && &other != &block_)
+        found.push_back(&other);
+    return found;
+  }
+
+  [[nodiscard]] Ranges warps_with(const Side& side) const {
+    Ranges warps;
+    for (const Side& other : sides_)
+      if (is_same_thing(other.state, side.state)) warps += other.warps;
+    return warps;
+  }
+
+  void describe(const Side& side, Wait& wait) const {
+    const ThreadState& state = side.state;
+    if (state.activity == ThreadActivity::warp_sync) wait.awaited.mask = state.wanted;
+    if (wait.target.kind == WaitKind::named_barrier && state.wanted)
+      wait.awaited = {.seen = count(warps_with(side)) * warp_size, .wanted = state.wanted};
+    if (state.activity != ThreadActivity::mbarrier) return;
+    wait.awaited = {.memory = Memory::shared, .phase = state.wanted};
+    if (!state.mbarrier) return;
+    wait.awaited.seen = state.mbarrier->expected - std::min(state.mbarrier->pending, state.mbarrier->expected);
+    wait.awaited.wanted = state.mbarrier->expected;
+  }
+
+  void find_parties(const Side& side, Wait& wait) const {
+    const Ranges warps_here = warps_with(side);
+    Ranges threads_here;
+    for (const Side& other : sides_)
+      if (is_same_thing(other.state, side.state)) threads_here += other.threads;
+    const Ranges others = live_ - threads_in(warps_here);
     switch (side.state.activity) {
       case ThreadActivity::block_barrier:
         return barrier(side, side.state.wanted ? others : live_ - threads_here, count(warps_here) * warp_size, wait);
       case ThreadActivity::mbarrier: return mbarrier(side, others, wait);
-      case ThreadActivity::cluster_barrier: return cluster_barrier(others, wait);
+      case ThreadActivity::cluster_barrier: return cluster_barrier(side, others, wait);
       case ThreadActivity::warp_sync:
-        return add_party(wait, (live_ & whole_warps(side.warps)) - side.threads, Role::owes);
+        return add_party(wait, (live_ & threads_in(side.warps)) - side.threads, Role::owes);
       case ThreadActivity::setmaxnreg:
         add_party(wait, live_, Role::done);
         wait.miscount = {Miscount::Kind::too_few_registers};
         return;
-      case ThreadActivity::polling_shared:
-        if (side.state.seen) wait.progress = {Progress::Kind::word_is, *side.state.seen};
-        if (const auto holder = sampled_.holder_of(side.state)) return add_party(wait, holder->threads, Role::owes);
-        add_party(wait, others, Role::may);
-        add_party(wait, exited_,
-                  others.empty() && boost::icl::interval_count(exited_) == 1 && count(exited_) <= warp_size
-                      ? Role::owes
-                      : Role::may);
-        return add_cluster(wait, Role::may);
+      case ThreadActivity::polling_shared: return shared_word(side, others, wait);
       default: return;
     }
+  }
+
+  void shared_word(const Side& side, const Ranges& others, Wait& wait) const {
+    if (wait.awaited.seen) wait.progress = {Progress::Kind::word_is, *wait.awaited.seen};
+    if (const auto holder = sampled_.holder_of(side.state)) return add_party(wait, holder->threads, Role::owes);
+    Senders senders = senders_of(side, wait);
+    if (!senders.are_known) senders = {others, exited_, {}, cluster_parties(Role::may)};
+    const bool is_alone = senders.ahead.empty() && senders.remote.empty();
+    const bool is_one_warp = boost::icl::interval_count(senders.gone) == 1 && count(senders.gone) <= warp_size;
+    add_party(wait, senders.ahead, Role::may);
+    add_party(wait, senders.gone,
+              is_alone && is_one_warp && wait.resets.empty() ? Role::owes
+              : senders.are_known && !is_alone               ? Role::done
+                                                             : Role::may);
+    std::ranges::copy(senders.remote, std::back_inserter(wait.parties));
   }
 
   void barrier(const Side& side, const Ranges& others, std::size_t arrived, Wait& wait) const {
     wait.closed = true;
     wait.needs_all = !side.state.wanted;
-    add_party(wait, others, wait.needs_all ? Role::owes : Role::may);
-    if (!side.state.wanted) return;
-    wait.progress = {Progress::Kind::threads_wait, arrived, *side.state.wanted};
-    wait.miscount = {Miscount::Kind::too_few_threads, *side.state.wanted, count(live_)};
-    add_party(wait, exited_,
-              others.empty() && arrived + count(exited_) == *side.state.wanted ? Role::owes : Role::done);
+    if (!side.state.wanted) return add_party(wait, others, Role::owes);
+    const Index expected = *side.state.wanted;
+    Senders senders = senders_of(side, wait);
+    if (!senders.are_known) senders = {others, exited_, live_ + exited_};
+    add_party(wait, senders.ahead, Role::may);
+    wait.progress = {Progress::Kind::threads_wait, arrived, expected};
+    wait.miscount = {Miscount::Kind::too_few_threads, expected, count(senders.all & live_)};
+    // Threads that return by their index never get to the barrier.
+    if (arrived + count(exited_) == expected) senders.gone = exited_;
+    add_party(wait, senders.gone,
+              senders.ahead.empty() && arrived + count(senders.gone) == expected ? Role::owes : Role::done);
+  }
+
+  // The copies that were issued have long landed, so the bytes are only to come if a thread has yet to issue more.
+  void missing_bytes(const Side& side, const Ranges& others, Index bytes, Wait& wait) const {
+    wait.progress = {Progress::Kind::bytes_to_come, bytes};
+    wait.miscount = {Miscount::Kind::wrong_byte_count};
+    add_party(wait, live_, Role::done);
+    Senders senders = senders_of(side, wait, true);
+    if (!senders.are_known) {
+      senders = {.remote = cluster_parties(Role::may)};
+      for (const Side& other : sides_)
+        if (!is_at_a_barrier(other.state.activity)) senders.ahead += other.threads & others;
+    }
+    add_party(wait, senders.ahead, Role::may);
+    std::ranges::copy(senders.remote, std::back_inserter(wait.parties));
+  }
+
+  // An arrival is made by each thread, or by one of each warp or warp group.
+  static bool make_up(std::size_t threads, Index arrivals) {
+    constexpr std::size_t warp_group = 4 * warp_size;
+    return arrivals != 0 &&
+           (threads == arrivals || threads == std::size_t{arrivals} * warp_size || threads == arrivals * warp_group);
   }
 
   void mbarrier(const Side& side, const Ranges& others, Wait& wait) const {
     const std::optional<Mbarrier>& state = side.state.mbarrier;
-    if (state && state->pending == 0) {
-      // The copies that were issued have long landed, so the bytes are only to come if a thread has yet to issue more.
-      wait.progress = {Progress::Kind::bytes_to_come, state->bytes};
-      wait.miscount = {Miscount::Kind::wrong_byte_count};
-      add_party(wait, live_, Role::done);
-      for (const Side& other : sides_)
-        if (!is_at_a_barrier(other.state.activity)) add_party(wait, other.threads & others, Role::may);
-      return add_cluster(wait, Role::may);
+    if (state && state->pending == 0) return missing_bytes(side, others, state->bytes, wait);
+    Senders senders = senders_of(side, wait);
+    const bool are_known = senders.are_known;
+    if (!are_known) senders = {others, exited_, {}, cluster_parties(Role::may)};
+    const bool is_alone = senders.ahead.empty() && senders.remote.empty();
+    Role of_exited = are_known && !is_alone ? Role::done : Role::may;
+    if (state) {
+      const Index arrived = wait.awaited.seen.value_or(0);
+      wait.progress = {Progress::Kind::arrivals_to_come, state->pending, state->expected};
+      wait.miscount = {Miscount::Kind::all_arrivers_wait};
+      // Threads that return by their index never get to an arrival.
+      if (others.empty() && !block_.cluster && make_up(count(exited_), state->pending))
+        return add_party(wait, exited_, Role::owes);
+      if (are_known && senders.remote.empty() && make_up(count(senders.all), arrived) &&
+          !make_up(count(senders.all), state->expected)) {
+        wait.miscount = {Miscount::Kind::too_few_arrivers, state->expected, arrived};
+        return add_party(wait, senders.all, Role::done);
+      }
+      // The exited threads are to blame if they make up just what is missing, or if nobody else was to arrive.
+      if (are_known &&
+          (make_up(count(senders.gone), state->pending) || (is_alone && arrived == 0 && senders.gone == senders.all)))
+        of_exited = Role::owes;
     }
-    // The exited threads are to blame if they make up just what is missing, at one arrival for each or for each warp.
-    const bool explained =
-        state && others.empty() && !block_.cluster &&
-        (count(exited_) == state->pending || count(exited_) == std::size_t{state->pending} * warp_size);
-    add_party(wait, exited_, explained ? Role::owes : Role::may);
-    add_party(wait, others, Role::may);
-    add_cluster(wait, Role::may);
-    if (!state) return;
-    wait.progress = {Progress::Kind::arrivals_to_come, state->pending, state->expected};
-    wait.miscount = {Miscount::Kind::all_arrivers_wait};
+    add_party(wait, senders.gone, of_exited);
+    add_party(wait, senders.ahead, Role::may);
+    std::ranges::copy(senders.remote, std::back_inserter(wait.parties));
   }
 
-  void cluster_barrier(const Ranges& others, Wait& wait) const {
+  void cluster_barrier(const Side& side, const Ranges& others, Wait& wait) const {
     wait.closed = wait.needs_all = true;
     add_party(wait, others, Role::owes);
-    add_cluster(wait, Role::owes);
+    std::ranges::copy(cluster_parties(Role::owes), std::back_inserter(wait.parties));
+    // It waits for no thread that has exited.
+    for (const Source& source : sampled_.signallers.of(sampled_.index, side.state).ending) {
+      std::vector<const BlockSample*> blocks = peers();
+      blocks.push_back(&block_);
+      for (const BlockSample* block : blocks)
+        if (const Ranges threads = threads_due(source, *block, side.state); !threads.empty())
+          add_signal(wait.signals, {sampled_.index, source.where(), only(block->index), threads});
+    }
   }
 
   // The threads of the cluster's other blocks, but for those that have got to its barrier if that is what is owed.
-  void add_cluster(Wait& wait, Role role) const {
-    for (std::size_t i = 0; block_.cluster && i < sampled_.sample.blocks.size(); ++i) {
-      const BlockSample& other = sampled_.sample.blocks[i];
-      if (other.cluster != block_.cluster || other.index == block_.index) continue;
-      const Ranges threads = role == Role::owes ? threads_apart_from(other, ThreadActivity::cluster_barrier)
+  [[nodiscard]] std::vector<Party> cluster_parties(Role role) const {
+    std::vector<Party> parties;
+    for (const BlockSample* other : peers()) {
+      const Ranges threads = role == Role::owes ? threads_apart_from(*other, ThreadActivity::cluster_barrier)
                                                 : span(0, sampled_.launch.block.size());
       if (!threads.empty())
-        wait.parties.push_back({sampled_.index, only(other.index), role, Party::Acts::by_these_threads, threads});
+        parties.push_back({sampled_.index, only(other->index), role, Party::Acts::by_these_threads, threads});
     }
+    return parties;
   }
 
-  // The smallest side has strayed. The wait that names it is the one to look at first, and that is a special barrier
-  // if there is one, since a plain __syncthreads() is seldom the mistake.
+  // The smallest side has strayed, if there is one. The wait that names it is the one to look at first, and that is a
+  // special barrier if there is one, since a plain __syncthreads() is seldom the mistake.
   void mark_divergence(std::vector<Wait>& waits) const {
     const auto size = [](const Side& side) { return count(side.threads); };
     const Side& fewest = *std::ranges::min_element(sides_, {}, size);
     const Side& root = *std::ranges::min_element(sides_, {}, [&](const Side& side) {
       return std::pair(kind_of(side.state) == WaitKind::syncthreads, size(side));
     });
-    add_party(waits[static_cast<std::size_t>(&root - sides_.data())],
-              std::ranges::count(sides_, size(fewest), size) == 1 ? fewest.threads : live_, Role::owes);
+    const bool is_even = std::ranges::count(sides_, size(fewest), size) > 1;
+    add_party(waits[static_cast<std::size_t>(&root - sides_.data())], is_even ? live_ : fewest.threads,
+              is_even ? Role::may : Role::owes);
     std::size_t key = 0;
     for (const Wait& wait : waits) key += boost::hash_value(std::tie(wait.where.site.file, wait.where.site.line));
     for (Wait& wait : waits) wait.divergence = {key};
@@ -231,6 +344,7 @@ std::vector<Wait> waits_within_blocks(const SampledLaunch& sampled) {
       }
       Wait& same = waits[entry->second];
       same.waiters.insert(same.waiters.end(), wait.waiters.begin(), wait.waiters.end());
+      for (const DueSignal& signal : wait.signals) add_signal(same.signals, signal);
       for (std::size_t i = 0; i < wait.parties.size(); ++i) same.parties[i].blocks += wait.parties[i].blocks;
     }
   }

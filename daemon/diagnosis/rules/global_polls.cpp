@@ -1,11 +1,12 @@
 // Polls of global memory: whom the addresses and values of the pollers point to.
-#include "daemon/diagnosis/rules/rules.hpp"
+#include <span>
+
+#include "daemon/diagnosis/rules/global_signals.hpp"
 
 namespace warpdog::rules {
 namespace {
 
 using Role = Party::Role;
-using Pollers = std::vector<const Lanes*>;
 
 // The value that most have, of those that have one. A register may be caught before its first load.
 template <class Value>
@@ -64,7 +65,8 @@ class PollRule {
   // Each pattern adds its waits and returns true, if it fits.
   void apply() {
     if (as_held_locks()) return;
-    if (is_lock_ ? as_signed_lock() : (one_word_ && (as_turns() || as_counter())) || as_flags()) return;
+    if (is_lock_ ? as_signed_lock() : one_word_ && (as_turns() || as_counter())) return;
+    if (as_signalled() || (!is_lock_ && as_flags())) return;
     as_anything();
   }
 
@@ -101,7 +103,7 @@ class PollRule {
     if (!turns || !seen_) return false;
     const auto due = turns->block_with(*seen_, blocks());
     const bool is_past = std::ranges::all_of(pollers_, [&](const Lanes* poller) {
-      return poller->state.wants_equality && poller->state.wanted.value_or(0) <= *seen_;
+      return poller->state.ends_when == Comparison::equal && poller->state.wanted.value_or(0) <= *seen_;
     });
     if (is_past)
       add(pollers_, {party(span(0, blocks()), Role::done)}, {Progress::Kind::past_every_turn, seen()});
@@ -114,14 +116,67 @@ class PollRule {
   bool as_counter() {
     const auto wanted = usual(pollers_, [](const Lanes& poller) { return poller.state.wanted; });
     const auto missing = static_cast<std::int64_t>(count(absent_)), present = blocks() - missing;
-    if (!seen_ || missing == 0 || *seen_ == 0) return false;
+    if (pollers_.front()->state.is_grid_sync && missing != 0) return add_arrivals();
+    if (!seen_ || missing == 0 || *seen_ == 0 || !do_the_absent_signal()) return false;
     // Without a goal to compare with, arrivals count up from zero, or until the top bit flips.
     const std::int64_t low_bits = *seen_ % index_limit;
     const bool fits =
         wanted ? std::abs(*wanted - *seen_) == missing : low_bits == present || index_limit - low_bits == missing;
-    if (fits)
-      add(pollers_, {party(absent_, Role::owes)}, {Progress::Kind::arrived, blocks() - count(absent_), blocks()});
-    return fits;
+    return fits && add_arrivals();
+  }
+
+  bool add_arrivals() {
+    add(pollers_, {party(absent_, Role::owes)}, {Progress::Kind::arrived, blocks() - count(absent_), blocks()});
+    return true;
+  }
+
+  // With the signals that blocks skip.
+  [[nodiscard]] Sources all_sources(const Pollers& pollers) const {
+    Sources sources = sampled_.signallers.of(sampled_.index, typical_of(pollers));
+    std::ranges::copy(sources.skipped, std::back_inserter(sources.ending));
+    return sources;
+  }
+
+  // For all that the code shows.
+  [[nodiscard]] bool do_the_absent_signal() const {
+    const Sources sources = all_sources(pollers_);
+    Ranges signalling;
+    for (const Source& source : sources.ending)
+      if (source.launch == sampled_.index) signalling += source.signal->blocks;
+    return !sources.is_complete || boost::icl::contains(signalling, absent_);
+  }
+
+  // The code shows who writes the word, or that nobody does.
+  bool as_signalled() {
+    const std::vector<PollGroup> groups = groups_among(sampled_, pollers_);
+    const auto is_known = [](const PollGroup& group) {
+      return group.sources.is_complete || !group.sources.ending.empty();
+    };
+    if (!std::ranges::all_of(groups, is_known)) return false;
+    for (const PollGroup& group : groups) {
+      const std::size_t first = waits_.size();
+      add_bare(group.pollers);
+      for (Wait& wait : std::span(waits_).subspan(first)) {
+        note_overshoot(wait, group.sources);
+        wait.parties = parties_to(sampled_, group, wait);
+        wait.signals = signals_due(wait, group.sources.ending);
+        wait.is_lock = is_lock_ && std::ranges::count(wait.parties, Role::owes, &Party::role) != 0;
+        wait.knows_signallers = true;
+        if (!is_lock_) wait.resets = group.sources.resets;
+        if (wait.awaited.seen && group.is_exact) wait.progress = {Progress::Kind::word_is, *wait.awaited.seen};
+      }
+    }
+    return true;
+  }
+
+  static void note_overshoot(Wait& wait, const Sources& sources) {
+    Awaited& awaited = wait.awaited;
+    const auto only_adds = [](const Source& source) { return source.signal->effect == Signal::Effect::updates; };
+    // A counter that is to come down to zero has not overshot.
+    if (awaited.ends_when == Comparison::equal && awaited.wanted > 0U && awaited.seen > awaited.wanted &&
+        awaited.seen < index_limit && !sources.ending.empty() && sources.resets.empty() &&
+        std::ranges::all_of(sources.ending, only_adds))
+      awaited.oddity = Awaited::Oddity::overshot;
   }
 
   // The words are an array that the kernel was given, with an entry for each block.
@@ -161,22 +216,44 @@ class PollRule {
     for (const auto& [threads, of_blocks] : siblings)
       if (!threads.empty())
         parties.push_back({sampled_.index, of_blocks, Role::may, Party::Acts::by_these_threads, threads});
+    // The host writes pinned memory.
+    if (const PolledWord* word = sampled_.word_of(typical_of(pollers_));
+        word != nullptr && word->memory == Memory::pinned && !is_lock_)
+      parties = {party(suspects, Role::done)};
     add(pollers_, parties, seen_ ? Progress{Progress::Kind::word_is, seen()} : Progress{});
   }
 
-  void add(const Pollers& pollers, const std::vector<Party>& parties, Progress progress) {
+  // One wait for each line.
+  void add_bare(const Pollers& pollers) {
     const auto address = usual(pollers, [](const Lanes& poller) { return poller.state.address; });
-    std::map<Site, std::size_t> by_site;
+    std::map<Site, Pollers> by_site;
+    std::vector<Site> order;
     for (const Lanes* poller : pollers) {
-      const auto [entry, is_new] = by_site.try_emplace(sampled_.site_of(poller->state), waits_.size());
-      if (is_new) {
-        Wait& wait = waits_.emplace_back(
-            sampled_.wait_at(poller->state, is_lock_ ? WaitKind::spin_lock : WaitKind::global_word, address));
-        wait.parties = parties;
-        wait.progress = progress;
-        wait.is_lock = has_known_holder_;
-      }
-      waits_[entry->second].waiters.push_back(poller->who);
+      const Site& site = sampled_.site_of(poller->state);
+      if (by_site[site].empty()) order.push_back(site);
+      by_site[site].push_back(poller);
+    }
+    for (const Site& site : order) {
+      const ThreadState state = typical_of(by_site[site]);
+      const WaitKind kind = is_lock_             ? WaitKind::spin_lock
+                            : state.is_grid_sync ? WaitKind::grid_sync
+                                                 : WaitKind::global_word;
+      Wait& wait = waits_.emplace_back(sampled_.wait_at(state, kind, address));
+      for (const Lanes* poller : by_site[site]) wait.waiters.push_back(poller->who);
+    }
+  }
+
+  void add(const Pollers& pollers, const std::vector<Party>& parties, Progress progress) {
+    const std::size_t first = waits_.size();
+    add_bare(pollers);
+    const Sources sources = all_sources(pollers);
+    for (Wait& wait : std::span(waits_).subspan(first)) {
+      wait.parties = parties;
+      wait.progress = progress;
+      wait.is_lock = has_known_holder_;
+      wait.signals = signals_due(wait, sources.ending);
+      if (progress.kind == Progress::Kind::past_every_turn) wait.awaited.oddity = Awaited::Oddity::overshot;
+      if (wait.target.kind == WaitKind::grid_sync) wait.awaited = {};
     }
   }
 

@@ -1,7 +1,7 @@
 // The wait rules: from what threads are doing, and what a primitive holds, to whom they wait for.
 #pragma once
 
-#include "daemon/diagnosis/wait_graph.hpp"
+#include "daemon/diagnosis/rules/signallers.hpp"
 
 namespace warpdog::rules {
 
@@ -9,6 +9,8 @@ namespace warpdog::rules {
 void add_board_waits(const std::vector<BoardWait>& waits, std::size_t first_of_view, WaitGraph& graph);
 
 struct SampledLaunch {
+  const WaitGraph& graph;
+  const Signallers& signallers;
   const Launch& launch;
   const Sample& sample;
   std::size_t index = 0;          // in the graph
@@ -36,6 +38,11 @@ Wait one_loop(const SampledLaunch& sampled);
 
 Party party_of(const Actor& actor, std::size_t first_of_view, Party::Role role = Party::Role::owes);
 
+// The state of the first that has an address, with the value that most have seen there. A register may be caught before
+// its first load.
+ThreadState typical_of(const std::vector<const Lanes*>& pollers);
+
+Ranges live_threads(const BlockSample& block);
 // The threads of one block that are doing something else.
 Ranges threads_apart_from(const BlockSample& block, ThreadActivity activity);
 

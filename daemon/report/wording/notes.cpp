@@ -78,6 +78,9 @@ std::string gap_text(const Gap& gap) {
     case Gap::Kind::disassembler_failed:
       return format("not diagnosed, because nvdisasm cannot read the code{}",
                     gap.quote.empty() ? "" : format(": \"{}\"", gap.quote));
+    case Gap::Kind::listed_from_bytes:
+      return format("its code is read from bare bytes, and so has no lines; of the whole image, nvdisasm says \"{}\"",
+                    gap.quote);
     case Gap::Kind::no_line_information: return "the kernel has no line information: compile it with -lineinfo";
     case Gap::Kind::no_shared_memory:
       return "the dump has no shared memory, so the counts of its mbarriers are unknown";
@@ -85,8 +88,7 @@ std::string gap_text(const Gap& gap) {
       return "the size of a cooperative launch is not given, so it is taken to end with its last resident block";
     case Gap::Kind::absent_blocks_inferred:
       return "a sample holds only resident blocks; whether the others have exited or never started is inferred from "
-             "the "
-             "room left";
+             "the room left";
     case Gap::Kind::device_limits_unknown:
       return "the limits of this GPU are unknown, and so is whether the grid's last blocks have started";
     case Gap::Kind::dump_not_offered: return "there is no dump: the driver does not listen for the request";

@@ -13,6 +13,17 @@ std::string coordinates(Index index, Extent shape) {
   return fmt::format("({},{},{})", index % shape.x, index / shape.x % shape.y, index / shape.x / shape.y);
 }
 
+std::string without_arguments_below(const std::string& name, int kept) {
+  std::string text;
+  int depth = 0;
+  for (const char letter : name) {
+    depth -= static_cast<int>(letter == '>');
+    if (depth <= kept) text += letter;
+    if (letter == '<' && depth++ == kept) text += "...";
+  }
+  return text;
+}
+
 }  // namespace
 
 std::string indices_text(std::string_view noun, const Ranges& indices, Extent shape) {
@@ -41,12 +52,23 @@ std::string duration_text(Duration time) {
 }
 
 std::string group_text(const Group& group) {
-  return (group.threads.empty() ? "" : indices_text("thread", group.threads) + " of ") +
+  const Ranges warps = warps_of(group.threads);
+  const std::string part =
+      threads_in(warps) == group.threads ? indices_text("warp", warps) : indices_text("thread", group.threads);
+  return (group.threads.empty() ? "" : part + " of ") +
          indices_text(group.logical ? "logical block" : "block", group.blocks, group.grid) +
-         (group.kernel.empty() ? "" : " of " + short_name(group.kernel));
+         (group.kernel.empty() ? "" : " of " + kernel_text(group.kernel));
 }
 
-std::string kernel_text(const std::string& name) { return name.empty() ? "a kernel" : short_name(name); }
+std::string kernel_text(const std::string& name) {
+  constexpr std::size_t longest = 60;
+  if (name.empty()) return "a kernel";
+  std::string text = short_name(name);
+  // Template arguments go from the innermost outwards.
+  for (int kept = 3; kept >= 0 && text.size() > longest && text.ends_with('>'); --kept)
+    text = without_arguments_below(text, kept);
+  return text;
+}
 
 std::string peer_text(const Peer& peer) {
   return peer.rank.empty() ? fmt::format("process {}", peer.process)

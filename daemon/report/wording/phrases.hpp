@@ -13,7 +13,7 @@ std::string site_text(const Site& site);
 std::string duration_text(Duration time);
 // "thread 3 of block 5 of other_kernel"
 std::string group_text(const Group& group);
-// Its short name, or "a kernel" if it has none.
+// Its short name, without the template arguments that make it long, or "a kernel" if it has none.
 std::string kernel_text(const std::string& name);
 // "rank 3 (process 1234)"
 std::string peer_text(const Peer& peer);

@@ -1,5 +1,5 @@
 // The words for findings in which nobody is seen to wait.
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "daemon/report/wording/findings.hpp"
 #include "daemon/report/wording/phrases.hpp"
@@ -47,7 +47,11 @@ void describe(const Subject& subject, const LongRun& run, ReportedFinding& words
     words.basis += format("; this GPU holds at most {} of its blocks at once ({} SMs x {}){}", room, sms, per_sm,
                           launch.grid.size() > room ? ", so a wait for all of them cannot end" : "");
   }
-  words.advice = "to learn who never arrived, and on which line, run it with --dump and --kernel-timeout";
+  std::vector<const char*> lacking;
+  if (!subject.graph.view_of(subject.finding.launch).has_dumps_armed) lacking.push_back("--dump");
+  if (!is_error(subject.decision.response)) lacking.push_back("--kernel-timeout");
+  if (!lacking.empty())
+    words.advice = format("to learn who never arrived, and on which line, add {}", fmt::join(lacking, " and "));
 }
 
 void describe(const Subject& /*subject*/, const LockRing& ring, ReportedFinding& words) {

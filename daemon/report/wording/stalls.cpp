@@ -1,6 +1,7 @@
 // The words for each kind of stall.
 #include <fmt/format.h>
 
+#include "daemon/report/wording/advice.hpp"
 #include "daemon/report/wording/findings.hpp"
 #include "daemon/report/wording/phrases.hpp"
 #include "daemon/report/wording/waiters.hpp"
@@ -50,6 +51,11 @@ class StallWriter {
     words_.waiters = list_waiters(graph_, cause_);
     for (const Blame& blame : cause_.culprits) words_.culprits.push_back({group(blame), blame.state});
     for (const Blame& blame : cause_.candidates) words_.candidates.push_back({group(blame), blame.state});
+    words_.awaited = awaited_of(root_);
+    for (const auto& [ends, signal] : stall_.signals) {
+      words_.signals.push_back(
+          {group_of(graph_, root_.launch, signal.launch, signal.blocks, signal.threads), signal.where.site, ends});
+    }
     words_.history = history_of(graph_, root_);
     for (const auto& [block, resident] : launch_.running)
       words_.running.add(words_.running.end(), Interval(block, block + 1));
@@ -83,12 +89,36 @@ class StallWriter {
 
   // The form of a verb that goes with `accused`.
   [[nodiscard]] const char* verb(const char* singular, const char* plural) const {
-    const bool is_one = cause_.culprits.size() == 1 && count(cause_.culprits.front().blocks) == 1 &&
-                        count(cause_.culprits.front().threads) <= 1;
+    const bool is_one =
+        cause_.culprits.size() == 1 && count(cause_.culprits.front().blocks) == 1 &&
+        (count(cause_.culprits.front().threads) <= 1 ||
+         cause_.culprits.front().threads == threads_in(only(first_of(cause_.culprits.front().threads) / warp_size)));
     return is_one ? singular : plural;
   }
 
+  // If other sampled kernels take the room, and wait for this one.
+  bool name_those_in_the_way() {
+    if (!is_sampled() || cause_.culprits.empty()) return false;
+    const std::size_t crowded = cause_.culprits.front().launch;
+    std::set<std::string> names;
+    for (const std::size_t wait : cause_.all_waits())
+      if (const std::size_t launch = graph_.waits[wait].launch; launch != crowded)
+        names.insert(kernel_text(graph_.launches[launch].name));
+    const Launch& launch = graph_.launches[crowded];
+    if (names.empty() || launch.grid.size() > occupancy_bound(view_.device, launch).blocks_on(view_.device))
+      return false;
+    words_.summary = format("{} {} never scheduled, since {} has taken the room", accused(), verb("was", "were"),
+                            fmt::join(names, " and "));
+    words_.basis =
+        format("the grid would fit by itself, but only {} of its blocks fit beside kernels that are waiting too",
+               launch.running.size());
+    words_.advice = format("launch at most {} blocks beside {}, or let no kernel wait for another",
+                           launch.running.size(), *names.begin());
+    return true;
+  }
+
   void never_scheduled() {
+    if (name_those_in_the_way()) return;
     const Device& device = view_.device;
     const Occupancy bound = occupancy_bound(device, launch_);
     const std::size_t room = bound.blocks_on(device), resident = launch_.running.size();
@@ -109,6 +139,13 @@ class StallWriter {
     words_.advice = format("launch at most {} blocks and give each more work, or use {}", resident,
                            root_.target.kind == WaitKind::turnstile ? "ticket() for one lap and for_each_block for more"
                                                                     : "for_each_block");
+    if (is_sampled() && root_.knows_signallers && std::ranges::all_of(cause_.all_waits(), [&](std::size_t wait) {
+          return graph_.waits[wait].where.site == root_.where.site || graph_.waits[wait].signals.empty();
+        }))
+      words_.advice = format(
+          "let a block wait only for blocks that have started, as by taking its place in the order from an atomic "
+          "counter, or launch at most {}",
+          resident);
     if (resident < room && !words_.is_proven() && !is_sampled())
       words_.basis += "; blocks that have returned before making their warpdog::block would look the same";
     if (stall_.is_queued)
@@ -124,7 +161,7 @@ class StallWriter {
                    : root_.needs_all
                        ? "the wait cannot end without those who have exited"
                        : "the signal was due from those who have exited, and nobody else is left to send it";
-    words_.advice = advice;
+    words_.advice = advice + where_to_signal(root_, words_.signals);
     // Only a sample can have seen a block exit that its board has not seen start.
     if (!cause_.culprits.empty() && cause_.culprits.front().launch == root_.launch &&
         boost::icl::intersects(cause_.culprits.front().blocks, launch_.not_started)) {
@@ -146,20 +183,29 @@ class StallWriter {
     if (length == 1) {
       words_.summary = format("{} must end a wait of {} own, at {}", accused(), verb("its", "their"), title());
       words_.basis = "it cannot go on while it, or a thread that it must meet at a block barrier, is waiting";
-      words_.advice = "release it before taking it again, and before any block barrier";
+      words_.advice =
+          advice_on_cycle(graph_, stall_).value_or("release it before taking it again, and before any block barrier");
       return;
     }
-    words_.summary = length == 2 ? format("{} and {} wait for each other", link(0), link(1))
+    // "warps 0-3 and warps 4-7 of block 4"
+    std::string first = link(0);
+    if (length == 2 && cause_.links[0].launch == cause_.links[1].launch &&
+        cause_.links[0].blocks == cause_.links[1].blocks && !cause_.links[1].threads.empty())
+      first.resize(std::min(first.size(), first.find(" of ")));
+    words_.summary = length == 2 ? format("{} and {} wait for each other", first, link(1))
                                  : format("{} and {} others wait for each other in a ring", link(0), length - 1);
     words_.basis = "each must act to end the wait of the one before, and is itself waiting";
-    words_.advice = std::ranges::all_of(cause_.waits, [&](std::size_t wait) { return graph_.waits[wait].is_lock; })
-                        ? "take the locks in one order everywhere"
-                        : "make all blocks reach these waits in the same order, and hold nothing while they wait";
+    words_.advice =
+        std::ranges::all_of(cause_.waits, [&](std::size_t wait) { return graph_.waits[wait].is_lock; })
+            ? "take the locks in one order everywhere"
+            : advice_on_cycle(graph_, stall_)
+                  .value_or("make all blocks reach these waits in the same order, and hold nothing while they wait");
   }
 
   void divergent_barrier() {
     Blame all{root_.launch};
     for (const Blame& culprit : cause_.culprits) all.blocks += culprit.blocks;
+    for (const Blame& candidate : cause_.candidates) all.blocks += candidate.blocks;
     const Index block = first_of(all.blocks);
     std::vector<std::string> lines;
     for (const std::size_t index : cause_.waits) {
@@ -177,7 +223,7 @@ class StallWriter {
         format("the threads of {} are at different barriers: {}", group_text(group(all)), fmt::join(lines, " and "));
     words_.basis = is_sampled() ? "each of these barriers needs threads that are held at another"
                                 : "the hardware counts them as one barrier, so some threads go on too early";
-    words_.advice = "make the condition the same for the whole block, or move the barrier out of the branch or loop";
+    words_.advice = advice_on_split(graph_, cause_);
   }
 
   void extra_round() {
@@ -200,18 +246,30 @@ class StallWriter {
     words_.summary = format("{} can never reach its count{}", title(), progress.empty() ? "" : ": " + progress);
     if (root_.miscount) words_.basis = miscount_text(*root_.miscount);
     words_.advice = is_sampled()
-                        ? "make what is expected agree with what is given, on every path"
+                        ? advice_on_count(root_, words_.signals)
                         : "make the count and the members agree with the launch, and use it in one kernel at a time";
   }
 
   void unsignalled() {
+    if (const auto explanation = explain_poll(root_, words_.signals)) {
+      words_.summary = explanation->summary + host_text(graph_, cause_.blocked_host_threads);
+      words_.basis = explanation->basis;
+      words_.advice = explanation->advice;
+      return;
+    }
     words_.summary = format("nothing that still runs is going to end {}{}{}",
                             root_.target.kind == WaitKind::wait_until ? "" : "the wait at ", title(),
                             host_text(graph_, cause_.blocked_host_threads));
     words_.basis = words_.is_proven() ? "every thread that could signal has returned or is waiting too"
-                   : is_sampled()     ? "no thread is going to signal it, though the host or another device might"
+                   : is_sampled()     ? "no thread is going to signal it, though the host or a peer might"
                    : root_.closed     ? "it is not known what has become of those who are to signal"
                                       : "anyone may signal it";
+    if (root_.target.kind == WaitKind::global_word &&
+        std::ranges::count(cause_.victims, root_.launch, [&](std::size_t wait) { return graph_.waits[wait].launch; }) !=
+            0)
+      words_.basis +=
+          format("; it is polled by {} of {}, whom the others only wait for",
+                 indices_text("warp", words_.waiters.front().warps), group_text(words_.waiters.front().who));
     if (root_.closed || is_sampled())
       words_.advice = "check that the signal is sent, and that it is not changed again before every waiter has seen it";
     else if (root_.target.kind == WaitKind::semaphore)

@@ -30,6 +30,8 @@ Waiting waiting_of(const WaitGraph& graph, std::size_t own, const Entry& entry) 
   Waiting waiting{.who = group_of(graph, own, wait.launch, {}),
                   .at = position_of(wait) + (entry.has_other_targets ? " and others" : ""),
                   .site = wait.where.site};
+  if (const auto own_line = users_line(wait.where.stack); own_line && own_line != wait.where.site)
+    waiting.helper = *own_line;
   std::map<WarpSet, Ranges> alike;
   for (const auto& [block, warps] : entry.warps) alike[warps] += block;
   for (const auto& [set, blocks] : alike) {

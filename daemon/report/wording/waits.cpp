@@ -60,6 +60,7 @@ std::string title_of(const Target& target) {
     case WaitKind::wait_until: return named("wait_until", target);
     case WaitKind::checked_barrier: return "a block barrier";
     case WaitKind::global_word: return located("the word", target, "", " in global memory");
+    case WaitKind::grid_sync: return "grid.sync()";
     case WaitKind::spin_lock: return located("the spin lock", target, "", " in global memory");
     case WaitKind::shared_word: return located("the word", target, "shared ", " in shared memory");
     case WaitKind::mbarrier: return located("the mbarrier", target, "shared ", "");
@@ -76,9 +77,46 @@ std::string title_of(const Target& target) {
 
 std::string position_of(const Wait& wait) {
   const char* unit = wait.target.kind == WaitKind::turnstile ? "turn" : "round";
-  const std::string progress = progress_text(wait.progress);
-  return title_of(wait.target) + (wait.round ? format(", {} {}", unit, *wait.round) : "") +
+  const Awaited& awaited = wait.awaited;
+  std::string progress = progress_text(wait.progress);
+  if (wait.progress.kind == Progress::Kind::word_is && awaited.ends_when)
+    progress += ", and must " + goal_text(awaited);
+  if (awaited.mask) progress = format("mask {:#x}", *awaited.mask);
+  return title_of(wait.target) + (awaited.memory == Memory::pinned ? ", in pinned memory" : "") +
+         (wait.round ? format(", {} {}", unit, *wait.round) : "") +
+         (awaited.phase ? format(", phase {}", *awaited.phase) : "") +
          (progress.empty() ? "" : format(" ({})", progress));
+}
+
+std::string goal_text(const Awaited& awaited) {
+  if (!awaited.wanted || !awaited.ends_when) return "change";
+  const auto wanted = static_cast<std::int32_t>(*awaited.wanted);
+  switch (*awaited.ends_when) {
+    case Comparison::equal: return format("become {}", wanted);
+    case Comparison::not_equal: return "change";
+    case Comparison::below: return format("fall below {}", wanted);
+    case Comparison::at_most: return format("fall to {}", wanted);
+    case Comparison::above: return format("reach {}", std::int64_t{wanted} + 1);
+    case Comparison::at_least: break;
+  }
+  return format("reach {}", wanted);
+}
+
+ReportedAwaited awaited_of(const Wait& wait) {
+  const Awaited& facts = wait.awaited;
+  ReportedAwaited awaited{wait.target.kind == WaitKind::grid_sync ? title_of(wait.target) : wait.target.name,
+                          facts.memory,
+                          facts.seen,
+                          facts.wanted,
+                          {},
+                          facts.phase,
+                          facts.mask};
+  if (wait.target.kind == WaitKind::named_barrier) awaited.barrier = wait.target.number;
+  // It is the nearest value that would do.
+  if (facts.ends_when == Comparison::not_equal) awaited.wanted.reset();
+  if (awaited.wanted && facts.ends_when == Comparison::above) ++*awaited.wanted;
+  if (awaited.wanted && facts.ends_when == Comparison::below) --*awaited.wanted;
+  return awaited;
 }
 
 std::string progress_text(const Progress& progress) {
@@ -116,7 +154,9 @@ std::string miscount_text(const Miscount& miscount) {
       return format("it expects {}, and the grid has counted down {}", expected, actual);
     case Miscount::Kind::no_permits: return "only holders release it, and it has no permits to hold";
     case Miscount::Kind::too_few_threads:
-      return format("it expects {} threads, and the block has only {} left", expected, actual);
+      return format("it expects {} threads, and only {} are left that can come to it", expected, actual);
+    case Miscount::Kind::too_few_arrivers:
+      return format("it expects {} arrivals, and all the threads that can arrive have made {}", expected, actual);
     case Miscount::Kind::too_few_registers:
       return "the block's other warps have not given up as many registers as it asks for";
     case Miscount::Kind::wrong_byte_count:
@@ -139,8 +179,14 @@ Duty duty_of(const Wait& wait) {
       return {format("passing turn {} of {}", wait.round.value_or(0), title),
               "acquire and release the turn on every path, even with nothing to do"};
     case WaitKind::wait_until: return {"ending " + title, "send the signal on every path"};
+    case WaitKind::grid_sync:
+      return {"arriving at " + title, "have every thread call it equally often, and return only after the last"};
+    case WaitKind::mbarrier:
+    case WaitKind::named_barrier:
+      return {"arriving at " + title, "arrive on every path, or make the count match those who do"};
     default:
-      if (wait.is_lock) return {"releasing " + title, "release it on every path"};
+      if (wait.is_lock || wait.target.kind == WaitKind::spin_lock)
+        return {"releasing " + title, "release it on every path"};
       return {"ending the wait at " + title, "arrive, signal or release on every path"};
   }
 }
@@ -158,6 +204,7 @@ std::vector<Event> history_of(const WaitGraph& graph, const Wait& wait) {
                 indices_text("block", only(wait.waiters.front().block), graph.launches[wait.launch].grid),
                 wait.surplus->arrivals == 1 ? "one arrival more" : format("{} arrivals more", wait.surplus->arrivals)),
          wait.surplus->site});
+  for (const Site& site : wait.resets) events.push_back({"it may have been reset after its signal came", site});
   if (wait.last_write) events.push_back({write_text(graph, *wait.last_write), wait.last_write->site});
   return events;
 }

@@ -9,6 +9,9 @@ namespace warpdog::wording {
 std::string title_of(const Target& target);
 // grid barrier "step", round 3 (15 of 16 arrived)
 std::string position_of(const Wait& wait);
+// What a word must do: "become 2"
+std::string goal_text(const Awaited& awaited);
+ReportedAwaited awaited_of(const Wait& wait);
 // Empty if it is not known.
 std::string progress_text(const Progress& progress);
 std::string miscount_text(const Miscount& miscount);

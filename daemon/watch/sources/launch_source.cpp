@@ -80,6 +80,7 @@ bool LaunchSource::poll(Duration elapsed, bool job_is_stopped) {
 
 Snapshot LaunchSource::snapshot() const {
   Snapshot snapshot = reader_.snapshot();
+  for (DeviceView& view : snapshot.views) view.has_dumps_armed = !dumps_.empty();
   if (live_) live_->add_to(snapshot);
   snapshot.views.insert(snapshot.views.begin(), dumped_.begin(), dumped_.end());
   return snapshot;

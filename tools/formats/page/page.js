@@ -116,7 +116,32 @@ function gridMap(finding) {
   return section("The grid", map, warps);
 }
 
+const senderText = (signal) => (signal.blocks.length ? groupText(signal) : "a launch that is not running");
+const sameSite = (a, b) => a.file === b.file && a.line === b.line;
+
+// Each wait points at the lines that would end it, and each of those at the waits that hold up whoever runs it.
+function graphWithSignals(finding) {
+  const waits = finding.waiters.slice(0, mostNodes / 2), nodes = [], ofWait = [];
+  for (const wait of waits) {
+    ofWait.push(nodes.length);
+    nodes.push({title: `${rangesText("warp", wait.warps)} of ${groupText(wait)}: waiting, ${siteText(wait.site)}`, detail: wait.at, role: "waiting", wait});
+    const isFirstThere = waits.find((other) => sameSite(other.site, wait.site)) === wait;
+    for (const signal of finding.signals.filter((each) => isFirstThere && sameSite(each.ends, wait.site))) {
+      const blamed = ["culprit", "candidate"].flatMap((role) => finding[`${role}s`].map((group) => ({...group, role})))
+        .find((group) => ofOneLaunch(group, signal) && meet(group.blocks, signal.blocks));
+      nodes.push({title: `due from ${senderText(signal)}${blamed ? `: ${words(blamed.state)}` : ""}`,
+                  detail: `${siteText(signal.site)}  ${signal.site.source ?? ""}`, role: blamed?.role ?? "candidate", signal, from: ofWait.at(-1)});
+    }
+  }
+  const holds = (wait, signal) => ofOneLaunch(wait, signal) && meet(wait.blocks, signal.blocks) && (!signal.warps || meet(wait.warps, signal.warps));
+  const edges = nodes.flatMap(({signal, from}, at) => (signal
+    ? [[from, at], ...ofWait.filter((to) => to !== from && holds(nodes[to].wait, signal)).map((to) => [at, to])] : []));
+  for (const from of ofWait.slice(1)) if (!edges.some(([start]) => start === from)) edges.push([from, 0]);
+  return {nodes, edges};
+}
+
 function graphOf(finding) {
+  if (finding.signals?.length) return graphWithSignals(finding);
   if (finding.kind === "cycle" || finding.kind === "lock-order" || finding.kind === "divergent-barrier") {
     const nodes = finding.chain.map(({text, site}) => ({title: text, detail: siteText(site), role: "culprit"}));
     if (nodes.length) return {nodes, edges: nodes.map((_, i) => [i, (i + 1) % nodes.length])};
@@ -155,6 +180,8 @@ function waitGraph(finding) {
 }
 
 function timeline(finding) {
+  // A sample is one instant.
+  if (finding.evidence === "dump" || finding.evidence === "sample") return null;
   const actions = {aborted: "context aborted", killed: "process ended", recovered: "waits cancelled", interrupted: "ended from outside", none: "left running"};
   const event = (text, note) => html("li", {}, text, note && html("span", {class: "faint"}, ` \u00a0${note}`));
   return section("Last events", html("ol", {},
@@ -164,7 +191,7 @@ function timeline(finding) {
 }
 
 function source(finding) {
-  const sites = [finding.site, ...finding.chain.map((link) => link.site), ...finding.waiters.map((wait) => wait.site)].slice(0, mostNodes);
+  const sites = [finding.site, ...finding.chain.map((link) => link.site), ...[...finding.waiters, ...finding.signals ?? []].map((each) => each.site)].slice(0, mostNodes);
   const marked = (file, line) => sites.some((site) => site.file === file && site.line === line);
   const shown = new Set(), parts = [];
   for (const site of sites) {
@@ -191,6 +218,7 @@ function article(finding) {
     html("p", {class: "kind"}, `${finding.kind} \u00b7 ${finding.certainty} \u00b7 ${finding.severity}`), html("h1", {}, finding.headline),
     facts([["in", report.processes.length > 1 && report.processes.filter((peer) => sharing.has(peer.process)).map(peerText).join(", ")],
            ["where", siteText(finding.site)], ["why", finding.basis], ["fix", finding.advice],
+           ["history", !timeline(finding) && finding.history.map(({text, site}) => `${text}, at ${siteText(site)}`).join("; ")],
            ["note", finding.action === "none" && finding.would_end && `it may only be slow, so it is left running; ${finding.would_end} would end it`]]),
     html("div", {class: "panels"}, gridMap(finding), waitGraph(finding), source(finding), timeline(finding)));
 }
