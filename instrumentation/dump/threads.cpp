@@ -118,7 +118,7 @@ ThreadState Code::state_in(const Place& polling, const Warp& warp, const Lane& l
   if (!polls_global_memory(state.activity) && address) state.address = *address % shared_window_size;
   if (state.wanted && state.activity == ThreadActivity::mbarrier) *state.wanted >>= parity_shift;
   // A swap of a value for itself only reads.
-  if (state.activity == ThreadActivity::locking && probe.has("CAS") && state.written && state.written == state.wanted)
+  if (state.activity == ThreadActivity::locking && state.written && state.written == low_half(value(poll.swapped)))
     state.activity = ThreadActivity::polling;
   state.is_cached =
       state.activity == ThreadActivity::polling && probe.is({"LD", "LDG"}) && (probe.has("SM") || probe.has("CTA"));

@@ -124,32 +124,49 @@ class Loop {
     if (probe.memory() != nullptr) poll.address = address_at(*probe.memory(), step, here);
     if (probe.is({"SYNCS"})) poll.wanted = if_intact(probe.sources.back(), step, here);
     if (is_atomic(probe)) poll.written = if_intact(probe.sources.back(), step, here);
-    if (probe.has("CAS") && probe.sources.size() > 2) {
-      poll.wanted = if_intact(probe.sources[probe.sources.size() - 2], step, here);
-      poll.ends_when = Comparison::equal;
-    }
+    if (probe.has("CAS") && probe.sources.size() > 2)
+      poll.swapped = if_intact(probe.sources[probe.sources.size() - 2], step, here);
     const auto result = std::ranges::find(probe.results, Register::File::general, &Register::file);
     if (result == probe.results.end()) return poll;
-
-    const auto is_loaded = [&](std::size_t user) {
-      const Steps writers = flow_.writers(steps_, user, *result);
-      return !writers.empty() &&
-             std::ranges::all_of(writers, [&](std::size_t writer) { return is_probe(flow_[writer]); });
-    };
-    if (is_loaded(here)) poll.seen = Operand{.registers = {*result}};
+    if (is_loaded(*result, here)) poll.seen = Operand{.registers = {*result}};
     for (const std::size_t user : inputs) {
       const Instruction& compare = flow_[user];
-      if (!compare.is({"ISETP"}) || compare.has("EX") || compare.sources.size() < 2 || !is_loaded(user)) continue;
+      if (!compare.is({"ISETP"}) || compare.has("EX") || compare.sources.size() < 2) continue;
       for (const std::size_t side : {0U, 1U}) {
-        const Operand& other = compare.sources[1 - side];
-        if (compare.sources[side].registers != std::vector{*result} || !flow_.is_invariant(steps_, user, other))
-          continue;
+        const Operand &own = compare.sources[side], &other = compare.sources[1 - side];
+        if (own.registers.size() != 1 || !flow_.is_invariant(steps_, user, other)) continue;
+        const Register loaded = own.registers.front();
+        if (!(loaded == *result && is_loaded(loaded, user)) && !is_relayed(*result, loaded, user)) continue;
         poll.wanted = if_intact(other, user, here);
         poll.ends_when = ending_of(user, branch);
         if (poll.ends_when && side == 1) poll.ends_when = mirrored(*poll.ends_when);
       }
     }
+    if (poll.swapped && poll.ends_when != Comparison::equal)
+      std::tie(poll.wanted, poll.ends_when) = std::pair(poll.swapped, Comparison::equal);
     return poll;
+  }
+
+  [[nodiscard]] bool is_loaded(Register part, std::size_t user) const {
+    const Steps writers = flow_.writers(steps_, user, part);
+    return !writers.empty() &&
+           std::ranges::all_of(writers, [&](std::size_t writer) { return is_probe(flow_[writer]); });
+  }
+
+  // In a poll of a whole block, one thread hands what it has read to the others through shared memory.
+  [[nodiscard]] bool is_relayed(Register from, Register to, std::size_t user) const {
+    const Steps loads = flow_.writers(steps_, user, to);
+    if (loads.size() != 1 || !flow_[*loads.begin()].is({"LDS"})) return false;
+    const Steps stores = flow_.writers(steps_, *loads.begin(), {Register::File::memory});
+    if (stores.size() != 1 || !flow_[*stores.begin()].is({"STS"})) return false;
+    const Steps behind = flow_.slice(steps_, stores);
+    return std::ranges::any_of(behind,
+                               [&](std::size_t step) {
+                                 return is_probe(flow_[step]) && std::ranges::count(flow_[step].results, from) != 0;
+                               }) &&
+           std::ranges::none_of(behind, [&](std::size_t step) {
+             return flow_[step].is({"LOP3", "SHF", "IADD3", "VIADD", "SEL"});
+           });
   }
 
   // How the operands of a comparison stand when the branch leaves the loop, if it goes by that comparison alone.

@@ -10,6 +10,7 @@ struct Poll {
   const Instruction* probe = nullptr;
   // Each is there only if the registers hold it at this place.
   std::optional<Operand> address, seen, wanted, written;
+  std::optional<Operand> swapped;  // what a compare-and-swap puts `written` in the place of
   std::optional<Comparison> ends_when;
   bool is_left_only_by_a_write = false;
   std::set<Register> scratch;  // that differ from one pass to the next, though the thread gets nowhere

@@ -126,7 +126,13 @@ std::optional<Explanation> explain_poll(const Wait& wait, const ReportedSignals&
              format("release it on every path{}", where_to_signal(wait, signals))}};
   const bool has_sender =
       std::ranges::any_of(signals, [](const ReportedSignal& signal) { return !signal.who.blocks.empty(); });
-  if (!wait.knows_signallers || has_sender) return std::nullopt;
+  if (!wait.knows_signallers) return std::nullopt;
+  if (has_sender && wait.parties.empty())
+    return {{format("{}, and all who could see to that wait for it or have gone past", goal),
+             "no thread that still runs is going to signal it",
+             format("check what keeps them from {}, and that no count which leads there is reset too early",
+                    lines_of(signals))}};
+  if (has_sender) return std::nullopt;
   if (awaited.memory == Memory::pinned)
     return {{format("{}, which is left to the host", goal),
              "it is in pinned memory, and no running kernel writes such a value there",
