@@ -2,7 +2,6 @@
 
 #include <boost/algorithm/string/trim.hpp>
 #include <fstream>
-#include <ranges>
 #include <set>
 
 namespace warpdog {
@@ -15,11 +14,12 @@ constexpr std::string_view not_found = "no source is quoted, since it is not at 
 
 // The last move that fits counts.
 std::filesystem::path moved(const std::filesystem::path& file, const SourceMap& moves) {
-  for (const auto& [from, to] : moves | std::views::reverse)
+  std::filesystem::path now = file;
+  for (const auto& [from, to] : moves)
     if (const auto rest = file.lexically_normal().lexically_relative(from.lexically_normal());
         !rest.empty() && *rest.begin() != "..")
-      return (to / rest).lexically_normal();
-  return file;
+      now = (to / rest).lexically_normal();
+  return now;
 }
 
 // It has no lines if the file cannot be read.

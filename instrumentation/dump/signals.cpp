@@ -21,7 +21,7 @@ struct SignalSearch {
     Channel channel;
     Addresses words;
     std::optional<Index> value;
-    bool is_skipped = false;
+    bool is_doubtful = false, is_skipped = false;
 
     auto operator<=>(const Found&) const = default;
   };
@@ -119,8 +119,8 @@ class SignalFinder {
       const auto [approach, is_new] = approaches.try_emplace(path, signals_.approaches.size());
       if (is_new) signals_.approaches.push_back(locations_before(path));
       signals_.all.push_back({found.channel, effect.signal.value_or(Signal::Effect::writes), found.words, found.value,
-                              effect.reaches_cluster, locate(path), who.blocks, who.threads, found.is_skipped,
-                              approach->second});
+                              effect.reaches_cluster, locate(path), who.blocks, who.threads, found.is_doubtful,
+                              found.is_skipped, approach->second});
     }
     return std::move(signals_);
   }
@@ -167,11 +167,16 @@ class SignalFinder {
 
   // An attempt at a lock writes too, but ends nobody's wait. The compiler may put the first one before the loop.
   [[nodiscard]] bool is_attempt(const Path& path) const {
+    const sass::Instruction& instruction = flow_[path.back()];
     const auto own = everything_.find(path);
-    return is_poll(path.back()) || (own != everything_.end() && is_probe(flow_[path.back()]) &&
-                                    std::ranges::any_of(everything_, [&](const auto& other) {
-                                      return other.second == own->second && is_poll(other.first.back());
-                                    }));
+    const auto is_repeated_by = [&](const auto& other) {
+      const sass::Instruction& its = flow_[other.first.back()];
+      return its.opcode == instruction.opcode && its.modifiers == instruction.modifiers &&
+             other.second == own->second && is_poll(other.first.back());
+    };
+    const bool swaps = is_probe(instruction) && data_.effect_at(path.back()).signal == Signal::Effect::writes;
+    return is_poll(path.back()) ||
+           (swaps && own != everything_.end() && std::ranges::any_of(everything_, is_repeated_by));
   }
 
   void describe_code() {
@@ -194,20 +199,30 @@ class SignalFinder {
       if (const auto words = words_at(probe_at(location, everything_), 1)) signals_.probes[location] = *words;
   }
 
+  // Of a global array, before the next one starts.
+  [[nodiscard]] bool has_awaited_word(const Addresses& array) const {
+    const auto word = awaited_.lower_bound({Channel::global_word, array.first});
+    const auto next = signals_.arrays.upper_bound({Channel::global_word, array.first + array.stride});
+    return word != awaited_.end() && word->first == Channel::global_word &&
+           (next == signals_.arrays.end() || *word < *next);
+  }
+
   [[nodiscard]] Founds signals_among(const Accesses& accesses, bool only_global) const {
     Founds found;
     for (const auto& [path, access] : accesses) {
       const sass::Effect& effect = data_.effect_at(path.back());
       auto words = effect.signal ? words_at(access.address, effect.size) : std::nullopt;
-      // A plain store with an unknown index is data.
-      if (!words || (words->count == Addresses::open && !effect.is_ordered)) continue;
+      if (!words) continue;
+      const bool is_doubtful = words->count == Addresses::open && !effect.is_ordered;
+      if (is_doubtful && (effect.channel == Channel::shared_word || !has_awaited_word(*words))) continue;
       Channel channel = effect.channel.value_or(Channel::global_word);
       if (channel == Channel::block_barrier && words->is_one()) words->first %= barriers_in_a_block;
       if (!effect.channel && !touches(awaited_, channel, *words)) channel = Channel::shared_word;
       if ((channel == Channel::global_word || !only_global) && touches(awaited_, channel, *words) && !is_attempt(path))
         found.emplace(path, Found{channel, *words,
                                   effect.size == sizeof(Index) && !access.values.empty() ? access.values.front().exact()
-                                                                                         : std::nullopt});
+                                                                                         : std::nullopt,
+                                  is_doubtful});
     }
     return found;
   }
@@ -220,6 +235,7 @@ class SignalFinder {
     const auto branches = cut == Cut::blocks_in_any_branch ? sass::Branches::both_ways : sass::Branches::as_decided;
     if (by_block && !awaits(Channel::global_word)) return {};
     constexpr std::size_t most_work = 6'000'000;  // about a third of a second
+    constexpr std::size_t most_runs = 20'000;
     const std::size_t limit = data_.work() + most_work;
     std::map<std::pair<Index, Index>, Founds> known;
     const auto signals_of = [&](Index first, Index end) -> const Founds& {
@@ -234,7 +250,8 @@ class SignalFinder {
       const Index first = open.front().lower(), end = open.front().upper();
       const Founds& whole = signals_of(first, end);
       if (whole.empty()) continue;
-      if (data_.work() > limit || (whole == signals_of(first, first + 1) && whole == signals_of(end - 1, end))) {
+      if (data_.work() > limit || known.size() > most_runs ||
+          (whole == signals_of(first, first + 1) && whole == signals_of(end - 1, end))) {
         parts.emplace_back(open.front(), whole);
         continue;
       }
@@ -274,7 +291,7 @@ class SignalFinder {
     for (const auto& [range, found] : split(Cut::blocks_in_any_branch))
       for (const auto& [path, each] : found)
         if (const Ranges skipping = Ranges(range) - blocks[path]; !skipping.empty())
-          add(path, {each.channel, each.words, each.value, true}, skipping,
+          add(path, {each.channel, each.words, each.value, each.is_doubtful, true}, skipping,
               threads.contains(path) ? threads[path] : Ranges(all_threads_));
     return result;
   }

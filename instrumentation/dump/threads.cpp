@@ -122,6 +122,7 @@ ThreadState Code::state_in(const Place& polling, const Warp& warp, const Lane& l
     state.activity = ThreadActivity::polling;
   state.is_cached =
       state.activity == ThreadActivity::polling && probe.is({"LD", "LDG"}) && (probe.has("SM") || probe.has("CTA"));
+  state.awaits_other_words = poll.has_other_words;
   state.is_grid_sync = state.activity == ThreadActivity::polling && std::ranges::any_of(probe.frames, is_in_grid_sync);
   return state;
 }

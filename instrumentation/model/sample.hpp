@@ -93,6 +93,7 @@ struct ThreadState {
   std::optional<Mbarrier> mbarrier;
   std::optional<std::size_t> word;  // in Sample::words
   bool is_cached = false;           // the poll reads through its SM's cache, which other SMs do not update
+  bool awaits_other_words = false;  // its loop has further ways out
   bool is_grid_sync = false;        // of cooperative groups
 
   bool operator==(const ThreadState&) const = default;

@@ -41,6 +41,7 @@ struct Signal {
   bool reaches_cluster = false;  // it may act on another block's shared memory
   std::size_t location = 0;      // in Sample::locations
   Ranges blocks, threads;        // that can get to it, as far as their indices and the parameters tell
+  bool is_doubtful = false;      // a plain store with an unknown index, which is mostly of data
   bool is_skipped = false;       // those are rather the ones whose indices lead them past it
   std::size_t ahead_of = 0;      // in Signals::approaches
 };

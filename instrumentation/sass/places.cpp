@@ -80,12 +80,10 @@ class Loop {
     Steps branches = exits_;
     // Its end may hang on a flag that some other branch sets.
     for (int attempt = 0; attempt < (works() ? 1 : 2); ++attempt) {
-      std::optional<std::pair<Poll, const Instruction*>> found;
+      std::vector<std::pair<Poll, const Instruction*>> polls;
       for (const std::size_t branch : branches)
-        if (const auto poll = poll_behind(branch, here, has_inner_loop);
-            poll && (!found || (is_seldom(*found->first.probe) && !is_seldom(*poll->probe))))
-          found.emplace(*poll, &flow_[branch]);
-      if (found) return found;
+        if (const auto poll = poll_behind(branch, here, has_inner_loop)) polls.emplace_back(*poll, &flow_[branch]);
+      if (!polls.empty()) return chief_of(polls);
       branches = steps_;
       std::erase_if(branches, [&](std::size_t step) { return !flow_[step].is({"BRA"}); });
     }
@@ -99,12 +97,28 @@ class Loop {
     return steps_.size() <= longest_poll && flow_.can_go_round(steps_, {flow_.step_at(probe.address).value_or(0)});
   }
 
+  // Of the polls that a loop's exits go by.
+  [[nodiscard]] std::pair<Poll, const Instruction*> chief_of(
+      const std::vector<std::pair<Poll, const Instruction*>>& polls) const {
+    const auto steady = polls.size() == 1 ? polls.begin() : std::ranges::find_if(polls, [&](const auto& each) {
+      return !is_seldom(*each.first.probe);
+    });
+    auto [chief, test] = steady != polls.end() ? *steady : polls.front();
+    for (const auto& [other, its_test] : polls) {
+      const Operand *own = chief.probe->memory(), *its = other.probe->memory();
+      // Which of two tests of one word is the hoped-for one, the code does not say.
+      if (its_test != test && other.probe == chief.probe && !chief.swapped) chief.ends_when.reset();
+      chief.has_other_words |= own != nullptr && its != nullptr && own->text != its->text;
+    }
+    return {chief, test};
+  }
+
   [[nodiscard]] std::optional<Poll> poll_behind(std::size_t branch, std::size_t here, bool has_inner_loop) const {
     const Steps inputs = flow_.slice(steps_, {branch});
     std::vector<std::size_t> probes(inputs.begin(), inputs.end());
     std::erase_if(probes, [&](std::size_t step) { return !is_probe(flow_[step]); });
     if (probes.size() > 1)
-      std::ranges::stable_partition(probes, [&](std::size_t step) { return !is_seldom(flow_[step]); });
+      std::stable_partition(probes.begin(), probes.end(), [&](std::size_t step) { return !is_seldom(flow_[step]); });
     for (const std::size_t step : probes) {
       const Instruction& probe = flow_[step];
       // The code does not say whether a load from shared memory is volatile, or just not kept in a register.

@@ -12,6 +12,7 @@ struct Poll {
   std::optional<Operand> address, seen, wanted, written;
   std::optional<Operand> swapped;  // what a compare-and-swap puts `written` in the place of
   std::optional<Comparison> ends_when;
+  bool has_other_words = false;  // that end the loop too
   bool is_left_only_by_a_write = false;
   std::set<Register> scratch;  // that differ from one pass to the next, though the thread gets nowhere
 };

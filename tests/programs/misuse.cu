@@ -73,6 +73,29 @@ __global__ void unlocks_a_siblings(shared_state shared) {
   if (threadIdx.x == 33) mutex(self, shared.locks).unlock();  // root
 }
 
+// A helper may give the lock back and take it again, but only once for the block.
+__global__ void unlocks_in_every_thread(shared_state shared) {
+  warpdog::block self(shared.watch);
+  mutex lock(self, shared.locks, scope::block);
+  const warpdog::lock_guard guard(lock);
+  mutex helpers(self, shared.locks, shared.broken && blockIdx.x == 3 ? scope::thread : scope::block);
+  helpers.unlock();  // root
+  if (shared.broken && blockIdx.x == 3) pause_us(1'000'000);
+  mutex(self, shared.locks, scope::block).lock();
+}
+
+// Blocks 0 and 1 are a team, and so are 2 and 3. The second comes while the first is at work.
+__global__ void rows_share(shared_state shared) {
+  warpdog::block self(shared.watch);
+  const unsigned team = blockIdx.x / 2;
+  grid_barrier all(self, shared.barriers[2]), ours(self, shared.barriers[shared.broken ? 0 : team], {2 * team, 2});
+  if (team == 0) ours.arrive_and_wait();
+  all.arrive_and_wait();
+  if (blockIdx.x == 2) pause_us(100'000);
+  if (team == 1) ours.arrive_and_wait();  // root
+  all.arrive_and_wait();
+}
+
 // Block 2 holds more permits than can be listed for one holder, but only if nothing is broken.
 __global__ void releases_twice(shared_state shared) {
   warpdog::block self(shared.watch);
@@ -127,6 +150,8 @@ int main(int argc, char** argv) {
                       {{"unlocks_anothers", one_launch<unlocks_anothers>},
                        {"unlocks_in_both_views", one_launch<unlocks_in_both_views>},
                        {"unlocks_a_siblings", one_launch<unlocks_a_siblings>},
+                       {"unlocks_in_every_thread", one_launch<unlocks_in_every_thread>},
+                       {"rows_share", one_launch<rows_share>},
                        {"releases_twice", one_launch<releases_twice>},
                        {"past_the_array", one_launch<past_the_array>},
                        {"views_in_a_loop", one_launch<views_in_a_loop>},

@@ -64,6 +64,13 @@ __global__ void most_return(warpdog::watch watch, ref<grid_barrier> shared, bool
   barrier.arrive_and_wait();  // root
 }
 
+// A bounds check leaves just one.
+__global__ void all_but_one_return(warpdog::watch watch, ref<grid_barrier> shared, bool broken) {
+  warpdog::block self(watch);
+  if (broken && blockIdx.x >= 1) return;
+  grid_barrier(self, shared).arrive_and_wait();  // root
+}
+
 // Only block 0 returns, so there is no majority.
 __global__ void long_tails(warpdog::watch watch, ref<grid_barrier> shared, bool broken) {
   warpdog::block self(watch);
@@ -106,6 +113,7 @@ int main(int argc, char** argv) {
                        {"once_less", play<once_less>},
                        {"master_and_workers", play<master_and_workers>},
                        {"most_return", play<most_return>},
+                       {"all_but_one_return", play<all_but_one_return>},
                        {"long_tails", play<long_tails>},
                        {"extra_phase", phases}});
 }

@@ -75,8 +75,9 @@ TEST_CASE("architectures: roles, polls and signals are found in code for Ampere,
     return skip("an nvcc for Blackwell", "install CUDA 12.8 or later");
   for (const auto& [chip, architecture, parameters_at] :
        {std::tuple("sm_80", 80, 0x160), {"sm_90a", 90, 0x210}, {"sm_100a", 100, 0x380}, {"sm_120", 120, 0x380}}) {
-    INFO(std::string(chip));
-    const Handshakes code(chip, architecture, parameters_at);
+    const std::string name = chip;
+    INFO(name);
+    const Handshakes code(name, architecture, parameters_at);
     auto first = code.reached(5, {0, 1}), producer = code.reached(5, {32, 33}), consumer = code.reached(5, {100, 101});
     REQUIRE(keys_of(first) == "locks;polls;raises;unlocks;");
     REQUIRE(keys_of(producer) == "awaits empty;fills;");

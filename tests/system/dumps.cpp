@@ -82,7 +82,7 @@ TEST_CASE("dumps: each hang gets the lines that would end it, and who runs them"
            {"too_large", {"thread 0 of blocks 132-136", "atomicAdd(count"}},
            {"circular_list", {}}}) {
     const Outcome outcome = dumps.report(name);
-    INFO(name, outcome);
+    INFO(outcome);
     const std::vector<ReportedSignal>& signals = outcome.report.findings.at(0).signals;
     REQUIRE(2 * signals.size() == expected.size());
     for (std::size_t index = 0; index < signals.size(); ++index) {
@@ -105,7 +105,8 @@ TEST_CASE("dumps: source that has moved is found by a map, also for a saved repo
         {dumps.listings(), warpdog_binary(), "report", "--nvdisasm", replayed_nvdisasm, "--source-map", map, file});
   };
   for (const std::string& file : {dumps.path("look_back"), dumps.files.write("saved.json", to_json(lost.report))}) {
-    const std::string found = with(from + "/=" + dump_sources, file).out, wrong = with(from + "=/nowhere", file).out;
+    const std::string found = with(fmt::format("{}/={}", from, dump_sources), file).out,
+                      wrong = with(from + "=/nowhere", file).out;
     CHECK(has(found, "// root look_back"));
     CHECK_FALSE(has(found, "no source is quoted"));
     CHECK(has(wrong, "/nowhere/hangs.cu"));

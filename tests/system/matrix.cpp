@@ -36,6 +36,7 @@ TEST_SUITE("device") {
                        {"once_less", Kind::exited_early, proven, "block 5", "", "gets to rounds.cu:39 equally often"},
                        {"master_and_workers", Kind::exited_early, proven, "block 5"},
                        {"most_return", Kind::exited_early, proven, "blocks 2-7"},
+                       {"all_but_one_return", Kind::exited_early, proven, "blocks 1-7"},
                        {"long_tails", Kind::miscounted, proven, "", "block 0; block 5"},
                        {"extra_phase", Kind::miscounted, proven, "block 5"},
                    });

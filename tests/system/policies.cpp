@@ -128,13 +128,16 @@ TEST_SUITE("device") {
 
   TEST_CASE("misuse: a broken rule is named with its line, and its nearest neighbour is allowed") {
     const std::string source = contents_of(WARPDOG_SOURCE_DIR "/tests/programs/misuse.cu");
-    for (const auto& [scenario, says] : {std::pair("unlocks_anothers", "unlocks a mutex that it does not hold"),
-                                         {"unlocks_in_both_views", "unlocks a mutex that it does not hold"},
-                                         {"unlocks_a_siblings", "unlocks a mutex that it does not hold"},
-                                         {"releases_twice", "releases a permit that it does not hold"},
-                                         {"past_the_array", "is given a ref that is past the end of its array"},
-                                         {"views_in_a_loop", "makes a second view of this barrier"},
-                                         {"two_kernels", "arrives at a barrier that another kernel is using"}}) {
+    for (const auto& [scenario, says] :
+         {std::pair("unlocks_anothers", "unlocks a mutex that it does not hold"),
+          {"unlocks_in_both_views", "unlocks a mutex that it does not hold"},
+          {"unlocks_a_siblings", "unlocks a mutex that it does not hold"},
+          {"releases_twice", "releases a permit that it does not hold"},
+          {"past_the_array", "is given a ref that is past the end of its array"},
+          {"views_in_a_loop", "makes a second view of this barrier"},
+          {"unlocks_in_every_thread", "unlocks a mutex that it does not hold"},
+          {"rows_share", "arrives at a barrier that another kernel, or other blocks, are using"},
+          {"two_kernels", "arrives at a barrier that another kernel, or other blocks, are using"}}) {
       check_left_alone(run(watched({program("misuse"), scenario})));
       const Outcome outcome = run(watched({program("misuse"), scenario, "broken"}));
       INFO(outcome);

@@ -47,6 +47,29 @@ TEST_CASE("wrapper: it stops and goes on with the command") {
   CHECK(eventually([&] { return stat_of(command).state != 'T'; }));
 }
 
+TEST_CASE("wrapper: a stop that is taken back at once, or ignored, leaves nothing stopped") {
+  for (const bool to_group : {false, true}) {
+    Running running(watched({"sh", "-c", "echo running $$; sleep 0.5"}));
+    (void)program_of(running);
+    for (const int signal : {SIGTSTP, SIGCONT}) {
+      kill(to_group ? -running.id() : running.id(), signal);
+      usleep(to_group ? 100 : 10'000);
+    }
+    CHECK(running.finish().code == 0);
+  }
+  Running deaf(watched({"sh", "-c", "trap '' TSTP; echo running $$; sleep 0.3; exit 3"}));
+  (void)program_of(deaf);
+  kill(deaf.id(), SIGTSTP);
+  CHECK(deaf.finish().code == 3);
+}
+
+TEST_CASE("wrapper: a signal from the command to its parent goes on to warpdog's") {
+  const Outcome outcome =
+      run({"sh", "-c", "trap 'echo ready' USR1; \"$0\" run -- sh -c 'kill -USR1 $PPID; sleep 0.3'; echo $?",
+           warpdog_binary()});
+  CHECK(outcome.out == "ready\n0\n");
+}
+
 TEST_CASE("wrapper: after SIGKILL to warpdog, the command's timeout still holds") {
   Running running(
       watched({"sh", "-c", fmt::format("echo running $$; sleep 0.5; {} straggler broken; echo over", program("jobs"))},

@@ -42,6 +42,28 @@ TEST_CASE("machine code: the value seen counts only until it is overwritten") {
   CHECK_FALSE(place_of(flow, 2).poll.value().seen.has_value());
 }
 
+TEST_CASE("machine code: a poll knows what ends it, unless it has two tests") {
+  const auto poll_in = [](const ControlFlowGraph& flow) { return place_of(flow, 1).poll.value_or(Poll{}); };
+  const Poll lock = poll_in(flow_of({"again:", "ATOMG.E.CAS.STRONG.GPU PT, R0, [R2], R4, R5",
+                                     "ISETP.NE.AND P0, PT, R0, 0x1, PT", "@!P0 BRA `(again)", "EXIT"}));
+  CHECK(lock.wanted.value_or(Operand{}).text == "R4");
+  CHECK(lock.ends_when == warpdog::Comparison::equal);
+  const Poll with_abort =
+      poll_in(flow_of({"again:", "LDG.E.STRONG.GPU R0, [R2.64]", "ISETP.GE.AND P0, PT, R0, RZ, PT", "@!P0 EXIT",
+                       "ISETP.NE.AND P0, PT, R0, 0x1, PT", "@P0 BRA `(again)", "EXIT"}));
+  CHECK((with_abort.probe != nullptr && !with_abort.ends_when));
+}
+
+TEST_CASE("machine code: a flag that calls a poll off is not what it waits for") {
+  const ControlFlowGraph flow = flow_of(
+      {"again:", "IADD3 R7, R7, 0x1, RZ", "ISETP.NE.AND P1, PT, R7, 0x2710, PT", "@P1 BRA `(look)",
+       "LDG.E.STRONG.SYS R8, [R10.64]", "ISETP.NE.AND P2, PT, R8, RZ, PT", "@P2 EXIT",
+       "look:", "LDG.E.STRONG.SYS R0, [R2.64]", "ISETP.GE.AND P0, PT, R0, R4, PT", "@!P0 BRA `(again)", "EXIT"});
+  const Poll poll = place_of(flow, 7).poll.value_or(Poll{});
+  CHECK(poll.probe == &flow[6]);
+  CHECK((poll.has_other_words && !poll.is_left_only_by_a_write));
+}
+
 TEST_CASE("machine code: a compare-and-swap that retries with what it found is no lock") {
   const ControlFlowGraph flow =
       flow_of({"again:", "MOV R4, R0", "FADD R5, R4, R6", "ATOMG.E.CAS.STRONG.GPU PT, R0, [R2], R4, R5",

@@ -132,8 +132,28 @@ TEST_CASE("signals: lanes of one warp can hold a lock against each other") {
   add(scene, {.words = {flag}, .value = 0});
   CHECK(scene.verdict() == "exited-early? block 1");
   scene.sample.signals.reset();
+  scene.launch.grid.x = 1;
+  scene.launch.exited.clear();
   add(scene, {.words = {flag}, .value = 0}, {2});
   CHECK(scene.verdict() == "cycle? [thread 3 of block 0; threads 0-2, 4-31 of block 0]");
+}
+
+TEST_CASE("signals: threads that wait for their own block to get a lock do not hold it") {
+  Sampled scene(3, 2);
+  ThreadState locking = waits_for(flag, 1, 0);
+  locking.activity = ThreadActivity::locking;
+  for (const Index block : {1, 2})
+    scene.put(block, {0}, locking)
+        .put(block, {1}, {.activity = ThreadActivity::block_barrier, .location = 2, .address = 0});
+  add(scene, {.words = {flag}, .value = 0}, {2});
+  CHECK(scene.verdict() == "exited-early? block 0");
+}
+
+TEST_CASE("signals: the host is not blamed for a word that a plain store may write") {
+  Sampled scene(3, 1);
+  add(scene.put(0, {0}, waits_for(flag + 8, 0, 1)), {.words = {flag, 4, Addresses::open}, .is_doubtful = true});
+  CHECK(scene.verdict() == "unsignalled? [blocks 1-2]");
+  CHECK(signals_in(scene.view()).empty());
 }
 
 TEST_CASE("signals: kernels that wait for each other are one finding") {

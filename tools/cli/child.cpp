@@ -17,6 +17,12 @@ sigset_t set_of(std::initializer_list<int> signals) {
   return set;
 }
 
+bool is_continued() {
+  sigset_t pending;
+  sigpending(&pending);
+  return sigismember(&pending, SIGCONT) != 0;
+}
+
 }  // namespace
 
 pid_t start_command(const std::vector<std::string>& command, const SpawnOptions& options) {
@@ -47,7 +53,8 @@ void Child::await_signal() {
     if (cancelled) return;
     for (signalfd_siginfo info{}; read(signals_.native_handle(), &info, sizeof info) > 0;)
       if (info.ssi_signo != SIGCHLD && static_cast<pid_t>(info.ssi_pid) != getpid())
-        pass_on(static_cast<int>(info.ssi_signo));
+        pass_on(static_cast<int>(info.ssi_signo), static_cast<pid_t>(info.ssi_pid));
+    stop_with_command();
     if (waitpid(id_, &status_, WNOHANG) == id_)
       io_.stop();
     else
@@ -55,11 +62,25 @@ void Child::await_signal() {
   });
 }
 
-void Child::pass_on(int signal) const {
+void Child::pass_on(int signal, pid_t sender) {
+  const bool stops = signal == SIGTSTP || signal == SIGTTIN || signal == SIGTTOU;
+  if (stops || signal == SIGCONT) stop_signal_ = stops ? signal : 0;
   // What was sent to the whole group, as a terminal sends its keys, the command has already.
-  if (!keeper_.has_got(signal) || getpgid(id_) != getpgrp()) kill(id_, signal);
-  if (signal != SIGTSTP && signal != SIGTTIN && signal != SIGTTOU) return;
-  // A shell waits for this process to stop.
+  const bool has_it = keeper_.has_got(signal) && getpgid(id_) == getpgrp();
+  const bool is_owed = signal == SIGCONT && std::exchange(owes_sigcont_, false);
+  if ((has_it && !is_owed) || (stops && is_continued())) return;
+  // A program may tell its parent that it is ready.
+  kill(sender == id_ ? getppid() : id_, signal);
+  owes_sigcont_ |= stops;
+}
+
+// A shell waits for this process to stop. One that somebody stops all by itself will be continued by itself too.
+void Child::stop_with_command() {
+  siginfo_t stopped{};
+  if (stop_signal_ == 0 || waitid(P_PID, static_cast<id_t>(id_), &stopped, WSTOPPED | WNOHANG | WNOWAIT) != 0 ||
+      stopped.si_pid == 0 || is_continued())
+    return;
+  const int signal = std::exchange(stop_signal_, 0);
   const sigset_t just_it = set_of({signal});
   std::raise(signal);
   sigprocmask(SIG_UNBLOCK, &just_it, nullptr);

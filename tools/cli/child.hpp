@@ -25,13 +25,16 @@ class Child {
 
  private:
   void await_signal();
-  void pass_on(int signal) const;
+  void pass_on(int signal, pid_t sender);
+  void stop_with_command();
 
   boost::asio::io_context& io_;
   const Keeper& keeper_;
   boost::asio::posix::stream_descriptor signals_;
   pid_t id_ = 0;
   int status_ = 0;
+  int stop_signal_ = 0;  // that has come since the last SIGCONT
+  bool owes_sigcont_ = false;
 };
 
 // The exit code in a wait status. If it holds a signal instead, the same signal ends this process.

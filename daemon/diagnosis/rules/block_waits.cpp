@@ -262,7 +262,12 @@ class BlockRule {
       // Threads that return by their index never get to an arrival.
       if (others.empty() && !block_.cluster && make_up(count(exited_), state->pending))
         return add_party(wait, exited_, Role::owes);
-      if (are_known && senders.remote.empty() && make_up(count(senders.all), arrived) &&
+      // One thread often makes several arrivals, and a thread that runs may be about to.
+      const bool may_repeat =
+          count(senders.all) == 1
+              ? !(senders.ahead + senders.gone).empty()
+              : boost::icl::intersects(senders.ahead, live_ - threads_apart_from(block_, ThreadActivity::computing));
+      if (are_known && senders.remote.empty() && !may_repeat && make_up(count(senders.all), arrived) &&
           !make_up(count(senders.all), state->expected)) {
         wait.miscount = {Miscount::Kind::too_few_arrivers, state->expected, arrived};
         return add_party(wait, senders.all, Role::done);

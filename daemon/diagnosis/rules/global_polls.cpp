@@ -158,6 +158,8 @@ class PollRule {
       add_bare(group.pollers);
       for (Wait& wait : std::span(waits_).subspan(first)) {
         note_overshoot(wait, group.sources);
+        if (wait.awaited.oddity == Awaited::Oddity::cached && is_within_blocks(group))
+          wait.awaited.oddity = Awaited::Oddity::none;
         wait.parties = parties_to(sampled_, group, wait);
         wait.signals = signals_due(wait, group.sources.ending);
         wait.is_lock = is_lock_ && std::ranges::count(wait.parties, Role::owes, &Party::role) != 0;
@@ -167,6 +169,14 @@ class PollRule {
       }
     }
     return true;
+  }
+
+  // A block's threads share a cache.
+  [[nodiscard]] bool is_within_blocks(const PollGroup& group) const {
+    const Ranges own = only(group.pollers.front()->who.block);
+    return !group.sources.ending.empty() && std::ranges::all_of(group.sources.ending, [&](const Source& source) {
+      return source.launch == sampled_.index && source.signal->blocks == own;
+    });
   }
 
   static void note_overshoot(Wait& wait, const Sources& sources) {

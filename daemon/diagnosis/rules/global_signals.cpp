@@ -46,6 +46,16 @@ std::size_t blocks_in(const Blocks& all) {
   return total;
 }
 
+// Whoever can release a lock without taking it first has it. That may also look so of the threads that one of their own
+// block is taking it for, but no two blocks can have it.
+void narrow_to_holders(Blocks& due, Blocks& gone, std::size_t own, const Ranges& waiting, bool is_one_lock) {
+  Blocks others = due;
+  for (auto& [who, blocks] : others)
+    if (who.first == own) blocks -= waiting;
+  if (blocks_in(others) != 0) gone.clear();
+  if (is_one_lock && (blocks_in(others) != 0 || blocks_in(due) > 1)) due = others;
+}
+
 void add_parties(std::vector<Party>& parties, const Blocks& all, Role role) {
   for (const auto& [who, blocks] : all)
     if (!blocks.empty())
@@ -113,14 +123,13 @@ std::vector<Party> parties_to(const SampledLaunch& sampled, const PollGroup& gro
         gone[{source.launch, signal.threads}] += index;
     });
   }
-  // Whoever can release a lock without taking it first has it.
-  if (is_lock && !due.empty()) gone.clear();
+  if (is_lock) narrow_to_holders(due, gone, sampled.index, waiting, knows_the_word);
 
   Blocks all = due;
   for (const Blocks& more : {gone, unstarted})
     for (const auto& [who, blocks] : more) all[who] += blocks;
   // One who holds some lock of an array need not hold this one.
-  const bool is_only_one = (is_lock ? knows_the_word : group.is_exact) && blocks_in(all) == 1;
+  const bool is_only_one = (is_lock && !due.empty() ? knows_the_word : group.is_exact) && blocks_in(all) == 1;
   const Awaited::Oddity oddity = wait.awaited.oddity;
   const bool has_come = oddity == Awaited::Oddity::overshot || oddity == Awaited::Oddity::stale;
   const bool may_have_come = oddity == Awaited::Oddity::cached || (!is_lock && !group.sources.resets.empty());

@@ -148,7 +148,9 @@ class PrimitiveRule {
       return other.launch == facts.launch && other.id != facts.id &&
              boost::icl::intersects(blocks_of(other.waiters), missing);
     });
-    if (returned == 0 || came >= count(missing) || !(have_parted || came == 1) || some_are_held_up) return;
+    if (returned == 0 || came >= count(missing) || !(have_parted || came == 1) || barrier.round == 1 ||
+        some_are_held_up)
+      return;
     const std::size_t undecided = count(missing) - returned;
     if (returned > came + undecided && (have_parted || undecided == 0)) {
       wait.odd_side = OddSide::waiting;

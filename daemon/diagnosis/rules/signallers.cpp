@@ -14,6 +14,12 @@ std::optional<Index> value_of(const Sample& sample, const ThreadState& state) {
   return state.word && sample.words[*state.word].value ? sample.words[*state.word].value : state.seen;
 }
 
+bool is_polled_array(const Sample& sample, const ThreadState& state, const Addresses& array) {
+  if (!sample.signals || !sample.signals->probes.contains(state.location)) return false;
+  const Addresses& polled = sample.signals->probes.at(state.location);
+  return !polled.is_one() && is_same_array(array, polled.first);
+}
+
 bool could_end(const Signal& signal, const ThreadState& state, std::optional<Index> now) {
   if (!signal.value) return true;
   if (!state.wanted || !state.ends_when) return signal.value != now;
@@ -79,10 +85,13 @@ Sources Signallers::of(std::size_t launch, const ThreadState& state) const {
                     return (entry.first != launch && channel != Channel::global_word) ||
                            (signals && !signals->incomplete.contains(*channel));
                   })};
+  sources.is_complete &= !state.awaits_other_words;
   const std::optional<Index> now = value_of(*samples_.at(launch), state);
   std::vector<Source> undoing;
   for (const Source& source : on(launch, *channel, static_cast<Index>(state.address.value_or(0)), state.location)) {
-    if (could_end(*source.signal, state, now))
+    if (source.signal->is_doubtful && !is_polled_array(*samples_.at(launch), state, source.signal->words))
+      sources.is_complete = false;
+    else if (could_end(*source.signal, state, now))
       (source.signal->is_skipped ? sources.skipped : sources.ending).push_back(source);
     else if (!source.signal->is_skipped && (source.signal->value == now || !now))
       undoing.push_back(source);
@@ -126,7 +135,7 @@ void add_signal(std::vector<DueSignal>& signals, const DueSignal& signal) {
 }
 
 std::shared_ptr<const Sample> with_signallers_apart(const Signallers& signallers, std::size_t launch,
-                                                    std::shared_ptr<const Sample> sample) {
+                                                    const std::shared_ptr<const Sample>& sample) {
   std::shared_ptr<Sample> changed;
   for (std::size_t position = 0; sample->signals && position < sample->blocks.size(); ++position) {
     const BlockSample& block = sample->blocks[position];

@@ -52,6 +52,6 @@ void add_signal(std::vector<DueSignal>& signals, const DueSignal& signal);
 
 // Lanes that wait for the rest of their warp count as polling with it, unless they are the ones to end that poll.
 std::shared_ptr<const Sample> with_signallers_apart(const Signallers& signallers, std::size_t launch,
-                                                    std::shared_ptr<const Sample> sample);
+                                                    const std::shared_ptr<const Sample>& sample);
 
 }  // namespace warpdog::rules

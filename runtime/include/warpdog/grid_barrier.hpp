@@ -214,12 +214,13 @@ class grid_barrier {
   }
   [[nodiscard]] __device__ layout::word as_user() const {
     namespace user = layout::barrier::user;
-    return user::count::one |
-           user::launches::put(detail::grid_id() * layout::max_objects + detail::opaque(core_.watched_by().index));
+    constexpr unsigned apart = 0x9E3779B1U;  // spreads the first member over the bits that launches seldom differ in
+    return user::count::one | user::launches::put(detail::grid_id() * layout::max_objects +
+                                                  detail::opaque(core_.watched_by().index) + members_.first * apart);
   }
 
-  // Before a member's first arrival. The counters cannot tell two kernels apart, so the second traps before it touches
-  // them. All updates of `users` are atomic, and a launch has undone its own by the time that it ends.
+  // Before a member's first arrival. The counters cannot tell two kernels or two rows apart, so the second traps before
+  // it touches them. All updates of `users` are atomic, and a launch has undone its own by the time that it ends.
   __device__ __forceinline__ void join(site where) {
     if (detail::watching) {
       const layout::word others = detail::add(users(), as_user());

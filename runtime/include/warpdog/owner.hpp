@@ -69,7 +69,7 @@ class owned_primitive : public owned {
  public:
   [[nodiscard]] ref<Primitive> get() const& { return as_ref<Primitive>(); }
   operator ref<Primitive>() const& { return get(); }
-  ref<Primitive> get() const&& = delete;       // the handle would outlive this temporary owner: give the owner a name
+  void get() const&& = delete;                 // the handle would outlive this temporary owner: give the owner a name
   operator ref<Primitive>() const&& = delete;  // the handle would outlive this temporary owner: give the owner a name
 
  protected:
@@ -108,7 +108,7 @@ class owner<watch> : public detail::owned {
 
   [[nodiscard]] watch get() const& { return as_watch(); }
   operator watch() const& { return get(); }
-  watch get() const&& = delete;       // the handle would outlive this temporary owner: give the owner a name
+  void get() const&& = delete;        // the handle would outlive this temporary owner: give the owner a name
   operator watch() const&& = delete;  // the handle would outlive this temporary owner: give the owner a name
 
  private:

@@ -88,7 +88,7 @@ class turnstile {
   // How a seat names this block. `who` is its actor, which is zero if nothing is watched.
   __device__ static layout::word sitter(layout::word who) { return detail::watching ? who : detail::own_block(); }
 
-  // The lap in which this block last passed as this member, for a view that was made since. The block wrote the seat
+  // The lap in which this block last passed as this member, maybe through another view. The block wrote the seat
   // itself, before the block barrier that starts this call.
   [[nodiscard]] __device__ __forceinline__ unsigned last_lap_as(unsigned member) const {
     namespace seat = layout::turnstile::seat;
@@ -116,12 +116,11 @@ class turnstile {
     core_.require(member < order_.members && order_.width != 0, layout::misuse::no_such_turn, where);
     // A block that is back for its next lap may find its row still admitted for the last one, while slower blocks of
     // the row finish. It must then wait for the lap to change from `lap_`.
-    const bool is_first = member_ == ~0U;
     if (order_.width > 1 && member > member_) lap_ = unknown;
     member_ = member;
     bool passed = true;
     if (core_.enter(where)) {
-      if (order_.width > 1 && is_first) lap_ = last_lap_as(member);
+      if (const unsigned last = order_.width > 1 ? last_lap_as(member) : unknown; last != unknown) lap_ = last;
       detail::need what = core_.needing(layout::kind::turnstile, where);
       what.wanted = member;
       what.first = mapping;

@@ -198,7 +198,8 @@ constexpr const char* text_of(misuse what) {
     case misuse::permit_not_held: return "releases a permit that it does not hold, though only holders may";
     case misuse::no_such_primitive: return "is given a ref that is past the end of its array, or has no owner";
     case misuse::second_view: return "makes a second view of this barrier; make one, outside any loop, and pass it on";
-    case misuse::barrier_shared: return "arrives at a barrier that another kernel is using; give each its own";
+    case misuse::barrier_shared:
+      return "arrives at a barrier that another kernel, or other blocks, are using; give each their own";
   }
   return "has broken a rule";
 }

@@ -104,7 +104,7 @@ using launch = field<32, 32>;
 constexpr std::uint32_t has_had_drops = tickets + 4;
 
 // The blocks that are using it, from their first arrival until their view ends. Each adds one to `count`, and the id
-// and watch of its launch to `launches`.
+// and watch of its launch and its first member to `launches`.
 constexpr std::uint32_t users = tickets + 5;
 namespace user {
 using count = field<0, 24>;
