@@ -199,8 +199,10 @@ void two_of_a_row(bool /*broken*/) {
 // One block of each row is slow, so the other is back for its next lap while the row is still admitted.
 __global__ void view_in_each_lap(shared_state shared) {
   warpdog::block self(shared.watch);
+  turnstile lasting(self, shared.order, warpdog::turns::by_row());
   for (unsigned lap = 0; lap < laps; ++lap) {
-    turnstile turn(self, shared.order, warpdog::turns::by_row());
+    turnstile fresh(self, shared.order, warpdog::turns::by_row());
+    turnstile& turn = lap % 2 == 0 ? lasting : fresh;
     turn.acquire();
     if (blockIdx.x == 1) pause_us(3000);
     if (threadIdx.x == 0 && atomicAdd(shared.log, 1U) / gridDim.x != lap * gridDim.y + blockIdx.y) __trap();
