@@ -82,7 +82,7 @@ const Program& Programs::read(const Grid& grid) {
   }
   if (is_new) {
     program.variables = sass::variables_in(grid.image);
-    program.parameters = sass::parameter_offsets(grid.image, *kernel);
+    program.parameters = sass::parameters_of(grid.image, *kernel);
   }
   // Each level of calls takes another run of nvdisasm.
   constexpr int deepest = 3;

@@ -17,7 +17,7 @@ struct Program {
 
   std::vector<sass::Function> functions;
   std::vector<sass::Variable> variables;
-  std::vector<Index> parameters;  // their offsets
+  std::vector<Interval> parameters;
   std::set<std::size_t> symbols;  // of the functions that have been asked for
   sass::ControlFlowGraph flow{{}};
   bool is_listed = false;

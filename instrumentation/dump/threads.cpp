@@ -159,6 +159,8 @@ Confinement Code::confinement_of(const Place* place, const Lane& lane, const Thr
     return Confinement::none;
   if (!polls_global_memory(state.activity))
     return place->in_probing_loop || is_in_global_poll ? Confinement::device : Confinement::block;
+  // Its word is the driver's own, of which the driver tells nothing, and only the grid's blocks write it.
+  if (state.is_grid_sync) return Confinement::device;
   const auto word = state.address ? grid_.words.find(aligned(*state.address)) : grid_.words.end();
   return word != grid_.words.end() && word->second.memory == Memory::device ? Confinement::device : Confinement::none;
 }

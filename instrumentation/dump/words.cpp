@@ -17,9 +17,7 @@ std::string name_by_parameter(const Grid& grid, const Program& program, Address 
   std::string name;
   Address nearest = furthest;
   for (std::size_t ordinal = 0; ordinal < program.parameters.size(); ++ordinal) {
-    const Address start = program.parameters[ordinal];
-    const Address end =
-        ordinal + 1 < program.parameters.size() ? program.parameters[ordinal + 1] : grid.parameters.size();
+    const Address start = program.parameters[ordinal].lower(), end = program.parameters[ordinal].upper();
     for (Address at = start; at % sizeof(Address) == 0 && at + sizeof(Address) <= end; at += sizeof(Address)) {
       const Address pointer = read<Address>(grid.parameters, at).value_or(0);
       if (address - pointer >= nearest) continue;

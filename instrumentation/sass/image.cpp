@@ -74,7 +74,7 @@ Bytes code_of(Bytes image, const Function& function) {
 }
 
 // From the kernel's attributes, which `cuobjdump -elf` lists as EIATTR_KPARAM_INFO.
-std::vector<Index> parameter_offsets(Bytes image, const Function& kernel) {
+std::vector<Interval> parameters_of(Bytes image, const Function& kernel) {
   struct Attribute {
     std::uint8_t format, kind;
     std::uint16_t size;
@@ -82,10 +82,11 @@ std::vector<Index> parameter_offsets(Bytes image, const Function& kernel) {
   struct Parameter {
     std::uint32_t unused;
     std::uint16_t ordinal, offset;
+    std::uint32_t flags : 18, size : 14;
   };
   constexpr std::uint8_t sized = 4, parameter_info = 0x17;
   const Sections sections(image);
-  std::vector<Index> offsets;
+  std::vector<Interval> parameters;
   sections.for_each([&](Elf_Scn* /*section*/, const GElf_Shdr& about) {
     if (about.sh_type != SHT_LOPROC || about.sh_info != kernel.section) return;
     const Bytes attributes = sections.part(about.sh_offset, about.sh_size);
@@ -93,12 +94,12 @@ std::vector<Index> parameter_offsets(Bytes image, const Function& kernel) {
       at += sizeof(Attribute);
       if (attribute->format != sized) continue;
       if (const auto parameter = read<Parameter>(attributes, at); parameter && attribute->kind == parameter_info)
-        offsets.push_back(parameter->offset);
+        parameters.emplace_back(parameter->offset, parameter->offset + parameter->size);
       at += attribute->size;
     }
   });
-  std::ranges::sort(offsets);
-  return offsets;
+  std::ranges::sort(parameters, {}, &Interval::lower);
+  return parameters;
 }
 
 const Function* function_at(const std::vector<Function>& functions, Address address) {

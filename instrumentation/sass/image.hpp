@@ -39,8 +39,8 @@ std::vector<Variable> variables_in(Bytes image);
 
 // The machine code of a function, as a part of the image.
 Bytes code_of(Bytes image, const Function& function);
-// Where each of a kernel's parameters starts, counted from the first. Empty if the image does not say.
-std::vector<Index> parameter_offsets(Bytes image, const Function& kernel);
+// The bytes of each of a kernel's parameters, counted from the first. Empty if the image does not say.
+std::vector<Interval> parameters_of(Bytes image, const Function& kernel);
 
 // The outermost function that holds an address, or null.
 const Function* function_at(const std::vector<Function>& functions, Address address);

@@ -24,7 +24,7 @@ struct Handshakes {
     REQUIRE_MESSAGE(compiled.code == 0, compiled);
     const std::string image = contents_of(files / "cubin");
     const sass::Function kernel = sass::functions_in(image).at(0);
-    CHECK(sass::parameter_offsets(image, kernel) == std::vector<Index>{0, 8, 16});
+    CHECK((sass::parameters_of(image, kernel) == std::vector<Interval>{{0, 8}, {8, 16}, {16, 20}}));
     flow = sass::ControlFlowGraph(
         std::get<sass::Listing>(sass::disassemble(sass::find_nvdisasm(), image, {kernel.symbol})));
     const auto bare =

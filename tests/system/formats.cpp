@@ -5,7 +5,7 @@
 #include <nlohmann/json.hpp>
 
 #include "daemon/report/json.hpp"
-#include "tests/system/harness.hpp"
+#include "tests/system/recorded.hpp"
 
 using namespace harness;
 using namespace warpdog;
@@ -166,6 +166,17 @@ TEST_CASE("page: it shows the verdict and the last events, and markup as text") 
   const Report cycle = run(watched({program("barriers"), "other_barrier", "broken"})).report;
   CHECK(in_a_browser(cycle, "return [all('svg g').length, all('.edge').length];") == "2,2");
   CHECK(in_a_browser({}, "return text('h1');") == "No hang was diagnosed");
+}
+
+TEST_CASE("page: its graph has the signals, and a dump has no last events") {
+  if (!is_installed("chromium")) return;
+  const Recorded dumps;
+  const Report report = report_in(run({dumps.listings(), warpdog_binary(), "report", "--format", "json", "--nvdisasm",
+                                       replayed_nvdisasm, dumps.path("lock_across_barrier")})
+                                      .out);
+  CHECK(in_a_browser(report,
+                     "return [text('svg text').includes('due from thread 0 of block 0'), all('.edge').length, "
+                     "text('h2').includes('Last events')];") == "true,3,false");
 }
 
 TEST_CASE("recipes: one CMake call puts tests under warpdog") {

@@ -77,6 +77,7 @@ TEST_CASE("sampling: with no option, a deadlock is proven and ended, with its cu
   CHECK(finding.evidence == Evidence::live_sample);
   CHECK(text_of(finding.culprits) == "block 3");
   CHECK(recorded_line_at(finding.site).ends_with("// root look_back"));
+  CHECK(finding.awaited == ReportedAwaited{.name = "parameter 1+0x30", .memory = Memory::device, .seen = 0});
   CHECK(replay.gpu.attaches() == 3);
 }
 
@@ -85,6 +86,12 @@ TEST_CASE("sampling: a deadlock within a block is proven whatever the host does"
     INFO(dump);
     CHECK(ended(Replay(dump).run({"cuIpcGetMemHandle", "k:100000", "sleep:100000"}, soon)).is_proven());
   }
+}
+
+TEST_CASE("sampling: a wait in grid.sync() is proven whatever the driver says of its word") {
+  const ReportedFinding finding = ended(Replay("two_leave", {"FAKE_PINNED=1"}).run(for_ever, soon));
+  CHECK(finding.is_proven());
+  CHECK(text_of(finding.culprits) == "blocks 1, 4");
 }
 
 TEST_CASE("sampling: a poll of global memory is not proven while anything else could write the word") {

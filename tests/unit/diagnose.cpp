@@ -30,7 +30,7 @@ TEST_CASE("diagnose: clusters fill a device though an SM has room") {
 
 TEST_CASE("diagnose: a lone waiter is the odd one only when the others have all returned") {
   Board board(4, 4);
-  board.barrier({0}, span(1, 3));
+  Index& round = std::get<BarrierState>(board.barrier({0}, span(1, 3)).state).round = 2;
   board.exit(1);
   CHECK(board.verdict().empty());
   board.pass(3s);
@@ -38,6 +38,9 @@ TEST_CASE("diagnose: a lone waiter is the odd one only when the others have all 
   board.exit(2);
   board.exit(3);
   CHECK(board.verdict() == "miscounted: block 0");
+  // Those who never came have not had their rounds.
+  round = 1;
+  CHECK(board.verdict() == "exited-early: blocks 1-3");
 }
 
 TEST_CASE("diagnose: the room is no cause when those who hold it are victims") {

@@ -180,7 +180,10 @@ void LiveSamples::add_to(Snapshot& of_the_log) const {
     // A sample that cannot be confirmed holds only while no work is known to have ended.
     if (last_.failure) view.silent = std::min(view.silent, reader_.host().queue_full_for);
     view.is_sealed = is_sealed_;
-    if (last_.failure) view.note({.kind = Gap::Kind::sample_is_old, .other = static_cast<std::uint64_t>(age_ / 1ms)});
+    if (last_.failure) {
+      view.note({.kind = Gap::Kind::sample_is_old, .other = static_cast<std::uint64_t>(age_ / 1ms)});
+      view.note(*last_.failure);
+    }
     for (Launch& launch : view.launches) {
       const auto time = running_for_.find({view.id, launch.number});
       launch.run_time = time != running_for_.end() ? std::optional(time->second) : std::nullopt;
