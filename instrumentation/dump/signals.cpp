@@ -157,7 +157,8 @@ class SignalFinder {
   [[nodiscard]] std::optional<Addresses> words_at(Value address, Index size) const {
     const auto pointer = pointers_->find(address.pointer);
     if (address.is_unknown() || (address.pointer != 0 && pointer == pointers_->end())) return std::nullopt;
-    return Addresses{address.first + (address.pointer != 0 ? pointer->second : 0), address.stride, address.count, size};
+    if (address.pointer != 0) address.first += pointer->second;
+    return address.addresses(size);
   }
 
   [[nodiscard]] bool is_poll(std::size_t step) const {

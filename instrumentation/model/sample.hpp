@@ -99,6 +99,12 @@ struct ThreadState {
   bool operator==(const ThreadState&) const = default;
 };
 
+// Whether a poll would end on reading this value, if that is known.
+inline std::optional<bool> would_end_on(const ThreadState& state, Index value) {
+  if (!state.wanted || !state.ends_when) return std::nullopt;
+  return holds(static_cast<std::int32_t>(value), *state.ends_when, static_cast<std::int32_t>(*state.wanted));
+}
+
 // Nothing if the threads wait for nothing that a signal is looked for, or it is not known for what.
 inline std::optional<Channel> channel_of(const ThreadState& state) {
   if (state.activity == ThreadActivity::cluster_barrier) return Channel::cluster_barrier;

@@ -257,7 +257,7 @@ std::map<Index, Value> DataFlow::shared_words_in(const Accesses& accesses) const
         known = join(known, access.values[word]);
       }
       if (!are_exact && !is_plain) {
-        const Addresses written{access.address.first, access.address.stride, access.address.count, effect.size};
+        const Addresses written = access.address.addresses(effect.size);
         std::erase_if(words, [&](const auto& word) { return written.has(word.first); });
       }
     }
@@ -271,7 +271,7 @@ void DataFlow::focus_on(std::set<Index> shared_addresses, const Accesses& everyt
   for (const auto& [address, value] : shared_words_in(everything)) shared_addresses.insert(address);
   for (const auto& [path, access] : everything) {
     const Effect& effect = effect_at(path.back());
-    const Addresses words{access.address.first, access.address.stride, access.address.count, effect.size};
+    const Addresses words = access.address.addresses(effect.size);
     if (effect.channel != Channel::shared_word || path.size() > 1 ||
         std::ranges::any_of(shared_addresses, [&](Index address) { return words.has(address); }))
       continue;

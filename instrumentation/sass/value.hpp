@@ -26,6 +26,9 @@ struct Value {
   [[nodiscard]] bool is_unknown() const { return count == open && stride == 1 && pointer == 0; }
   [[nodiscard]] std::optional<Index> exact() const { return is_exact() ? std::optional(first) : std::nullopt; }
 
+  // As the addresses of accesses of this size, counted from its pointer.
+  [[nodiscard]] Addresses addresses(Index size) const { return {first, stride, count, size}; }
+
   auto operator<=>(const Value&) const = default;
 };
 

@@ -17,13 +17,13 @@ sigset_t set_of(std::initializer_list<int> signals) {
   return set;
 }
 
-bool is_continued() {
+}  // namespace
+
+bool is_pending(int signal) {
   sigset_t pending;
   sigpending(&pending);
-  return sigismember(&pending, SIGCONT) != 0;
+  return sigismember(&pending, signal) != 0;
 }
-
-}  // namespace
 
 pid_t start_command(const std::vector<std::string>& command, const SpawnOptions& options) {
   try {
@@ -68,7 +68,7 @@ void Child::pass_on(int signal, pid_t sender) {
   // What was sent to the whole group, as a terminal sends its keys, the command has already.
   const bool has_it = keeper_.has_got(signal) && getpgid(id_) == getpgrp();
   const bool is_owed = signal == SIGCONT && std::exchange(owes_sigcont_, false);
-  if ((has_it && !is_owed) || (stops && is_continued())) return;
+  if ((has_it && !is_owed) || (stops && is_pending(SIGCONT))) return;
   // A program may tell its parent that it is ready.
   kill(sender == id_ ? getppid() : id_, signal);
   owes_sigcont_ |= stops;
@@ -78,7 +78,7 @@ void Child::pass_on(int signal, pid_t sender) {
 void Child::stop_with_command() {
   siginfo_t stopped{};
   if (stop_signal_ == 0 || waitid(P_PID, static_cast<id_t>(id_), &stopped, WSTOPPED | WNOHANG | WNOWAIT) != 0 ||
-      stopped.si_pid == 0 || is_continued())
+      stopped.si_pid == 0 || is_pending(SIGCONT))
     return;
   const int signal = std::exchange(stop_signal_, 0);
   const sigset_t just_it = set_of({signal});

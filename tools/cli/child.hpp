@@ -14,6 +14,9 @@ namespace warpdog {
 // As `spawn`, but it throws a Failure with the exit code that a shell would give.
 pid_t start_command(const std::vector<std::string>& command, const SpawnOptions& options);
 
+// Whether it has come to this process, which blocks it, and has not been taken yet.
+bool is_pending(int signal);
+
 class Child {
  public:
   // Throws Failure if the command cannot start. Stops `io` when it has ended.

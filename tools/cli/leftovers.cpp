@@ -6,6 +6,7 @@
 #include <warpdog/detail/parse.hpp>
 
 #include "instrumentation/system/files.hpp"
+#include "tools/cli/child.hpp"
 
 namespace warpdog {
 namespace {
@@ -38,12 +39,7 @@ std::vector<pid_t> leftovers_of(const std::string& socket, const std::vector<Sta
   return found;
 }
 
-bool is_asked_to_end() {
-  sigset_t pending;
-  sigpending(&pending);
-  return sigismember(&pending, SIGINT) != 0 || sigismember(&pending, SIGTERM) != 0 ||
-         sigismember(&pending, SIGHUP) != 0;
-}
+bool is_asked_to_end() { return is_pending(SIGINT) || is_pending(SIGTERM) || is_pending(SIGHUP); }
 
 Duration patience_with(const std::vector<pid_t>& leftovers, const std::vector<Status>& watched, const Policy& policy) {
   constexpr Duration to_start = 1s, to_launch = 3s, to_be_sampled = 10s, longest = 60s;

@@ -154,9 +154,7 @@ class PollRule {
     };
     if (!std::ranges::all_of(groups, is_known)) return false;
     for (const PollGroup& group : groups) {
-      const std::size_t first = waits_.size();
-      add_bare(group.pollers);
-      for (Wait& wait : std::span(waits_).subspan(first)) {
+      for (Wait& wait : add_bare(group.pollers)) {
         note_overshoot(wait, group.sources);
         if (wait.awaited.oddity == Awaited::Oddity::cached && is_within_blocks(group))
           wait.awaited.oddity = Awaited::Oddity::none;
@@ -233,8 +231,8 @@ class PollRule {
     add(pollers_, parties, seen_ ? Progress{Progress::Kind::word_is, seen()} : Progress{});
   }
 
-  // One wait for each line.
-  void add_bare(const Pollers& pollers) {
+  // One wait for each line, as yet without parties.
+  std::span<Wait> add_bare(const Pollers& pollers) {
     const auto address = usual(pollers, [](const Lanes& poller) { return poller.state.address; });
     std::map<Site, Pollers> by_site;
     std::vector<Site> order;
@@ -251,13 +249,12 @@ class PollRule {
       Wait& wait = waits_.emplace_back(sampled_.wait_at(state, kind, address));
       for (const Lanes* poller : by_site[site]) wait.waiters.push_back(poller->who);
     }
+    return std::span(waits_).last(order.size());
   }
 
   void add(const Pollers& pollers, const std::vector<Party>& parties, Progress progress) {
-    const std::size_t first = waits_.size();
-    add_bare(pollers);
     const Sources sources = all_sources(pollers);
-    for (Wait& wait : std::span(waits_).subspan(first)) {
+    for (Wait& wait : add_bare(pollers)) {
       wait.parties = parties;
       wait.progress = progress;
       wait.is_lock = has_known_holder_;

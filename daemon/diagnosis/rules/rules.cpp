@@ -11,10 +11,7 @@ Awaited awaited_in(const ThreadState& state, const PolledWord* word) {
   if (!state.wanted || !state.ends_when) return awaited;
   awaited.wanted = state.wanted;
   awaited.ends_when = state.ends_when;
-  const auto would_do = [&](Index value) {
-    return holds(static_cast<std::int32_t>(value), *state.ends_when, static_cast<std::int32_t>(*state.wanted));
-  };
-  if (in_memory && state.is_cached && would_do(*in_memory))
+  if (in_memory && state.is_cached && would_end_on(state, *in_memory).value_or(false))
     awaited.oddity = Awaited::Oddity::stale;
   else if (in_memory)
     awaited.seen = in_memory;

@@ -21,9 +21,7 @@ bool is_polled_array(const Sample& sample, const ThreadState& state, const Addre
 }
 
 bool could_end(const Signal& signal, const ThreadState& state, std::optional<Index> now) {
-  if (!signal.value) return true;
-  if (!state.wanted || !state.ends_when) return signal.value != now;
-  return holds(static_cast<std::int32_t>(*signal.value), *state.ends_when, static_cast<std::int32_t>(*state.wanted));
+  return !signal.value || would_end_on(state, *signal.value).value_or(signal.value != now);
 }
 
 }  // namespace
