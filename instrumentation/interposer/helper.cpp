@@ -8,6 +8,7 @@
 
 #include <warpdog/detail/quiet_thread.hpp>
 
+#include "instrumentation/interposer/attach_gate.hpp"
 #include "instrumentation/interposer/driver.hpp"
 #include "instrumentation/sampler/debugger_api.hpp"
 #include "instrumentation/sampler/handshake.hpp"
@@ -68,7 +69,7 @@ class Helper {
       case Handshake::Step::start_events:
         word_named("cudbgIpcFlag") = 1;
         return word_named("cudbgResumeForAttachDetach");
-      case Handshake::Step::detach: detach_(); return word_named("cudbgResumeForAttachDetach");
+      case Handshake::Step::detach: AttachGate::shut_for(detach_); return word_named("cudbgResumeForAttachDetach");
       case Handshake::Step::finish:
         if (!is_attached) return 0;
         for (const char* name : {"cudbgDebuggerCapabilities", "cudbgDebuggerInitialized", "cudbgIpcFlag"})
@@ -109,7 +110,7 @@ class Helper {
     volatile std::uint32_t& error = word_named("cudbgReportedDriverInternalErrorCode");
     for (int attempt = 0; attempt < tries; ++attempt, std::this_thread::sleep_for(100ms)) {
       error = 0;
-      attach_();
+      AttachGate::shut_for(attach_);
       if (error != sampler::api::attach_not_possible) break;
     }
     // The debugger's library has just been loaded, and of the handlers of `exit` the last runs first.
@@ -156,6 +157,8 @@ std::string start_helper() {
   detail::quiet_thread([helper = Helper(std::move(listener), name)]() mutable { helper.run(); }).detach();
   return name;
 }
+
+bool is_sampler_attached() { return is_attached; }
 
 NoSampler::NoSampler() { object_to_samplers(); }
 NoSampler::~NoSampler() { --objections; }

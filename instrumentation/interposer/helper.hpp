@@ -8,6 +8,8 @@ namespace warpdog::interposer {
 // Returns the name of its socket, or nothing if there is none.
 std::string start_helper();
 
+bool is_sampler_attached();
+
 // The driver's debugger crashes or hangs if its context, or the process, ends under it. This waits a while for a
 // sampler to leave, and lets no other in for as long as it lives.
 class NoSampler {

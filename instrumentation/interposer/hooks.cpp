@@ -5,6 +5,7 @@
 #include <span>
 #include <vector>
 
+#include "instrumentation/interposer/attach_gate.hpp"
 #include "instrumentation/interposer/helper.hpp"
 #include "instrumentation/interposer/tracker.hpp"
 
@@ -149,6 +150,10 @@ constexpr bool submits_work(Role role) {
 
 Result dispatch(const Binding& binding, const Arguments& arguments) {
   const Role role = binding.hook->role;
+  if (role == Role::switch_context) {
+    const AttachGate::Pass no_attach;
+    return std::apply(binding.real, arguments);
+  }
   if (role == Role::share_memory) Tracker::note_shared_memory();
   if (role == Role::unload) known_kernels().forget_handles();
   Tracker* tracker = submits_work(role) ? Tracker::started() : Tracker::if_started();

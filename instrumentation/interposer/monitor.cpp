@@ -2,6 +2,9 @@
 
 #include <thread>
 
+#include "instrumentation/interposer/attach_gate.hpp"
+#include "instrumentation/interposer/helper.hpp"
+
 namespace warpdog::interposer {
 namespace {
 
@@ -16,6 +19,9 @@ void Monitor::run() {
     if (!tracker_.link_.keep())
       for (word* order : {&orders.times_kernels, &orders.longest_hold_ms, &orders.awaits_dump})
         layout::write(*order, 0);
+    const AttachGate::Pass no_attach;
+    // The driver would keep a query waiting until the sampler has left, and may hold its own lock meanwhile.
+    if (is_sampler_attached()) continue;
     note_calls();
     const std::unique_lock contexts(tracker_.contexts_in_use_, std::try_to_lock);
     std::vector<std::shared_ptr<Stream>> streams;

@@ -18,6 +18,7 @@ enum class Role {
   sync_stream,
   sync_context,
   may_block,
+  switch_context,
   share_memory,  // with another process or device, which may then write to it
   name_function,
   function_of_kernel,
@@ -87,6 +88,7 @@ constexpr auto hooks = [] {
     {"cuKernelGetFunction", function_of_kernel}, {"cuModuleUnload", unload}, {"cuLibraryUnload", unload},
     {"cuCtxDestroy", end_context}, {"cuCtxDetach", end_context}, {"cuGreenCtxDestroy", end_green_context},
     {"cuDevicePrimaryCtxReset", reset_primary}, {"cuDevicePrimaryCtxRelease", release_primary},
+    {"cuCtxSetCurrent", switch_context}, {"cuCtxPushCurrent", switch_context}, {"cuCtxPopCurrent", switch_context},
     {"cuGetProcAddress", look_up}});
 }();
 // clang-format on

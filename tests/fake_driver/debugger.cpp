@@ -219,7 +219,11 @@ extern "C" {
 
 U32 cudbgIpcFlag = 0, cudbgResumeForAttachDetach = 1;
 
-void cudbgApiAttach() {}
+void cudbgApiAttach() {
+  state().is_attaching = true;
+  usleep(1000 * static_cast<unsigned>(setting("FAKE_ATTACH_MS")));
+  state().is_attaching = false;
+}
 void cudbgApiDetach() {}
 
 Result cudbgGetAPIVersion(U32* major, U32* /*minor*/, U32* /*revision*/) {

@@ -1,6 +1,6 @@
 // Just enough of the CUDA driver. A kernel is its name and takes as many milliseconds as it has blocks, or, if it is
 // called "gate", until cuOpenGate. Variables named FAKE_* make it one driver or another, and so does FAKE_OLD at build
-// time. It aborts where the real one would crash or spoil a capture.
+// time. It aborts where the real one would crash, deadlock or spoil a capture.
 #include <dlfcn.h>
 
 #include <algorithm>
@@ -246,6 +246,11 @@ int cuOccupancyMaxActiveBlocksPerMultiprocessor(int* blocks, void* /*kernel*/, i
 int cuCtxGetCurrent(void** context) {
   static int only = 0;
   *context = &only;
+  return 0;
+}
+
+int cuCtxSetCurrent() {
+  if (state().is_attaching) std::abort();
   return 0;
 }
 

@@ -51,7 +51,7 @@ int main(int argc, char** argv) {
     } else if (name.starts_with('?')) {
       std::printf("%s %d\n", name.c_str(), dlsym(driver, &name[1]) != nullptr ? 1 : 0);
     } else if (colon == std::string::npos) {
-      call(name.c_str(), stream);
+      for (std::uint32_t i = 0; i < shape["times"]; ++i) call(name.c_str(), stream);
     } else if (name == "sleep") {
       std::this_thread::sleep_for(std::chrono::milliseconds(number));
     } else if (name == "fill") {

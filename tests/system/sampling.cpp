@@ -88,6 +88,11 @@ TEST_CASE("sampling: a deadlock within a block is proven whatever the host does"
   }
 }
 
+TEST_CASE("sampling: no thread switches its context while the sampler attaches, which would deadlock the driver") {
+  const Replay replay("pipeline", {"FAKE_ATTACH_MS=50"});
+  CHECK(ended(replay.run({"k:100000", "times:2000000000", "cuCtxSetCurrent"}, soon)).is_proven());
+}
+
 TEST_CASE("sampling: a wait in grid.sync() is proven whatever the driver says of its word") {
   const ReportedFinding finding = ended(Replay("two_leave", {"FAKE_PINNED=1"}).run(for_ever, soon));
   CHECK(finding.is_proven());
@@ -307,12 +312,14 @@ TEST_SUITE("device") {
     if (!has_real_driver()) return;
     constexpr int at_once = 3;
     std::mt19937 random(1);
-    for (int batch = 0; batch < 10; ++batch) {
+    // A job may end before its sampler has been seen.
+    std::atomic<int> kills = 0;
+    for (int batch = 0; kills < 30; ++batch) {
+      REQUIRE(batch < 20);
       std::list<Running> runs;
       std::vector<std::jthread> killers;
       for (int i = 0; i < at_once; ++i)
         runs.emplace_back(watched({program("sampled"), "relay", "700"}, {"--kernel-warning", "100ms"}));
-      std::atomic<int> kills = 0;
       for (const Running& running : runs)
         killers.emplace_back([&kills, watchdog = running.id(), job = program_of(running), victims = random() % 3 + 1,
                               ms = random() % 150] {
@@ -326,7 +333,7 @@ TEST_SUITE("device") {
           if ((victims & 2) != 0 && !samplers.empty()) kill(samplers.front(), SIGKILL);
         });
       killers.clear();
-      CHECK(kills == at_once);
+
       for (const Running& running : runs) CHECK(has(running.await("cuda"), "cudaSuccess 15657600"));
     }
   }
