@@ -2,6 +2,21 @@
 include(CMakePackageConfigHelpers)
 set(cpu "${PROJECT_BINARY_DIR}/runtime/cpu")
 
+# For the wheel, the libraries that a machine may lack. Its programs look for them there, and otherwise find the system's.
+set_target_properties(warpdog PROPERTIES INSTALL_RPATH "$ORIGIN/../lib/warpdog/bundled")
+# Unlike a RUNPATH, an RPATH also serves the libraries that those need.
+target_link_options(warpdog PRIVATE LINKER:--disable-new-dtags)
+install(CODE [[
+  file(GET_RUNTIME_DEPENDENCIES EXECUTABLES "$<TARGET_FILE:warpdog>" RESOLVED_DEPENDENCIES_VAR libraries
+       PRE_EXCLUDE_REGEXES "^ld-linux" "^lib(c|m|dl|rt|pthread|z|gcc_s|stdc\\+\\+)\\.so")
+  set(bundled "$ENV{DESTDIR}${CMAKE_INSTALL_PREFIX}/lib/warpdog/bundled")
+  file(MAKE_DIRECTORY "${bundled}")
+  foreach(library IN LISTS libraries)
+    cmake_path(GET library FILENAME name)
+    file(COPY_FILE "${library}" "${bundled}/${name}")
+  endforeach()
+]] COMPONENT bundled EXCLUDE_FROM_ALL)
+
 install(TARGETS warpdog warpdog_runtime EXPORT warpdog RUNTIME DESTINATION bin)
 install(DIRECTORY runtime/include/ DESTINATION include)
 install(TARGETS warpdog_interposer LIBRARY DESTINATION lib/warpdog NAMELINK_SKIP)

@@ -5,6 +5,7 @@ add_library(warpdog_diagnosis STATIC
   diagnosis/diagnose.cpp
   diagnosis/due_signals.cpp
   diagnosis/join.cpp
+  diagnosis/ranks.cpp
   diagnosis/rules/block_waits.cpp
   diagnosis/rules/global_polls.cpp
   diagnosis/rules/global_signals.cpp
@@ -22,14 +23,17 @@ add_library(warpdog_report STATIC
   policy/decide.cpp
   policy/policy.cpp
   policy/suppressions.cpp
+  report/evidence_directory.cpp
+  report/job_verdict.cpp
   report/json.cpp
-  report/peers.cpp
   report/report.cpp
   report/source.cpp
   report/store.cpp
   report/wording/advice.cpp
+  report/wording/hosts.cpp
   report/wording/notes.cpp
   report/wording/phrases.cpp
+  report/wording/ranks.cpp
   report/wording/risks.cpp
   report/wording/stalls.cpp
   report/wording/waiters.cpp
@@ -41,8 +45,10 @@ add_library(warpdog_watch STATIC
   watch/attachment.cpp
   watch/case_book.cpp
   watch/job.cpp
+  watch/job_evidence.cpp
   watch/lost_watch.cpp
   watch/metrics.cpp
+  watch/node.cpp
   watch/process.cpp
   watch/report_batch.cpp
   watch/sources/board_source.cpp
@@ -53,6 +59,7 @@ add_library(warpdog_watch STATIC
   watch/sources/open.cpp
   watch/sources/source.cpp
   watch/status.cpp
+  watch/survey.cpp
   watch/watchdog.cpp
   watch/watched_process.cpp)
 target_link_libraries(warpdog_watch PUBLIC warpdog_report spdlog::spdlog)

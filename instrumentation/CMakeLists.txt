@@ -1,4 +1,4 @@
-add_library(warpdog_model STATIC model/site.cpp model/sm_resources.cpp)
+add_library(warpdog_model STATIC model/host.cpp model/site.cpp model/sm_resources.cpp)
 target_include_directories(warpdog_model PUBLIC "${PROJECT_SOURCE_DIR}")
 target_link_libraries(warpdog_model PUBLIC Boost::headers)
 if(WARPDOG_SANITIZE)
@@ -25,7 +25,10 @@ add_library(warpdog_instrumentation STATIC
   dump/threads.cpp
   dump/words.cpp
   executor/reader.cpp
+  host/reader.cpp
+  host/unwind.cpp
   interposer/reader.cpp
+  nccl/ras.cpp
   sampler/batch.cpp
   sampler/client.cpp
   sampler/reader.cpp
@@ -43,19 +46,23 @@ add_library(warpdog_instrumentation STATIC
   sass/ways_out.cpp
   system/files.cpp
   system/spawn.cpp)
-target_link_libraries(warpdog_instrumentation PUBLIC warpdog_model warpdog::runtime fmt::fmt PRIVATE "${LIBELF}")
+target_link_libraries(warpdog_instrumentation PUBLIC warpdog_model warpdog::runtime fmt::fmt
+                      PRIVATE "${LIBDW}" "${LIBELF}" nlohmann_json::nlohmann_json)
 
 # The interposer needs the driver under a name of its own. This empty library gives the linker that name.
 file(CONFIGURE OUTPUT empty.cpp CONTENT "")
 add_library(warpdog-driver SHARED "${CMAKE_CURRENT_BINARY_DIR}/empty.cpp")
 
 add_library(warpdog_interposer SHARED
+  interposer/communicators.cpp
   interposer/exports.cpp
   interposer/helper.cpp
   interposer/hooks.cpp
   interposer/known_kernels.cpp
   interposer/monitor.cpp
   interposer/own_driver.cpp
+  interposer/python_stacks.cpp
+  interposer/stacks.cpp
   interposer/tracker.cpp)
 target_include_directories(warpdog_interposer PRIVATE "${PROJECT_SOURCE_DIR}")
 target_link_libraries(warpdog_interposer PRIVATE warpdog::runtime warpdog-driver ${CMAKE_DL_LIBS})

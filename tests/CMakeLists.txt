@@ -42,6 +42,7 @@ add_executable(warpdog-unit-tests
   unit/diagnose.cpp
   unit/interposer.cpp
   unit/machine_code.cpp
+  unit/ranks.cpp
   unit/report.cpp
   unit/samples.cpp
   unit/signals.cpp
@@ -60,6 +61,7 @@ add_executable(warpdog-tests
   system/executor.cpp
   system/explore.cpp
   system/formats.cpp
+  system/hosts.cpp
   system/interposer.cpp
   system/manual.cpp
   system/matrix.cpp
@@ -67,6 +69,7 @@ add_executable(warpdog-tests
   system/package.cpp
   system/policies.cpp
   system/published.cpp
+  system/ranks.cpp
   system/released.cpp
   system/runtime.cpp
   system/sampling.cpp
@@ -75,6 +78,7 @@ add_executable(warpdog-tests
   system/store.cpp
   system/torch.cpp
   system/warnings.cpp
+  system/wheel.cpp
   system/wrapper.cpp)
 target_link_libraries(warpdog-tests PRIVATE warpdog_harness warpdog_watch)
 add_executable(signal_counter programs/signal_counter.cpp)
@@ -93,6 +97,7 @@ foreach(driver fake_driver fake_driver_old)
   target_link_options(${driver} PRIVATE LINKER:-Bsymbolic,--no-undefined)
 endforeach()
 add_library(fake_steps OBJECT fake_driver/launches.cpp)
+target_compile_options(fake_steps PRIVATE -g)
 target_include_directories(fake_steps PRIVATE "${PROJECT_SOURCE_DIR}")
 target_link_libraries(fake_steps PUBLIC warpdog::runtime ${CMAKE_DL_LIBS})
 foreach(program fake_launches fake_runpath fake_rpath)

@@ -7,6 +7,7 @@
 #include "daemon/diagnosis/runaway.hpp"
 #include "daemon/diagnosis/sync_usage.hpp"
 #include "daemon/diagnosis/unmarked.hpp"
+#include "instrumentation/model/collective_kernel.hpp"
 
 namespace warpdog {
 namespace {
@@ -124,11 +125,13 @@ bool explains(const Diagnosis& diagnosis, const Finding& better, const Finding& 
          });
 }
 
-// On a GPU, a wait of warpdog's own looks like any other poll, but its board knows what may excuse it.
+// On a GPU, a wait of warpdog's own looks like any other poll, but its board knows what may excuse it. A collective
+// is timed as a whole.
 void leave_silence_to_boards(const Diagnosis& diagnosis, Finding& finding) {
   Stall* stall = std::get_if<Stall>(&finding.details);
   if (stall != nullptr && samples_a_gpu(diagnosis.view_of(finding).evidence) &&
-      (diagnosis.graph.launches[finding.launch].uses_primitives || !finding.explained_by.empty()))
+      (diagnosis.graph.launches[finding.launch].uses_primitives ||
+       is_collective(diagnosis.graph.launches[finding.launch].name) || !finding.explained_by.empty()))
     stall->silent_for = {};
 }
 

@@ -17,7 +17,11 @@ enum class Kind {
   runaway,
   lock_order,
   too_large,
+  missing_rank,
+  collective_mismatch,
 };
+
+constexpr bool is_of_ranks(Kind kind) { return kind == Kind::missing_rank || kind == Kind::collective_mismatch; }
 
 // As users name them in suppressions, and as reports store them.
 constexpr auto kind_names = std::to_array<Named<Kind>>({{Kind::never_scheduled, "never-scheduled"},
@@ -29,7 +33,9 @@ constexpr auto kind_names = std::to_array<Named<Kind>>({{Kind::never_scheduled, 
                                                         {Kind::starved, "starved"},
                                                         {Kind::runaway, "runaway"},
                                                         {Kind::lock_order, "lock-order"},
-                                                        {Kind::too_large, "too-large"}});
+                                                        {Kind::too_large, "too-large"},
+                                                        {Kind::missing_rank, "missing-rank"},
+                                                        {Kind::collective_mismatch, "collective-mismatch"}});
 
 inline std::string_view name_of(Kind kind) { return name_in(kind_names, kind); }
 

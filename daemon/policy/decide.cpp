@@ -1,5 +1,7 @@
 #include "daemon/policy/decide.hpp"
 
+#include "instrumentation/model/collective_kernel.hpp"
+
 namespace warpdog {
 namespace {
 
@@ -126,9 +128,21 @@ class Decider {
     return {.response = !is_starved && stall.silent_for >= suspicious_silence ? Response::suspect : Response::leave};
   }
 
+  // It is one wait, for the other ranks, unless a timeout names it. `rule` is the general one.
+  [[nodiscard]] Decision on_collective(const Finding& finding, const LongRun& run, const KernelTimeout* rule) const {
+    const Duration waited = run.time.without_progress;
+    if (policy_.stall_timeout && waited >= *policy_.stall_timeout) return end(finding, Timeout::stall);
+    if (rule != nullptr && rule->time && waited >= *rule->time) return end(finding, Timeout::kernel);
+    if (waited >= policy_.first_stall_limit()) return {.response = Response::warn, .timeout = Timeout::stall};
+    return {.response = waited >= suspicious_silence ? Response::suspect : Response::leave};
+  }
+
   [[nodiscard]] Decision on_long_run(const Finding& finding, const LongRun& run) const {
     const Launch& launch = diagnosis_.graph.launches[finding.launch];
     const KernelTimeout* rule = policy_.timeout_for(launch.name);
+
+    if (is_collective(launch.name) && !launch.backlog && (rule == nullptr || rule->pattern.empty()))
+      return on_collective(finding, run, rule);
     if (rule != nullptr && !rule->time) return {};
     // A backlog may be many kernels, or none that runs.
     if (rule != nullptr && !launch.backlog) {

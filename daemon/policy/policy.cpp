@@ -35,6 +35,7 @@ DiagnosisOptions Policy::diagnosis_options() const {
 
 std::set<Duration> Policy::run_limits() const {
   std::set<Duration> limits = {suspicious_run, kernel_warning};
+  for (const Duration silence : diagnosis_options().silences) limits.insert(silence);
   for (const KernelTimeout& rule : kernel_timeouts)
     if (rule.time) limits.insert(*rule.time);
   return limits;

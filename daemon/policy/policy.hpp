@@ -27,12 +27,14 @@ struct Policy {
   std::vector<KernelTimeout> kernel_timeouts;
   Duration kernel_warning = usual_kernel_warning;  // for kernels that have no timeout
   bool samples = true;                             // a running GPU, through the debugger interface
+  bool records_launch_lines = false;
   bool starving_is_a_stall = false;
   bool ends_livelocks_at_once = false;  // a search has no time to wait for each
   std::vector<Suppression> suppressions;
   std::optional<Device> smallest_gpu;  // that the program is to run on
   std::string nvdisasm;                // for dumps; empty to look for it
   SourceMap source_map;
+  std::filesystem::path evidence_directory;  // that the nodes of the job share; empty for none
 
   // The last whose pattern fits, or else the last that has none. A kernel with no name gets the longest.
   [[nodiscard]] const KernelTimeout* timeout_for(const std::string& kernel) const;

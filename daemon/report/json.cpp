@@ -2,14 +2,11 @@
 
 #include <fmt/format.h>
 
-#include <nlohmann/json.hpp>
-
+#include "daemon/report/json_node.hpp"
 #include "daemon/report/names.hpp"
 
 namespace warpdog {
 namespace {
-
-using Json = nlohmann::ordered_json;
 
 // Pure ASCII, so that it is safe on a terminal too.
 std::string ascii_text(const Json& json) { return json.dump(2, ' ', true, Json::error_handler_t::replace) + "\n"; }
@@ -29,18 +26,20 @@ class Writer {
   const Report& report;
 
   [[nodiscard]] Json write() const {
-    return {{"format", report_format},
-            {"id", report.id},
-            {"created", report.created},
-            {"ran_on", name_or_empty(platform_names, report.ran_on)},
-            {"device", report.device},
-            {"findings", list(report.findings)},
-            {"notes", report.notes},
-            {"needs", report.needs},
-            {"replay", report.replay},
-            {"fingerprint", fingerprint(report.findings)},
-            {"processes", list(report.processes)},
-            {"excerpts", list(report.excerpts)}};
+    Json json = {{"format", report_format},
+                 {"id", report.id},
+                 {"created", report.created},
+                 {"ran_on", name_or_empty(platform_names, report.ran_on)},
+                 {"device", report.device},
+                 {"findings", list(report.findings)},
+                 {"notes", report.notes},
+                 {"needs", report.needs},
+                 {"replay", report.replay},
+                 {"fingerprint", fingerprint(report.findings)},
+                 {"processes", list(report.processes)},
+                 {"excerpts", list(report.excerpts)}};
+    if (!report.node.empty()) json["node"] = report.node;
+    return json;
   }
 
  private:
@@ -87,12 +86,67 @@ class Writer {
 
   static Json write(const Share& share) { return {{"blocks", write(share.blocks)}, {"warps", write(share.warps)}}; }
 
-  static Json write(const Peer& peer) {
-    return {{"process", peer.process},
-            {"name", peer.name},
-            {"rank", peer.rank},
-            {"state", peer.state},
-            {"differs", peer.differs}};
+  [[nodiscard]] Json write(const RankGroup& group) const {
+    return {{"ranks", write(group.ranks)},
+            {"role", name_in(role_names, group.role)},
+            {"text", group.text},
+            {"site", write(group.site)}};
+  }
+
+  [[nodiscard]] Json write(const Frame& frame) const {
+    Json json = {{"function", frame.function}};
+    if (frame.site != Site{}) json["site"] = write(frame.site);
+    if (!frame.library.empty()) json["library"] = frame.library;
+    return json;
+  }
+
+  [[nodiscard]] Json write(const ThreadStack& thread) const {
+    return {{"id", thread.id},
+            {"name", thread.name},
+            {"running", thread.is_running},
+            {"call", thread.call},
+            {"alike", thread.alike},
+            {"python", list(thread.stack.python)},
+            {"native", list(thread.stack.native)}};
+  }
+
+  [[nodiscard]] Json write(const LaunchOrigin& origin) const {
+    return {{"kernel", origin.kernel}, {"python", list(origin.stack.python)}, {"native", list(origin.stack.native)}};
+  }
+
+  static Json write(const Collective& wait) {
+    return {{"operation", wait.operation},       {"form", name_in(form_names, wait.form)},
+            {"communicator", wait.communicator}, {"number", wait.number},
+            {"position", wait.position},         {"size", wait.size},
+            {"peers", write(wait.peers)},        {"waited_ms", wait.waited_ms}};
+  }
+
+  static Json write(const Membership& membership) {
+    return {{"hash", membership.communicator},
+            {"rank", membership.rank},
+            {"size", membership.size},
+            {"counts", membership.counts}};
+  }
+
+  [[nodiscard]] Json write(const Peer& peer) const {
+    Json json = {{"process", peer.process},
+                 {"name", peer.name},
+                 {"rank", peer.rank},
+                 {"state", peer.state},
+                 {"differs", peer.differs}};
+    if (!peer.node.empty()) json["node"] = peer.node;
+    if (peer.is_told_of) json["told_of"] = true;
+    if (peer.doing != RankState{})
+      json.update({{"activity", name_in(activity_names, peer.doing.activity)},
+                   {"collectives", list(peer.doing.waits)},
+                   {"communicators", list(peer.doing.memberships)},
+                   {"shares_memory", peer.doing.shares_memory}});
+    if (peer.host != HostState{})
+      json.update({{"test", peer.host.test},
+                   {"threads", list(peer.host.threads)},
+                   {"launches", list(peer.host.launches)},
+                   {"stacks_age_ms", peer.host.age_ms}});
+    return json;
   }
 
   static Json write(const Excerpt& excerpt) {
@@ -155,6 +209,11 @@ class Writer {
                  {"diagnosed_ms", finding.diagnosed_ms}};
     if (finding.awaited != ReportedAwaited{}) json["awaited"] = write(finding.awaited);
     if (!finding.signals.empty()) json["signals"] = list(finding.signals);
+    if (!finding.ranks.empty()) json.update({{"collective", finding.collective}, {"ranks", list(finding.ranks)}});
+    if (!finding.test.empty()) json["test"] = finding.test;
+    if (!finding.host.empty()) json["host"] = list(finding.host);
+    if (finding.launched) json["launched"] = write(*finding.launched);
+    if (!finding.node.empty()) json["node"] = finding.node;
     if (finding.round) json["round"] = *finding.round;
     if (!finding.would_end.empty()) json["would_end"] = finding.would_end;
     if (finding.has_resumed) json["resumed"] = true;
@@ -162,63 +221,7 @@ class Writer {
   }
 };
 
-// A value, and the path to it for error messages.
-class Node {
- public:
-  Node(const Json& json, std::string path) : json_(json), path_(std::move(path)) {}
-
-  void require(bool holds, std::string_view wanted) const {
-    if (!holds) throw std::runtime_error(fmt::format("{} must be {}", path_.empty() ? "it" : path_, wanted));
-  }
-
-  [[nodiscard]] bool has(const char* key) const { return json_.contains(key) && !json_[key].is_null(); }
-
-  Node operator[](const char* key) const {
-    require(json_.is_object(), "an object");
-    const std::string path = path_.empty() ? key : fmt::format("{}.{}", path_, key);
-    if (!has(key)) throw std::runtime_error(path + " is missing");
-    return {json_[key], path};
-  }
-
-  [[nodiscard]] std::vector<Node> items() const {
-    require(json_.is_array(), "a list");
-    std::vector<Node> nodes;
-    for (const Json& item : json_) nodes.emplace_back(item, fmt::format("{}[{}]", path_, nodes.size()));
-    return nodes;
-  }
-
-  [[nodiscard]] std::string text() const {
-    require(json_.is_string(), "a string");
-    return json_;
-  }
-
-  [[nodiscard]] Index number(Index most = std::numeric_limits<Index>::max()) const {
-    require(json_.is_number_unsigned() && json_ <= most, fmt::format("a whole number from 0 to {}", most));
-    return json_;
-  }
-
-  [[nodiscard]] bool flag() const {
-    require(json_.is_boolean(), "true or false");
-    return json_;
-  }
-
-  template <class Enum, std::size_t Size>
-  [[nodiscard]] Enum choice(const std::array<Named<Enum>, Size>& table) const {
-    const auto value = value_in(table, text());
-    require(value.has_value(), fmt::format("one of {}", fmt::join(names_in(table), ", ")));
-    return value.value_or(table.front().value);
-  }
-
-  // Nothing if the field is missing or empty.
-  template <class Enum, std::size_t Size>
-  [[nodiscard]] std::optional<Enum> choice_at(const char* key, const std::array<Named<Enum>, Size>& table) const {
-    return has(key) && !(*this)[key].text().empty() ? std::optional((*this)[key].choice(table)) : std::nullopt;
-  }
-
- private:
-  const Json& json_;
-  std::string path_;
-};
+using Node = JsonNode;
 
 class Reader {
  public:
@@ -235,8 +238,9 @@ class Reader {
     optional(root, "replay", report_.replay);
     optional(root, "processes", report_.processes);
     optional(root, "excerpts", report_.excerpts);
+    optional(root, "node", report_.node);
     read(root["findings"], report_.findings);
-    return report_;
+    return std::move(report_);
   }
 
  private:
@@ -316,6 +320,68 @@ class Reader {
     optional(node, "rank", peer.rank);
     optional(node, "state", peer.state);
     optional(node, "differs", peer.differs);
+    optional(node, "node", peer.node);
+    optional(node, "told_of", peer.is_told_of);
+    peer.doing.activity = node.choice_at("activity", activity_names).value_or(RankState::Activity::unknown);
+    optional(node, "collectives", peer.doing.waits);
+    optional(node, "communicators", peer.doing.memberships);
+    optional(node, "shares_memory", peer.doing.shares_memory);
+    optional(node, "test", peer.host.test);
+    optional(node, "threads", peer.host.threads);
+    optional(node, "launches", peer.host.launches);
+    optional(node, "stacks_age_ms", peer.host.age_ms);
+  }
+
+  void read(const Node& node, RankGroup& group) {
+    read(node["ranks"], group.ranks);
+    node.require(!group.ranks.empty(), "of at least one rank");
+    group.role = node["role"].choice(role_names);
+    read(node["text"], group.text);
+    optional(node, "site", group.site);
+  }
+
+  void read(const Node& node, Frame& frame) {
+    read(node["function"], frame.function);
+    optional(node, "site", frame.site);
+    optional(node, "library", frame.library);
+  }
+
+  void read(const Node& node, CallStack& stack) {
+    optional(node, "python", stack.python);
+    optional(node, "native", stack.native);
+  }
+
+  void read(const Node& node, ThreadStack& thread) {
+    read(node["id"], thread.id);
+    optional(node, "name", thread.name);
+    optional(node, "running", thread.is_running);
+    optional(node, "call", thread.call);
+    optional(node, "alike", thread.alike);
+    read(node, thread.stack);
+  }
+
+  void read(const Node& node, LaunchOrigin& origin) {
+    read(node["kernel"], origin.kernel);
+    read(node, origin.stack);
+  }
+
+  void read(const Node& node, Collective& wait) {
+    read(node["operation"], wait.operation);
+    wait.form = node.choice_at("form", form_names).value_or(Collective::Form::launched);
+    optional(node, "communicator", wait.communicator);
+    optional(node, "number", wait.number);
+    optional(node, "position", wait.position);
+    optional(node, "size", wait.size);
+    optional(node, "peers", wait.peers);
+    optional(node, "waited_ms", wait.waited_ms);
+  }
+
+  static void read(const Node& node, Membership& membership) {
+    membership = {node["hash"].text(), node["rank"].number(index_limit - 1), node["size"].number(index_limit)};
+    if (!node.has("counts")) return;
+    const Node counts = node["counts"];
+    for (const std::string& operation : counts.keys())
+      membership.counts[operation] = counts[operation.c_str()].number();
   }
 
   void read(const Node& node, Excerpt& excerpt) {
@@ -354,6 +420,12 @@ class Reader {
     optional(node, "history", finding.history);
     finding.evidence = node.choice_at("evidence", evidence_names);
     finding.action = node.choice_at("action", action_names);
+    optional(node, "collective", finding.collective);
+    optional(node, "ranks", finding.ranks);
+    optional(node, "test", finding.test);
+    optional(node, "host", finding.host);
+    if (node.has("launched")) read(node["launched"], finding.launched.emplace());
+    optional(node, "node", finding.node);
     optional(node, "would_end", finding.would_end);
     optional(node, "resumed", finding.has_resumed);
     optional(node, "diagnosed_ms", finding.diagnosed_ms);

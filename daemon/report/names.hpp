@@ -38,6 +38,22 @@ constexpr auto block_state_names = std::to_array<Named<BlockState>>({{BlockState
 constexpr auto memory_names = std::to_array<Named<Memory>>(
     {{Memory::shared, "shared"}, {Memory::device, "device"}, {Memory::pinned, "pinned"}, {Memory::peer, "peer"}});
 
+constexpr auto role_names = std::to_array<Named<RankGroup::Role>>({{RankGroup::Role::culprit, "culprit"},
+                                                                   {RankGroup::Role::candidate, "candidate"},
+                                                                   {RankGroup::Role::waiting, "waiting"}});
+
+constexpr auto activity_names =
+    std::to_array<Named<RankState::Activity>>({{RankState::Activity::unknown, "unknown"},
+                                               {RankState::Activity::exited, "exited"},
+                                               {RankState::Activity::on_host, "on-host"},
+                                               {RankState::Activity::working, "working"},
+                                               {RankState::Activity::in_kernel, "in-kernel"},
+                                               {RankState::Activity::in_collective, "in-collective"}});
+
+constexpr auto form_names = std::to_array<Named<Collective::Form>>({{Collective::Form::launched, "launched"},
+                                                                    {Collective::Form::in_graph, "graph"},
+                                                                    {Collective::Form::own_kernel, "kernel"}});
+
 inline std::string_view name_of(Certainty certainty) { return name_in(certainty_names, certainty); }
 inline std::string_view name_of(Severity severity) { return name_in(severity_names, severity); }
 

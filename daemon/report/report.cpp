@@ -30,11 +30,30 @@ void merge(Report& all, Report more) {
     all = std::move(more);
     return;
   }
+  update_processes(all, std::exchange(more.processes, {}));
+  append(all, std::move(more));
+}
+
+void append(Report& all, Report more) {
   std::ranges::move(more.findings, std::back_inserter(all.findings));
   add_new(all.notes, more.notes);
   add_new(all.excerpts, more.excerpts);
-  add_new(all.processes, more.processes);
+
   all.source.merge(more.source);
+}
+
+void update_processes(Report& report, std::vector<Peer> processes) {
+  if (processes.empty()) return;
+  std::set<ProcessId> newer;
+  for (const Peer& peer : processes) newer.insert(peer.id());
+  std::erase_if(report.processes, [&](const Peer& peer) { return newer.contains(peer.id()); });
+  std::ranges::move(processes, std::back_inserter(report.processes));
+}
+
+void limit_findings(Report& report) {
+  if (report.findings.size() <= most_findings) return;
+  report.notes.push_back(fmt::format("{} more findings are left out", report.findings.size() - most_findings));
+  report.findings.resize(most_findings);
 }
 
 bool apply(const Withdrawal& withdrawal, Report& report) {

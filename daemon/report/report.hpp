@@ -2,6 +2,7 @@
 #pragma once
 
 #include "daemon/diagnosis/finding.hpp"
+#include "instrumentation/model/host.hpp"
 
 namespace warpdog {
 
@@ -79,6 +80,18 @@ struct Event {
   bool operator==(const Event&) const = default;
 };
 
+// Ranks that are doing the same.
+struct RankGroup {
+  enum class Role { culprit, candidate, waiting };
+
+  Ranges ranks;
+  Role role = Role::waiting;
+  std::string text;  // such as: in all-reduce 641
+  Site site;
+
+  bool operator==(const RankGroup&) const = default;
+};
+
 struct ReportedFinding {
   Kind kind = Kind::unsignalled;
   Certainty certainty = Certainty::inferred;
@@ -96,13 +109,21 @@ struct ReportedFinding {
   std::vector<Event> chain, history;
   Ranges running, exited, not_started;  // the blocks of the launch, as far as they are known
 
+  std::string collective;        // of a verdict on ranks, such as: all-reduce 641
+  std::vector<RankGroup> ranks;  // the causes first
+  std::string test;
+  std::vector<Event> host;
+  std::optional<Event> launched;
+
   std::optional<Evidence> evidence;
   int process = 0;
+  std::string node;              // only in a report of several
   std::optional<Action> action;  // none for a dump file
   Index diagnosed_ms = 0;
   std::string would_end;     // of a warning: the option that would have ended the job
   bool has_resumed = false;  // of a warning: the kernel has since moved or ended
 
+  [[nodiscard]] ProcessId process_id() const { return {node, process}; }
   [[nodiscard]] bool is_proven() const { return certainty == Certainty::proven; }
   [[nodiscard]] bool is_warning() const { return severity == Severity::warning; }
   bool operator==(const ReportedFinding&) const = default;
@@ -112,8 +133,14 @@ struct ReportedFinding {
 struct Peer {
   int process = 0;
   std::string name, rank;
-  std::string state;  // such as: running all_reduce
-  bool differs = false;
+  std::string state;     // such as: running all_reduce
+  bool differs = false;  // it is a culprit among the ranks
+  std::string node;
+  bool is_told_of = false;  // by NCCL, to a node that does not watch it
+  RankState doing;
+  HostState host;
+
+  [[nodiscard]] ProcessId id() const { return {node, process}; }
 
   bool operator==(const Peer&) const = default;
 };
@@ -137,11 +164,20 @@ struct Report {
   std::map<Site, std::string> source;  // the text of the lines that it names
   std::vector<Excerpt> excerpts;       // and of those around them
   std::vector<Peer> processes;
+  std::string node;  // whose evidence it is, in a directory that nodes share
 
   bool operator==(const Report&) const = default;
 };
 
+// Of two entries for one process, the later stays.
 void merge(Report& all, Report more);
+// Only its findings, notes and source.
+void append(Report& all, Report more);
+void update_processes(Report& report, std::vector<Peer> processes);
+
+constexpr std::size_t most_findings = 1024;
+// A note says how many are left out.
+void limit_findings(Report& report);
 
 // A kernel that was warned of has moved again or ended.
 struct Withdrawal {

@@ -4,6 +4,8 @@
 #include <fstream>
 #include <set>
 
+#include "daemon/report/wording/hosts.hpp"
+
 namespace warpdog {
 namespace {
 
@@ -11,6 +13,8 @@ constexpr std::size_t most_sites = 64, longest_line = 200, largest_source = std:
 constexpr Index lines_around = 6;
 
 constexpr std::string_view not_found = "no source is quoted, since it is not at ";
+
+bool has_line(const Site& site) { return site.line != 0 && !site.file.empty(); }
 
 // The last move that fits counts.
 std::filesystem::path moved(const std::filesystem::path& file, const SourceMap& moves) {
@@ -52,6 +56,13 @@ void quote_source(const std::filesystem::path& directory, const SourceMap& moves
     for (const Event& link : finding.chain) add(link.site);
     for (const ReportedSignal& signal : finding.signals) add(signal.site);
     for (const Waiting& waiting : finding.waiters) add(waiting.helper);
+    for (const RankGroup& group : finding.ranks) add(group.site);
+  }
+  const std::set<Site> of_findings = sites;
+  for (const Peer& peer : report.processes) {
+    for (const Event& line : host_lines(peer.host)) add(line.site);
+    for (const LaunchOrigin& origin : peer.host.launches)
+      if (const Frame* frame = users_frame(origin.stack)) add(frame->site);
   }
   for (const Site& site : sites) {
     if (report.source.contains(site)) continue;
@@ -61,9 +72,9 @@ void quote_source(const std::filesystem::path& directory, const SourceMap& moves
     report.excerpts.push_back(std::move(excerpt));
   }
   std::erase_if(report.notes, [](const std::string& note) { return note.starts_with(not_found); });
-  const auto with_line =
-      std::ranges::find_if(sites, [](const Site& site) { return site.line != 0 && !site.file.empty(); });
-  if (report.source.empty() && with_line != sites.end())
+  const auto with_line = std::ranges::find_if(of_findings, has_line);
+  const auto is_quoted = [&](const Site& site) { return report.source.contains(site); };
+  if (with_line != of_findings.end() && std::ranges::none_of(of_findings, is_quoted))
     report.notes.push_back(std::string(not_found) + moved(with_line->file, moves).string() +
                            (moves.empty() ? "; --source-map FROM=TO says where it has moved" : ""));
 }

@@ -2,8 +2,8 @@
 // stalls that come together are told as one.
 #pragma once
 
+#include "daemon/watch/job_evidence.hpp"
 #include "daemon/watch/report_batch.hpp"
-#include "daemon/watch/watched_process.hpp"
 
 namespace warpdog {
 
@@ -25,14 +25,15 @@ class Job {
  public:
   using Reply = std::function<void(const Report&)>;
 
-  Job(std::string name, const Policy& policy, const ReportSink& sink)
-      : name_(std::move(name)), policy_(policy), sink_(sink) {}
+  // `node` is null unless there are other nodes.
+  Job(std::string name, const Policy& policy, const ReportSink& sink, SharedNode* node)
+      : name_(std::move(name)), policy_(policy), sink_(sink), evidence_(processes_, policy, node) {}
   Job(const Job&) = delete;
   Job& operator=(const Job&) = delete;
   ~Job() { sink_.suspect(*this, {}); }
 
   // The result lives until it has been detached.
-  Attachment& attach(std::string rank, std::unique_ptr<EvidenceSource> source, Connection connection);
+  Attachment& attach(Peer peer, std::unique_ptr<EvidenceSource> source, Connection connection);
   void detach(Attachment& attachment);
 
   // `elapsed` is the real time since the last poll. True while anybody waits long, and it should be called often.
@@ -40,6 +41,8 @@ class Job {
   // Publishes what it has been holding back for the other processes.
   void flush_reports();
   [[nodiscard]] bool is_over() const;
+  void follow_policy();
+  [[nodiscard]] JobEvidence& evidence() { return evidence_; }
 
   [[nodiscard]] std::vector<Status> statuses() const;
   // Whether this is its name, or the id of one of its processes.
@@ -51,17 +54,20 @@ class Job {
 
  private:
   void share_progress();
-  void collect();
+  void collect(Duration elapsed = {});
+  void act();
+  [[nodiscard]] bool is_explained_already() const;
+  bool withdraw_verdict(const WatchedProcess& process);
   void tell_of_resumption(const WatchedProcess& process, const std::string& kernel);
   [[nodiscard]] std::vector<ReportBatch::Prospect> prospects() const;
-  [[nodiscard]] Report suspicion() const;
+  [[nodiscard]] Report suspicion();
   [[nodiscard]] Report inspection();
-  void list_processes(Report& report) const;
 
   std::string name_;
   const Policy& policy_;
   const ReportSink& sink_;
-  std::map<pid_t, WatchedProcess> processes_;  // those with a rank stay after they have detached
+  Processes processes_;  // they stay a moment after they have detached, and ranks for good
+  JobEvidence evidence_;
   Duration since_sharing_{};
   bool is_stopped_ = false;
 

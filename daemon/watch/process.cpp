@@ -7,9 +7,8 @@
 #include <fstream>
 #include <sstream>
 
-#include <warpdog/detail/quiet_thread.hpp>
-
 #include "instrumentation/system/files.hpp"
+#include "instrumentation/system/threads.hpp"
 
 namespace warpdog {
 
@@ -37,18 +36,12 @@ ProcessStat stat_of(pid_t process) {
 
 std::size_t own_threads_of(pid_t process) {
   // A thread has the name of the one that has started it, until it is given another.
-  const auto is_the_drivers = [](std::string_view name) {
-    constexpr std::size_t longest_name = 15;
-    return name == "cuda-EvtHandlr" ||
-           (name.size() == longest_name && name.starts_with("cuda0") &&
-            name.find_first_not_of("0123456789abcdef", std::size("cuda")) == std::string::npos);
-  };
   const std::string program = stat_of(process).name;
   std::size_t threads = 0;
   for (const std::filesystem::path& task : entries_of(fmt::format("/proc/{}/task", process))) {
     std::string name;
     std::getline(std::ifstream(task / "comm"), name);
-    if (name == program || (name != detail::thread_name && !is_the_drivers(name))) ++threads;
+    if (name == program || !is_helper_thread(name)) ++threads;
   }
   return threads;
 }
@@ -72,6 +65,13 @@ LoadedDriver driver_of(pid_t process) {
       loaded.file = line.substr(line.find('/'));
   }
   return loaded;
+}
+
+std::optional<std::string> variable_of(pid_t process, const std::string& name) {
+  std::ifstream variables(fmt::format("/proc/{}/environ", process));
+  for (std::string variable; std::getline(variables, variable, '\0');)
+    if (variable.starts_with(name + "=")) return variable.substr(name.size() + 1);
+  return std::nullopt;
 }
 
 bool Process::is_stopped() const { return std::tolower(stat_of(id_).state) == 't'; }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <filesystem>
+#include <optional>
 
 #include <warpdog/detail/descriptor.hpp>
 
@@ -27,8 +28,10 @@ struct LoadedDriver {
   bool has_interposer = false;
 };
 
-// This does block on those locks.
+// These two do block on those locks.
 LoadedDriver driver_of(pid_t process);
+// As it was when the process started.
+std::optional<std::string> variable_of(pid_t process, const std::string& name);
 
 class Process {
  public:

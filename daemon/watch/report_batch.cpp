@@ -34,10 +34,7 @@ bool ReportBatch::is_due(const std::vector<Prospect>& others) const {
 
 ReportBatch::Issue ReportBatch::take() {
   Report report = std::exchange(pending_, {});
-  if (report.findings.size() > most_findings) {
-    report.notes.push_back(fmt::format("{} more findings are left out", report.findings.size() - most_findings));
-    report.findings.resize(most_findings);
-  }
+  limit_findings(report);
   const auto is_late_for_last = [&](const ReportedFinding& finding) {
     return std::ranges::count(last.processes, finding.process, &Peer::process) != 0 && !concerns(last, finding.process);
   };

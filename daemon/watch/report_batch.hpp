@@ -15,10 +15,9 @@ class ReportBatch {
     bool replaces_last = false;  // it is the last report, with more in it
   };
 
-  static constexpr std::size_t most_findings = 1024;
-
   void add(Report report) { merge(pending_, std::move(report)); }
   void advance(Duration elapsed);
+  void discard() { std::tie(pending_, waited_) = std::pair(Report{}, Duration{}); }
   [[nodiscard]] const Report& pending() const { return pending_; }
 
   // A launcher ends all processes once one fails, so the first report waits a moment for those of the others. These are

@@ -4,11 +4,14 @@
 #include <sys/stat.h>
 
 #include <random>
+#include <sstream>
 #include <thread>
 
 #include <warpdog/detail/link.hpp>
+#include <warpdog/detail/parse.hpp>
 
 #include "daemon/report/json.hpp"
+#include "instrumentation/host/reader.hpp"
 #include "instrumentation/system/files.hpp"
 
 namespace warpdog {
@@ -71,12 +74,13 @@ std::string private_socket() { return fmt::format("{}{}-{:08x}", socket_prefix, 
 Watchdog::Watchdog(boost::asio::io_context& io, const std::string& socket, Policy policy, ReportSink sink,
                    Serves serves)
     : io_(io),
-      policy_(std::move(policy)),
+      given_policy_(std::move(policy)),
       sink_(std::move(sink)),
       serves_(serves),
       acceptor_(listen_at(io, socket)),
       timer_(io),
       accept_timer_(io) {
+  if (!policy_.evidence_directory.empty()) node_.emplace(policy_.evidence_directory);
   accept();
 }
 
@@ -148,8 +152,10 @@ void Watchdog::greet(const Handle& client) {
   }
 
   std::string name = layout::read_text(hello.job);
+  Peer peer{connection.process.id(), connection.process.name(), layout::read_text(hello.rank)};
   if (serves_ == Serves::one_job) {
     name = std::to_string(getpid());
+    peer.host.test = host::test_id_in(variable_of(peer.process, "PYTEST_CURRENT_TEST").value_or(""));
   } else {
     if (name.empty()) name = fmt::format("{}-{}", connection.process.name(), connection.process.parent());
     // The program has another stderr than the watchdog.
@@ -158,13 +164,17 @@ void Watchdog::greet(const Handle& client) {
     };
   }
   auto source = open_source(hello.magic, std::move(file), client->id, sources_);
-  Job& job = jobs_.try_emplace(name, name, policy_, sink_).first->second;
-  client->attachment = &job.attach(layout::read_text(hello.rank), std::move(source), std::move(connection));
+  Job& job = jobs_.try_emplace(name, name, policy_, sink_, node_ ? &*node_ : nullptr).first->second;
+  client->attachment = &job.attach(std::move(peer), std::move(source), std::move(connection));
   client->job = &job;
 }
 
 void Watchdog::serve(const Handle& client, const layout::hello& request) {
   if (request.magic == layout::status_request) return answer(client, to_json(statuses()));
+  if (request.magic == layout::timeouts_request && serves_ == Serves::one_job) {
+    set_timeouts(layout::read_text(request.job));
+    return answer(client, "set");
+  }
   if (request.magic != layout::report_request && request.magic != layout::dump_request)
     throw std::runtime_error("it has sent no board");
   const std::string name = layout::read_text(request.job);
@@ -178,6 +188,32 @@ void Watchdog::serve(const Handle& client, const layout::hello& request) {
     answer(client, refused + std::string(refusal.what()));
   }
 }
+
+void Watchdog::set_timeouts(const std::string& request) {
+  std::string stall, kernel;
+  std::istringstream(request) >> stall >> kernel;
+  const auto time_in = [](const std::string& ms) -> std::optional<Duration> {
+    return detail::parse_duration(ms + "ms");
+  };
+  policy_ = given_policy_;
+  if (stall != "-") policy_.stall_timeout = time_in(stall);
+  if (kernel != "-") policy_.kernel_timeouts.push_back({"", time_in(kernel)});
+  for (auto& [name, job] : jobs_) job.follow_policy();
+}
+
+void Watchdog::interrupt(bool processes_have_it) {
+  constexpr Duration longest_delay = 5s;
+  for (auto& [name, job] : jobs_) {
+    job.evidence().note_interruption(!processes_have_it);
+    for (const auto deadline = Clock::now() + longest_delay; job.evidence().is_gathering() && Clock::now() < deadline;
+         std::this_thread::sleep_for(1ms)) {
+      const Clock::time_point now = Clock::now();
+      job.poll(now - std::exchange(polled_, now));
+    }
+  }
+}
+
+Report Watchdog::idle_hosts() { return jobs_.empty() ? Report{} : jobs_.begin()->second.evidence().idle_hosts(); }
 
 void Watchdog::answer(const Handle& client, std::string text) {
   if (!client->socket.is_open()) return;
@@ -209,8 +245,10 @@ layout::executor::totals Watchdog::finish() {
   while (io_.poll() != 0) continue;
   for (const Handle& client : std::set(clients_))
     if (client->job != nullptr) close(client);
-  for (auto& [name, job] : jobs_)
+  for (auto& [name, job] : jobs_) {
     for (job.poll(0s); !job.is_over(); std::this_thread::sleep_for(1ms)) job.poll(1ms);
+    job.evidence().leave_the_last();
+  }
   for (const Handle& client : std::set(clients_)) close(client);
   return sources_.totals;
 }

@@ -34,6 +34,11 @@ class Watchdog {
 
   std::vector<Status> statuses();
 
+  // The job is being ended from outside. If its processes have yet to get the signal, this takes their evidence first.
+  void interrupt(bool processes_have_it);
+  // After `finish`: where the hosts were as the job was interrupted, if no kernel was running.
+  [[nodiscard]] Report idle_hosts();
+
   // Once the job has ended: takes in what is still on its way, and lets go of all. Returns the totals of its CPU
   // executors. Call it outside `io`'s handlers.
   layout::executor::totals finish();
@@ -67,6 +72,7 @@ class Watchdog {
   void await_message(const Handle& client);
   void greet(const Handle& client);
   void serve(const Handle& client, const layout::hello& request);
+  void set_timeouts(const std::string& request);
   void answer(const Handle& client, std::string text);
   void close(const Handle& client);
   void wake();
@@ -74,10 +80,12 @@ class Watchdog {
   void tidy(Clock::time_point now);
 
   boost::asio::io_context& io_;
-  Policy policy_;
+  const Policy given_policy_;
+  Policy policy_ = given_policy_;
   SourceContext sources_{policy_};
   ReportSink sink_;
   Serves serves_;
+  std::optional<SharedNode> node_;
   std::map<std::string, Job> jobs_;
   Local::acceptor acceptor_;
   boost::asio::steady_timer timer_, accept_timer_;

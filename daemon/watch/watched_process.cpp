@@ -6,7 +6,9 @@
 #include "daemon/diagnosis/unmarked.hpp"
 #include "daemon/report/source.hpp"
 #include "daemon/report/wording/phrases.hpp"
+#include "daemon/report/wording/ranks.hpp"
 #include "daemon/report/wording/wording.hpp"
+#include "instrumentation/model/collective_kernel.hpp"
 
 namespace warpdog {
 namespace {
@@ -25,10 +27,12 @@ const DeviceView& view_told(const Diagnosis& diagnosis, const Decision& decision
   return diagnosis.view_of(diagnosis.findings[decision.finding]);
 }
 
-// A board cannot see where a runaway is, a clock sees nothing at all, and a live sample may be old.
+// A board cannot see where a runaway is, a clock sees nothing at all, and a live sample may be old. The cause of a
+// collective that lasts lies in another rank.
 std::optional<Need> need_of(const Diagnosis& diagnosis, const Decision& decision) {
   const Finding& finding = diagnosis.findings[decision.finding];
   const DeviceView& view = diagnosis.view_of(finding);
+  if (is_collective(diagnosis.graph.launches[finding.launch].name)) return std::nullopt;
   if (view.evidence != Evidence::board) {
     const bool is_unconfirmed = view.evidence == Evidence::live_sample && finding.certainty == Certainty::inferred;
     const bool is_by_the_clock = std::holds_alternative<LongRun>(diagnosis.findings[decision.trigger].details);
@@ -45,6 +49,12 @@ std::optional<Need> need_of(const Diagnosis& diagnosis, const Decision& decision
   return lacks_name ? std::optional(Need::names) : std::nullopt;
 }
 
+std::string state_text(const Status& status) {
+  if (status.kernels.empty()) return status.state == State::idle ? "running no kernel" : "running a kernel";
+  return fmt::format("{} {}", status.state == State::running ? "running" : "waiting in",
+                     kernel_text(status.kernels.front().name));
+}
+
 WaitSet waits_of(const Diagnosis& diagnosis, const Decision& decision) {
   const Stall* stall = std::get_if<Stall>(&diagnosis.findings[decision.finding].details);
   return stall != nullptr ? stall->cause.all_waits() : WaitSet();
@@ -54,10 +64,16 @@ WaitSet waits_of(const Diagnosis& diagnosis, const Decision& decision) {
 
 Attachment& WatchedProcess::attach(std::unique_ptr<EvidenceSource> source, Connection connection) {
   directory_ = connection.process.directory();
+  has_known_the_host_ &= !source->knows_the_host();
   return attachments_.emplace_back(std::move(source), std::move(connection));
 }
 
 void WatchedProcess::detach(Attachment& attachment) {
+  // As a process ends, its files go one after the other.
+  const bool knows_the_host = any_source(&EvidenceSource::knows_the_host);
+  if (knows_the_host || !has_known_the_host_) last_seen_ = describe();
+  has_known_the_host_ |= knows_the_host;
+  left_at_ = std::chrono::steady_clock::now();
   attachment.leave();
   advance({});
 }
@@ -248,8 +264,19 @@ void WatchedProcess::start_inspection() {
       source.request_sample(Need::everything);
 }
 
-bool WatchedProcess::is_busy() const {
-  return is_held_ || sampling_ || std::ranges::any_of(attachments_, &Attachment::is_sampling);
+bool WatchedProcess::is_sampling() const {
+  return !is_held_ && (sampling_ || std::ranges::any_of(attachments_, &Attachment::is_sampling));
+}
+
+void WatchedProcess::request_stacks() {
+  for (Attachment& attachment : attachments_)
+    if (!attachment.has_left()) attachment.source().request_stacks();
+}
+
+bool WatchedProcess::is_reading_stacks() const { return any_source(&EvidenceSource::is_reading_stacks); }
+
+void WatchedProcess::follow_policy() {
+  for (Attachment& attachment : attachments_) attachment.source().follow_policy();
 }
 
 Report WatchedProcess::inspection() {
@@ -326,6 +353,40 @@ std::optional<Status> WatchedProcess::status() const {
       std::ranges::any_of(attachments_, &Attachment::is_aborted))
     status.raise_to(State::stalled);
   return status;
+}
+
+Peer WatchedProcess::describe() const {
+  using Activity = RankState::Activity;
+  const std::optional<Status> now = status();
+  if (!now || (has_known_the_host_ && !any_source(&EvidenceSource::knows_the_host))) return last_seen_;
+  const bool has_lasted = std::ranges::any_of(now->kernels, [](const KernelStatus& kernel) {
+    return kernel.waiting != 0 || std::chrono::milliseconds(kernel.running_ms) >= suspicious_silence;
+  });
+  Peer peer = peer_;
+  peer.state = state_text(*now);
+  peer.doing.activity = has_lasted                  ? Activity::in_kernel
+                        : now->state == State::idle ? Activity::on_host
+                                                    : Activity::working;
+  for (const Attachment& attachment : attachments_)
+    if (!attachment.has_left()) attachment.source().describe_host(peer);
+  if (!peer.doing.waits.empty()) peer.state = "in " + collective_text(peer.doing.waits.front());
+  return peer;
+}
+
+std::optional<Duration> WatchedProcess::since_leaving() const {
+  if (!std::ranges::all_of(attachments_, &Attachment::has_left)) return std::nullopt;
+  return std::chrono::steady_clock::now() - left_at_;
+}
+
+std::string WatchedProcess::ras_address() const {
+  for (const Attachment& attachment : attachments_)
+    if (attachment.source().knows_the_host()) return attachment.source().ras_address();
+  return "";
+}
+
+bool WatchedProcess::any_source(bool (EvidenceSource::*holds)() const) const {
+  return std::ranges::any_of(attachments_,
+                             [&](const Attachment& each) { return !each.has_left() && (each.source().*holds)(); });
 }
 
 bool WatchedProcess::has_dumps_armed() const {

@@ -15,6 +15,7 @@ class WatchedProcess {
   WatchedProcess& operator=(const WatchedProcess&) = delete;
 
   [[nodiscard]] const Peer& peer() const { return peer_; }
+  [[nodiscard]] const std::filesystem::path& directory() const { return directory_; }
   [[nodiscard]] const std::list<Attachment>& attachments() const { return attachments_; }
   // The result lives until it has been detached.
   Attachment& attach(std::unique_ptr<EvidenceSource> source, Connection connection);
@@ -30,8 +31,10 @@ class WatchedProcess {
   void time_out_now();
   // Asks for the samples that can be had without harm.
   void start_inspection();
-  // Whether a sample or a report may be on its way.
-  [[nodiscard]] bool is_busy() const;
+  [[nodiscard]] bool is_sampling() const;
+  void request_stacks();
+  [[nodiscard]] bool is_reading_stacks() const;
+  void follow_policy();
   // All that can be said of it now, whatever the policy.
   [[nodiscard]] Report inspection();
 
@@ -42,6 +45,14 @@ class WatchedProcess {
   std::vector<std::string> take_resumed() { return std::exchange(resumed_, {}); }
   // Nothing once it has let go of all its files.
   [[nodiscard]] std::optional<Status> status() const;
+  // What it is doing, or was doing as it let go.
+  [[nodiscard]] Peer describe() const;
+  [[nodiscard]] std::optional<Duration> since_leaving() const;
+  // Whether a launcher or NCCL has made it one of several.
+  [[nodiscard]] bool is_a_rank() const { return !peer_.rank.empty() || !describe().doing.memberships.empty(); }
+  [[nodiscard]] std::string ras_address() const;
+  // Whether this holds for any of its sources that is still there.
+  [[nodiscard]] bool any_source(bool (EvidenceSource::*holds)() const) const;
   [[nodiscard]] bool has_dumps_armed() const;
   // Whether its end, or a stall that it is left in, has been told.
   [[nodiscard]] bool has_stalled() const { return has_stalled_; }
@@ -83,6 +94,9 @@ class WatchedProcess {
   std::list<Attachment> attachments_;
   std::filesystem::path directory_;
   Duration unpolled_{};
+  Peer last_seen_ = peer_;
+  bool has_known_the_host_ = false;
+  std::chrono::steady_clock::time_point left_at_;
 
   CaseBook book_;
   std::optional<Sampling> sampling_;

@@ -47,7 +47,7 @@ Address Program::resting_place(Address pc) const {
 }
 
 bool Programs::list(const Grid& grid, Program& program) const {
-  const std::string nvdisasm = nvdisasm_.empty() ? sass::find_nvdisasm() : nvdisasm_;
+  const std::string nvdisasm = nvdisasm_.empty() ? sass::find_nvdisasm(process_) : nvdisasm_;
   std::variant<sass::Listing, Gap> result = Gap{Gap::Kind::disassembler_failed};
   if (!program.is_from_bytes)
     result = sass::disassemble(nvdisasm, grid.image, {program.symbols.begin(), program.symbols.end()});

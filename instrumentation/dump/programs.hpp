@@ -29,8 +29,8 @@ struct Program {
 
 class Programs {
  public:
-  // An empty `nvdisasm` is looked for.
-  explicit Programs(std::string nvdisasm) : nvdisasm_(std::move(nvdisasm)) {}
+  // An empty `nvdisasm` is looked for, also among the Python packages of the process.
+  explicit Programs(std::string nvdisasm, pid_t process = 0) : nvdisasm_(std::move(nvdisasm)), process_(process) {}
 
   // With the functions that the grid's threads are in, will return to or may call. The result lives until the next
   // call.
@@ -44,6 +44,7 @@ class Programs {
   bool list(const Grid& grid, Program& program) const;
 
   std::string nvdisasm_;
+  pid_t process_;
   std::map<std::pair<std::uint64_t, Address>, Program> by_grid_;
 };
 

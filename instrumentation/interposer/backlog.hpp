@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "instrumentation/interposer/known_kernels.hpp"
+#include "instrumentation/interposer/stacks.hpp"
 
 namespace warpdog::interposer {
 
@@ -31,6 +32,9 @@ struct Span {
   bool are_alike = true;
   bool has_graph = false, has_transfer = false;
   bool is_timed = false;  // it is one launch, and the span before it ends where the launch can start
+  // These two only of one that is timed.
+  CollectiveCall collective{};
+  std::shared_ptr<const Origin> origin;
 };
 
 class Backlog {
@@ -59,11 +63,18 @@ class Backlog {
   }
 
   // Ends the open span, even if it is empty. `serial` is newer than all its work, and names it for `set_end`.
-  void close(word serial, bool is_timed) {
+  Span& close(word serial, bool is_timed) {
     Span& span = closed_.emplace_back(std::exchange(open_, {}));
     if (span.first == 0) span.first = serial;
     span.last = serial;
     span.is_timed = is_timed;
+    return span;
+  }
+
+  // The one that was closed with this serial number. Null if it is gone.
+  Span* find(word serial) {
+    const auto span = std::ranges::lower_bound(closed_, serial, {}, &Span::last);
+    return span != closed_.end() && span->last == serial ? &*span : nullptr;
   }
 
   // False if the span is gone. One that has got no event is dropped, since its end could never be seen.

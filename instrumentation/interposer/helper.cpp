@@ -4,14 +4,13 @@
 #include <sys/wait.h>
 
 #include <atomic>
-#include <random>
 
 #include <warpdog/detail/quiet_thread.hpp>
 
 #include "instrumentation/interposer/attach_gate.hpp"
 #include "instrumentation/interposer/driver.hpp"
+#include "instrumentation/interposer/listener.hpp"
 #include "instrumentation/sampler/debugger_api.hpp"
-#include "instrumentation/sampler/handshake.hpp"
 
 namespace warpdog::interposer {
 namespace {
@@ -32,7 +31,7 @@ void object_to_samplers() {
 
 class Helper {
  public:
-  Helper(detail::descriptor listener, std::string name) : listener_(std::move(listener)), name_(std::move(name)) {}
+  explicit Helper(Listener listener) : listener_(std::move(listener)) {}
 
   void run() {
     constexpr int most_rescues = 20, patience_ms = 3000;
@@ -51,11 +50,9 @@ class Helper {
  private:
   // False if the program has closed the socket.
   bool serve_one(int patience_ms) {
-    pollfd event{listener_.get(), POLLIN, 0};
-    if (poll(&event, 1, patience_ms) != 1) return true;
-    const detail::descriptor peer(accept4(listener_.get(), nullptr, nullptr, SOCK_CLOEXEC));
-    if (!peer) return errno != EBADF && errno != ENOTSOCK && errno != EINVAL && usleep(100'000) == 0;
-    if (!detail::trusted_peer(peer.get())) return true;
+    const std::optional<detail::descriptor> accepted = listener_.accept(patience_ms);
+    if (!accepted) return false;
+    const detail::descriptor& peer = *accepted;
     for (Handshake request{}; recv(peer.get(), &request, sizeof request, MSG_WAITALL) == sizeof request;) {
       const std::uint32_t answer = carry_out(request);
       send(peer.get(), &answer, sizeof answer, MSG_NOSIGNAL);
@@ -127,8 +124,8 @@ class Helper {
   pid_t start_rescuer() {
     std::string program = file_holding(&is_attached), library = file_holding(dlsym(own_driver(), "cudbgApiAttach"));
     program = program.substr(0, program.rfind('/') + 1) + sampler::sampler_program;
-    std::string option = "--release";
-    const std::array<char*, 5> arguments = {program.data(), name_.data(), library.data(), option.data()};
+    std::string name = listener_.name(), option = "--release";
+    const std::array<char*, 5> arguments = {program.data(), name.data(), library.data(), option.data()};
     pid_t id = 0;
     return posix_spawn(&id, program.c_str(), nullptr, nullptr, arguments.data(), environ) == 0 ? id : 0;
   }
@@ -139,8 +136,7 @@ class Helper {
       std::this_thread::sleep_for(10ms);
   }
 
-  detail::descriptor listener_;
-  std::string name_;
+  Listener listener_;
   DriverCall<> attach_{"cudbgApiAttach"}, detach_{"cudbgApiDetach"};
   std::vector<pid_t> rescuers_;
   std::uint32_t unused_ = 0;
@@ -149,12 +145,11 @@ class Helper {
 }  // namespace
 
 std::string start_helper() {
-  // Watchdogs are found by names with a hyphen there.
-  std::string name = "@warpdog.helper." + std::to_string(getpid()) + "." + std::to_string(std::random_device()());
-  detail::descriptor listener = sampler::bound_socket(name);
-  if (listen(listener.get(), 8) != 0) return "";
+  Listener listener("helper");
+  std::string name = listener.name();
+  if (name.empty()) return name;
   helped_process = getpid();
-  detail::quiet_thread([helper = Helper(std::move(listener), name)]() mutable { helper.run(); }).detach();
+  detail::quiet_thread([helper = Helper(std::move(listener))]() mutable { helper.run(); }).detach();
   return name;
 }
 

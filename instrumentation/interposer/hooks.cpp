@@ -122,7 +122,10 @@ Result end_context(Tracker& tracker, Role role, Word argument, const Forward& fo
 
 Result follow(Tracker& tracker, const Binding& binding, const Arguments& arguments) {
   const Forward forward = [&] { return std::apply(binding.real, arguments); };
-  const Tracker::InCall in_call(tracker, *binding.hook);
+  const Tracker::InCall in_call(
+      tracker, *binding.hook,
+      {reinterpret_cast<word>(__builtin_return_address(0)) - 1, reinterpret_cast<word>(__builtin_dwarf_cfa()),
+       *static_cast<word*>(__builtin_frame_address(0))});
   switch (const Role role = binding.hook->role) {
     case Role::launch:
     case Role::launch_ex:

@@ -8,6 +8,7 @@
 #include <string>
 
 #include "instrumentation/interposer/driver.hpp"
+#include "instrumentation/model/collective_kernel.hpp"
 
 namespace warpdog::interposer {
 
@@ -29,6 +30,7 @@ struct KnownKernel {
 
   KernelUse use;
   std::string name;
+  bool runs_a_collective = is_collective(name);
   mutable std::atomic<std::uint32_t> sms = 0, blocks_per_sm = 0;  // zero while unknown
 };
 

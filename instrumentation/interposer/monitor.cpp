@@ -3,6 +3,7 @@
 #include <thread>
 
 #include "instrumentation/interposer/attach_gate.hpp"
+#include "instrumentation/interposer/communicators.hpp"
 #include "instrumentation/interposer/helper.hpp"
 
 namespace warpdog::interposer {
@@ -17,7 +18,7 @@ void Monitor::run() {
   const RelaxedCapture relaxed;
   for (Orders& orders = tracker_.log_.orders;; std::this_thread::sleep_for(round_time)) {
     if (!tracker_.link_.keep())
-      for (word* order : {&orders.times_kernels, &orders.longest_hold_ms, &orders.awaits_dump})
+      for (word* order : {&orders.times_kernels, &orders.records_origins, &orders.longest_hold_ms, &orders.awaits_dump})
         layout::write(*order, 0);
     const AttachGate::Pass no_attach;
     // The driver would keep a query waiting until the sampler has left, and may hold its own lock meanwhile.
@@ -148,14 +149,24 @@ void Monitor::publish(bool is_context_ending) {
   state.has_only_kernels = only_kernels ? 1 : 0;
   state.is_shut = rounds_full_ != 0 || is_context_ending ? 1 : 0;
   state.uses_mps = uses_mps_ ? 1 : 0;
+  state.shares_memory = Tracker::has_shared_memory ? 1 : 0;
+  state.communicator_count = list_communicators(state.communicators);
   for (const auto& [serial, head] : heads) {
     if (state.stream_count == max_streams) break;
     const Span& span = head.span;
     // Until its launch returns, a kernel may still be loading.
     const bool is_timed = span.is_timed && !is_context_ending && (span.end != nullptr || tracker_.launches_block_);
-    Unfinished& entry = state.streams[state.stream_count++] = {
-        serial,        head.stream,    span.grid, span.block, span.kernel->sms, span.kernel->blocks_per_sm,
-        span.launches, span.are_alike, is_timed,  {}};
+    Unfinished& entry = state.streams[state.stream_count++] = {serial,
+                                                               head.stream,
+                                                               span.collective,
+                                                               span.grid,
+                                                               span.block,
+                                                               span.kernel->sms,
+                                                               span.kernel->blocks_per_sm,
+                                                               span.launches,
+                                                               span.are_alike,
+                                                               is_timed,
+                                                               {}};
     layout::write_text(entry.name, span.kernel->name);
   }
   for (const Hook* call : calls_) {

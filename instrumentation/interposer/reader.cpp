@@ -1,11 +1,15 @@
 #include "instrumentation/interposer/reader.hpp"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <atomic>
 #include <span>
 #include <warpdog/layout/names.hpp>
 
 #include <warpdog/layout/access.hpp>
+
+#include "instrumentation/model/collective_kernel.hpp"
 
 namespace warpdog::interposer {
 namespace {
@@ -15,6 +19,27 @@ Stream stream_of(const void* handle) {
           : handle == per_thread_stream ? Stream::Kind::per_thread_default
                                         : Stream::Kind::created,
           reinterpret_cast<std::uintptr_t>(handle)};
+}
+
+std::string hash_text(word hash) { return fmt::format("{:#x}", hash); }
+
+Collective collective_of(const CollectiveCall& call, std::string_view by_its_name) {
+  if (call.communicator == 0) return {std::string(by_its_name)};
+  Collective collective{.operation = layout::read_text(call.operation),
+                        .communicator = hash_text(call.communicator),
+                        .number = call.number,
+                        .position = call.position};
+  if (call.number != 0) collective.size = fmt::format("{} x {}", call.elements, layout::read_text(call.type));
+  if (call.peer_count <= call.peers.size())
+    for (const Index peer : std::span(call.peers.data(), call.peer_count)) collective.peers += peer % index_limit;
+  return collective;
+}
+
+Membership membership_of(const Communicator& communicator) {
+  Membership membership{hash_text(communicator.hash), communicator.rank % index_limit, communicator.size % index_limit};
+  for (std::size_t i = 0; communicator.has_counts != 0 && i < counted_operations.size(); ++i)
+    membership.counts.emplace(counted_operations[i], communicator.counts[i]);
+  return membership;
 }
 
 Launch launch_of(const Unfinished& entry) {
@@ -27,6 +52,8 @@ Launch launch_of(const Unfinished& entry) {
     launch.backlog->last = std::exchange(launch.name, "one of several kernels");
     return launch;
   }
+  if (!launch.backlog && is_collective(launch.name))
+    launch.collective = collective_of(entry.collective, collective_run_by(launch.name));
   launch.grid = {entry.grid[0], entry.grid[1], entry.grid[2]};
   launch.block = {entry.block[0], entry.block[1], entry.block[2]};
   // The occupancy may come later than the launch.
@@ -54,6 +81,11 @@ Duration Reader::update(const Log& log, Duration elapsed) {
   Host host{state.free_memory, state.is_shut != 0, state.uses_mps != 0,
             std::chrono::milliseconds(static_cast<std::uint32_t>(state.full_for_ms))};
   if (state.has_only_kernels != 0) host.calls_made = state.calls_made;
+  host.all_calls = state.calls_made;
+  host.shares_memory = state.shares_memory != 0;
+  for (const Communicator& communicator :
+       std::span(state.communicators, std::min(state.communicator_count, max_communicators)))
+    host.memberships.push_back(membership_of(communicator));
   std::vector<HostThread> threads;
   for (const Call& call : std::span(state.calls, std::min(state.call_count, max_calls))) {
     threads.push_back(host_thread_in(layout::read_text(call.name)));

@@ -16,6 +16,9 @@ class Reader {
     Duration queue_full_for{};
     std::size_t threads_that_wait = 0;  // for the device, and for nothing else
     std::optional<word> calls_made;     // if it has only kernels, as StateDump says
+    word all_calls = 0;
+    bool shares_memory = false;
+    std::vector<Membership> memberships;
   };
 
   // Time counts only while the process is seen to run, and the time that has counted is returned.

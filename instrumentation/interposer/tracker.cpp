@@ -13,12 +13,19 @@ namespace warpdog::interposer {
 using namespace std::chrono_literals;
 using Clock = std::chrono::steady_clock;
 
+thread_local Tracker::SpanId Tracker::last_collective;
+
 Tracker::LogFile::LogFile() {
   get().magic = log_magic;
   get().version = log_version;
   layout::write_text(get().dumps, environment(dumps_variable));
   layout::write_text(get().driver, file_holding(dlsym(own_driver(), "cuCtxGetCurrent")));
   layout::write_text(get().helper, start_helper());
+  layout::write_text(get().stacks, start_stack_server([] {
+                       Tracker* tracker = if_started();
+                       return tracker != nullptr ? tracker->driver_use() : DriverUse{};
+                     }));
+  layout::write_text(get().ras, environment("NCCL_RAS_ADDR"));
 }
 
 Tracker::Tracker()
@@ -56,9 +63,13 @@ Tracker* Tracker::started() {
   return if_started();
 }
 
-Tracker::InCall::InCall(Tracker& tracker, const Hook& hook) : tracker_(tracker), caller_(tracker.caller()) {
+Tracker::InCall::InCall(Tracker& tracker, const Hook& hook, const host::Registers& of_the_caller)
+    : tracker_(tracker), caller_(tracker.caller()) {
+  caller_.pc.store(of_the_caller.pc, std::memory_order_relaxed);
+  caller_.sp.store(of_the_caller.sp, std::memory_order_relaxed);
+  caller_.fp.store(of_the_caller.fp, std::memory_order_relaxed);
   caller_.calls.store(caller_.calls.load(std::memory_order_relaxed) + 1, std::memory_order_relaxed);
-  caller_.call.store(&hook, std::memory_order_relaxed);
+  caller_.call.store(&hook, std::memory_order_release);
 }
 
 Tracker::InCall::~InCall() {
@@ -74,9 +85,27 @@ Tracker::Caller& Tracker::caller() {
   const std::lock_guard guard(lock_);
   const auto free = std::ranges::find_if(callers_, [](const auto& caller) { return caller->is_free.exchange(false); });
   Caller& me = free != callers_.end() ? **free : *callers_.emplace_back(std::make_unique<Caller>());
+  me.id = gettid();
   me.thread = ++serial_;
   pthread_setspecific(caller_key, &me);
   return me;
+}
+
+DriverUse Tracker::driver_use() {
+  DriverUse use;
+  const std::lock_guard guard(lock_);
+  for (const auto& each : callers_)
+    if (const Hook* call = each->call) use.calls[each->id] = {call->name, {each->pc, each->sp, each->fp}};
+  for (const auto& [id, stream] : streams_)
+    if (const Span& span = stream->backlog.oldest(); span.origin)
+      use.launches.emplace_back(span.kernel->name, span.origin);
+  return use;
+}
+
+void Tracker::describe_collective(const std::function<void(CollectiveCall&)>& describe) {
+  const std::lock_guard guard(lock_);
+  if (const auto stream = streams_.find(last_collective.stream); stream != streams_.end())
+    if (Span* span = stream->second->backlog.find(last_collective.serial)) describe(span->collective);
 }
 
 Tracker::StreamId Tracker::id_of(Handle stream) {
@@ -101,8 +130,10 @@ std::shared_ptr<Tracker::Stream> Tracker::enter(const StreamId& id) {
 Result Tracker::submit(const Work& work, const Forward& forward) {
   const StreamId id = id_of(work.stream);
   if (id.context == nullptr) return submit_unplaced(forward);
-  if (!driver().is_plain(work.stream) || (work.kind == Work::Kind::kernel && work.function == nullptr))
+  if (!driver().is_plain(work.stream) || (work.kind == Work::Kind::kernel && work.function == nullptr)) {
+    last_collective = {};
     return forward();
+  }
   const auto [x, y, z] = work.block;
   const auto [kernel, is_new] = work.kind != Work::Kind::transfer
                                     ? known_kernels().of({work.function, id.context, x * y * z, work.shared_bytes})
@@ -121,7 +152,10 @@ Result Tracker::submit(const Work& work, const Forward& forward) {
     me.submitting_to.store(nullptr, std::memory_order_relaxed);
     return result;
   };
-  const bool is_timed = kernel != nullptr && layout::read(log_.orders.times_kernels) != 0;
+  // Which collective a rank waits in must be known exactly, and an event is cheap beside one.
+  const bool is_timed = kernel != nullptr && (layout::read(log_.orders.times_kernels) != 0 ||
+                                              (kernel->runs_a_collective && !work.is_dependent));
+  if (kernel != nullptr && kernel->runs_a_collective) last_collective = {};
   if (!is_timed) add_untimed(*stream, work, kernel);
   const Result result = is_timed ? submit_timed(*stream, work, kernel, call) : call();
   --stream->callers;
@@ -153,13 +187,16 @@ void Tracker::add_untimed(Stream& stream, const Work& work, const KnownKernel* k
 Result Tracker::submit_timed(Stream& stream, const Work& work, const KnownKernel* kernel, const Forward& forward) {
   hold(stream);
   const std::unique_lock together(stream.launching, 1s);
+  std::shared_ptr<const Origin> origin =
+      layout::read(log_.orders.records_origins) != 0 ? origin_of_this_call() : nullptr;
   word before = 0, after = 0;
   {
     const std::lock_guard guard(lock_);
     stream.backlog.close(before = ++serial_, false);
     stream.backlog.add(++serial_, work, kernel);
-    stream.backlog.close(after = ++serial_, true);
+    stream.backlog.close(after = ++serial_, true).origin = std::move(origin);
   }
+  if (kernel->runs_a_collective) last_collective = {stream.id, after};
   record(stream, before);
   const Result result = forward();
   record(stream, after);

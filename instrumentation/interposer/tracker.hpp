@@ -28,7 +28,7 @@ class Tracker {
   // While it lives, the monitor can see which call this thread is in.
   class InCall {
    public:
-    InCall(Tracker& tracker, const Hook& hook);
+    InCall(Tracker& tracker, const Hook& hook, const host::Registers& of_the_caller);
     InCall(const InCall&) = delete;
     InCall& operator=(const InCall&) = delete;
     ~InCall();
@@ -45,6 +45,11 @@ class Tracker {
   Result without_stream_queries(const Forward& forward);
   // With a stream or, without one, the context.
   Result synchronize(std::optional<Handle> stream, const Forward& forward);
+
+  // Whether this thread's last launch was one of NCCL's, and was not captured.
+  static bool has_launched_a_collective() { return last_collective.serial != 0; }
+  // Of that launch, unless it has ended.
+  void describe_collective(const std::function<void(CollectiveCall&)>& describe);
 
   [[nodiscard]] std::unique_lock<std::mutex> keep_monitor_from_contexts() { return std::unique_lock(contexts_in_use_); }
   // A context that has ended or, without one, all.
@@ -73,12 +78,18 @@ class Tracker {
     std::timed_mutex launching;  // keeps a launch and its events together
   };
 
+  struct SpanId {
+    StreamId stream;
+    word serial;
+  };
+
   struct LogFile : detail::shared_file<Log> {
     LogFile();
   };
 
   Tracker();
   Caller& caller();
+  [[nodiscard]] DriverUse driver_use();
   [[nodiscard]] StreamId id_of(Handle stream);
   std::shared_ptr<Stream> enter(const StreamId& id);
   Result submit_timed(Stream& stream, const Work& work, const KnownKernel* kernel, const Forward& forward);
@@ -98,6 +109,7 @@ class Tracker {
   static inline std::atomic<Tracker*> only;
   static inline std::atomic<bool> has_shared_memory;
   static inline pthread_key_t caller_key;
+  static thread_local SpanId last_collective;
 
   const bool launches_block_;
   LogFile file_;
@@ -121,6 +133,8 @@ struct alignas(64) Tracker::Caller {
   std::atomic<const Hook*> call;  // that it is in
   std::atomic<word> calls;
   std::atomic<Stream*> submitting_to;  // while it is in the driver with work for it
+  std::atomic<word> pc, sp, fp;        // of the caller, as that call began
+  pid_t id = 0;
   word thread = 0;
   word published_calls = 0;
   std::atomic<bool> is_free;

@@ -5,6 +5,7 @@
 #include <memory>
 
 #include "instrumentation/model/ids.hpp"
+#include "instrumentation/model/rank.hpp"
 #include "instrumentation/model/sample.hpp"
 
 namespace warpdog {
@@ -73,6 +74,7 @@ struct Launch {
   std::optional<Backlog> backlog;        // that it stands for; its time is then that since the stream was seen to move
   std::shared_ptr<const Sample> sample;  // shared, since it is large and never changes
   std::optional<Crash> crash;
+  std::optional<Collective> collective;  // that the launch log knows it to be running
 };
 
 }  // namespace warpdog

@@ -15,7 +15,7 @@ enum class Depth {
 
 class Reader {
  public:
-  Reader(Target target, std::string nvdisasm) : target_(std::move(target)), programs_(std::move(nvdisasm)) {}
+  Reader(Target target, dump::Programs programs) : target_(std::move(target)), programs_(std::move(programs)) {}
 
   struct Result {
     std::vector<DeviceView> views;

@@ -29,7 +29,19 @@ std::variant<Listing, Gap> list(const std::string& nvdisasm, const std::vector<s
 
 }  // namespace
 
-std::string find_nvdisasm() { return find_toolkit_program("nvdisasm"); }
+std::string find_nvdisasm(pid_t watched) {
+  const std::string name = "nvdisasm";
+  if (std::string found = find_toolkit_program(name); found != name) return found;
+  std::vector<std::filesystem::path> packages = package_folders_of(watched), folders;
+  std::ranges::copy(package_folders_of(getpid()), std::back_inserter(packages));
+  // NVIDIA's wheel has it under the version of CUDA. Triton's copy may be older.
+  for (const std::filesystem::path& folder : packages)
+    std::ranges::copy(entries_of(folder / "nvidia"), std::back_inserter(folders));
+  for (const std::filesystem::path& folder : packages) folders.push_back(folder / "triton/backends/nvidia");
+  for (const std::filesystem::path& folder : folders)
+    if (std::string program = folder / "bin" / name; access(program.c_str(), X_OK) == 0) return program;
+  return std::string(name);
+}
 
 std::variant<Listing, Gap> disassemble(const std::string& nvdisasm, Bytes image,
                                        const std::vector<std::size_t>& symbols) {

@@ -9,8 +9,8 @@
 
 namespace warpdog::sass {
 
-// The one in the CUDA Toolkit, unless PATH has one.
-std::string find_nvdisasm();
+// From PATH, the CUDA Toolkit, or the Python packages of the watched process or of warpdog, in this order.
+std::string find_nvdisasm(pid_t watched = 0);
 
 // The functions with these symbols, or why they cannot be listed.
 std::variant<Listing, Gap> disassemble(const std::string& nvdisasm, Bytes image,

@@ -2,10 +2,12 @@
 
 #include <fcntl.h>
 #include <fmt/core.h>
+#include <poll.h>
 #include <sys/file.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <array>
 #include <fstream>
 #include <sstream>
@@ -36,6 +38,20 @@ std::string read_text_file(const fs::path& path) {
   if (!file.eof()) fail("read", path, last_error());
   if (text.find('\0') != std::string::npos) fail("read", path, "it is binary or UTF-16, not UTF-8 text");
   return text.starts_with("\xEF\xBB\xBF") ? text.substr(3) : text;
+}
+
+std::optional<std::string> read_to_the_end(const detail::descriptor& stream, std::chrono::milliseconds patience) {
+  using Clock = std::chrono::steady_clock;
+  const Clock::time_point deadline = Clock::now() + patience;
+  std::string text;
+  std::array<char, 65536> chunk{};
+  while (stream && text.size() <= largest_file && Clock::now() < deadline) {
+    if (pollfd event{stream.get(), POLLIN, 0}; poll(&event, 1, 100) != 1) continue;
+    const ssize_t size = read(stream.get(), chunk.data(), chunk.size());
+    if (size <= 0) return text;
+    text.append(chunk.data(), static_cast<std::size_t>(size));
+  }
+  return std::nullopt;
 }
 
 bool is_stream(const fs::path& path) {
@@ -76,6 +92,19 @@ std::string find_toolkit_program(const std::string& name) {
   for (std::string directory; std::getline(directories, directory, ':');)
     if (std::string program = fmt::format("{}/{}", directory, name); access(program.c_str(), X_OK) == 0) return program;
   return name;
+}
+
+std::vector<fs::path> package_folders_of(pid_t process) {
+  constexpr std::string_view end = "-packages/";
+  std::vector<fs::path> folders;
+  std::ifstream maps(fmt::format("/proc/{}/maps", process));
+  for (std::string line; std::getline(maps, line);) {
+    const std::size_t start = line.find('/'), last = line.rfind(end);
+    if (last == std::string::npos) continue;
+    const fs::path folder = line.substr(start, last + end.size() - start);
+    if (std::ranges::count(folders, folder) == 0) folders.push_back(folder);
+  }
+  return folders;
 }
 
 MemoryFile::MemoryFile()

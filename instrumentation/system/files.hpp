@@ -1,7 +1,9 @@
 // Reading and writing whole files. Failures throw std::runtime_error, with the path and the cause.
 #pragma once
 
+#include <chrono>
 #include <filesystem>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -13,6 +15,9 @@ constexpr std::size_t largest_file = std::size_t{64} << 20;
 
 // UTF-8 text, without its byte order mark.
 std::string read_text_file(const std::filesystem::path& path);
+
+// What comes until the other side closes. Nothing if that takes longer, or is more than the largest file.
+std::optional<std::string> read_to_the_end(const detail::descriptor& stream, std::chrono::milliseconds patience);
 
 // Whether it is a pipe, a device or a name for an open descriptor, such as /dev/stdout.
 bool is_stream(const std::filesystem::path& path);
@@ -29,6 +34,9 @@ std::vector<std::filesystem::path> entries_of(const std::filesystem::path& direc
 
 // The one in the CUDA Toolkit, unless PATH has one. It is just the name if there is none.
 std::string find_toolkit_program(const std::string& name);
+
+// The folders of Python packages from which a process has loaded anything. It blocks on the locks of a hung process.
+std::vector<std::filesystem::path> package_folders_of(pid_t process);
 
 // It leaves nothing behind, however this process ends.
 struct MemoryFile {

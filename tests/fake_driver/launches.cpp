@@ -1,10 +1,13 @@
 // fake_launches exported|looked_up STEP...: a step is KERNEL:MS, wait:MS, fill:MS, graph:MS, sleep:MS, say_running, or
 // the name of a call. &STEP+STEP... makes them in a new thread, and |STEP+STEP... does not wait for that. ?NAME prints
 // whether the driver has it. threads:N, shared:BYTES, stream:HANDLE, times:N, dependent:1, cooperative:1 and
-// one_handle:1, which gives all kernels the same, hold for the launches after them.
+// one_handle:1, which gives all kernels the same, hold for the launches after them. nccl:SIZE joins a communicator, and
+// @OPERATION:MS is then a collective of `elements:N`, or a transfer with that peer. serve_ras and abort do so, and
+// spin:MS keeps a core busy.
 #include <dlfcn.h>
 #include <unistd.h>
 
+#include <csignal>
 #include <cstdio>
 #include <map>
 #include <set>
@@ -13,6 +16,7 @@
 #include <thread>
 
 #include "instrumentation/interposer/driver.hpp"
+#include "tests/fake_driver/nccl.hpp"
 
 int main(int argc, char** argv) {
   void* driver = dlopen("libcuda.so.1", RTLD_NOW);
@@ -25,9 +29,11 @@ int main(int argc, char** argv) {
           name, &function, 13000, 0, nullptr);
     return reinterpret_cast<int (*)(decltype(arguments)...)>(function)(arguments...);
   };
-  std::map<std::string, std::uint32_t> shape = {{"threads", 64},    {"shared", 0},     {"stream", 0}, {"dependent", 0},
-                                                {"cooperative", 0}, {"one_handle", 0}, {"times", 1}};
+  std::map<std::string, std::uint32_t> shape = {{"threads", 64},  {"shared", 0},      {"stream", 0},
+                                                {"dependent", 0}, {"cooperative", 0}, {"one_handle", 0},
+                                                {"times", 1},     {"elements", 1024}};
   std::set<std::string> kernels;
+  fake::Nccl nccl;
   std::array<char, 64> only_kernel{};
   const auto handle_of = [&](const std::string& name) -> const char* {
     const char* handle = nullptr;
@@ -48,6 +54,20 @@ int main(int argc, char** argv) {
     } else if (name == "say_running") {
       std::printf("running %d\n", getpid());
       std::fflush(stdout);
+    } else if (name == "nccl") {
+      nccl.join(static_cast<int>(number));
+    } else if (name == "serve_ras") {
+      fake::Nccl::serve_ras();
+    } else if (name.starts_with('@')) {
+      for (std::uint32_t i = 0; i < shape["times"]; ++i) {
+        call("cuLaunchKernel", handle_of("ncclDevKernel_" + name.substr(1) + "_RING_LL"), number, 1, 1, 64, 1, 1, 0,
+             stream, none, none);
+        nccl.tell(name.substr(1), shape["elements"]);
+      }
+    } else if (name == "abort") {
+      std::raise(SIGKILL);
+    } else if (name == "spin") {
+      for (const auto end = fake::Clock::now() + std::chrono::milliseconds(number); fake::Clock::now() < end;) continue;
     } else if (name.starts_with('?')) {
       std::printf("%s %d\n", name.c_str(), dlsym(driver, &name[1]) != nullptr ? 1 : 0);
     } else if (colon == std::string::npos) {

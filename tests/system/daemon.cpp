@@ -46,7 +46,7 @@ Report stall_ranks(const std::string& odd, const std::string& absent) {
   REQUIRE(reports.size() == 1);
   REQUIRE(reports[0].processes.size() == 4);
   const std::string text = daemon.ask({"report", "last"}).out;
-  CHECK_MESSAGE(has(text, "differs   rank 2 (process") == (odd + absent == "2"), text);
+  CHECK_MESSAGE(has(text, "job       rank 2 (process") == (odd + absent == "2"), text);
   return reports[0];
 }
 
@@ -102,12 +102,13 @@ TEST_SUITE("device") {
     CHECK(text_of(reports[0].findings.at(0).culprits) == "block 2");
   }
 
-  TEST_CASE("daemon: the stalls of one job are one report, with the process that differs") {
+  TEST_CASE("daemon: the stalls of one job are one report, with what each process is doing") {
     const Report odd = stall_ranks("2", "");
     CHECK(odd.findings.size() == 4);
-    CHECK(short_name(odd.findings.front().kernel) == "other_exchange");
-    CHECK(std::ranges::count_if(odd.processes, &Peer::differs) == 1);
-    CHECK(stall_ranks("", "2").processes.front().state == "running no kernel");
+    CHECK(has(odd.processes.at(2).state, "other_exchange"));
+    // The others have not waited for it.
+    const Peer absent = stall_ranks("", "2").processes.at(2);
+    CHECK((absent.state == "running no kernel" && !absent.differs));
     CHECK(std::ranges::none_of(stall_ranks("", "").processes, &Peer::differs));
   }
 }

@@ -4,6 +4,7 @@
 #include <boost/property_tree/xml_parser.hpp>
 #include <nlohmann/json.hpp>
 
+#include "daemon/report/job_verdict.hpp"
 #include "daemon/report/json.hpp"
 #include "tests/system/recorded.hpp"
 
@@ -177,6 +178,25 @@ TEST_CASE("page: its graph has the signals, and a dump has no last events") {
   CHECK(in_a_browser(report,
                      "return [text('svg text').includes('due from thread 0 of block 0'), all('.edge').length, "
                      "text('h2').includes('Last events')];") == "true,3,false");
+}
+
+TEST_CASE("page: a map of the ranks opens into a rank's kernel and stacks") {
+  if (!is_installed("chromium")) return;
+  Report report = stall("on_signal");
+  report.processes.at(0).rank = "1";
+  report.processes[0].doing = {RankState::Activity::in_kernel};
+  for (const int rank : {0, 2})
+    report.processes.push_back(
+        {.process = rank + 1,
+         .rank = std::to_string(rank),
+         .doing = {RankState::Activity::in_collective, {{"AllReduce"}}},
+         .host = {.threads = {{.call = "cuMemFree", .stack = {{{"<img>", {"train.py", 88}}}}}}}});
+  judge_job(report);
+  CHECK(in_a_browser(report, R"(
+    const kernel = text('.rank .map button.cell');
+    all('.ranks > .cells button')[2].click();
+    return [text('.ranks > .cells button'), kernel, all('.rank .map').length, text('.rank pre').trim(), all('img').length];)") ==
+        "w|X|w,w|X|w,0,&lt;img&gt;  train.py:88,0");
 }
 
 TEST_CASE("recipes: one CMake call puts tests under warpdog") {

@@ -81,6 +81,25 @@ TEST_SUITE("device") {
     CHECK(digest_in(sampled.finish()) == digest_in(bare.finish()));
   }
 
+  TEST_CASE("torch: under NCCL, the rank that keeps the others waiting is named, with the collective and its line") {
+    if (!has_torch()) return;
+    const auto job_with = [](const Words& arguments, const Words& options) {
+      Words command = {"torchrun", "--standalone", "--nproc-per-node", "3", WARPDOG_SOURCE_DIR "/tests/torch/ranks.py"};
+      command.insert(command.end(), arguments.begin(), arguments.end());
+      return run(watched(command, options));
+    };
+    for (const Words& cause : {Words{"kernel"}, {"host"}, {"broadcast"}, {"kernel", "graph"}, {"dead"}}) {
+      const Outcome outcome = job_with(cause, {"--stall-timeout", "8s"});
+      INFO(outcome);
+      const ReportedFinding& verdict = outcome.report.findings.at(0);
+      CHECK(verdict.ranks.at(0).ranks == only(1));
+      CHECK(has(verdict.summary, cause.size() == 1 ? "all-reduce 6" : "all-reduce of a CUDA graph"));
+      CHECK(source_of(outcome).ends_with(cause[0] == "dead" ? "" : "# " + cause[0]));
+    }
+    const Outcome late = job_with({"late", "8"}, {"--stall-warning", "2s"});
+    CHECK_MESSAGE((late.code == 0 && has(late.out, "sum 3.0") && has(late.err, "rank 1 has not entered")), late);
+  }
+
   TEST_CASE("torch: a hang in an extension is diagnosed, and so is the rank that has it") {
     if (!has_torch()) return;
     const Scratch files;
@@ -92,6 +111,6 @@ TEST_SUITE("device") {
     const Outcome ranks =
         run(watched({cache, "torchrun", "--standalone", "--nproc-per-node", "3", job, "8", "10", "8"}));
     CHECK(text_of(only_finding(ranks).culprits) == "blocks 8-9");
-    CHECK_MESSAGE(has(ranks.err, "differs   rank 1"), ranks);
+    CHECK_MESSAGE(has(ranks.err, "in        rank 1"), ranks);
   }
 }

@@ -148,9 +148,9 @@ TEST_CASE("report batch: only a late process of a recent report joins it") {
 
 TEST_CASE("report batch: findings past the limit are counted") {
   ReportBatch batch;
-  batch.add(report_of(1, ReportBatch::most_findings + 5));
+  batch.add(report_of(1, most_findings + 5));
   const Report report = batch.take().report;
-  CHECK(report.findings.size() == ReportBatch::most_findings);
+  CHECK(report.findings.size() == most_findings);
   CHECK(report.notes == std::vector<std::string>{"5 more findings are left out"});
 }
 

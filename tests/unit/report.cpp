@@ -38,8 +38,14 @@ Report every_field(const std::string& text) {
                                 only(1),
                                 only(2),
                                 only(3),
+                                text,
+                                {{only(1), RankGroup::Role::culprit, text, site}},
+                                text,
+                                {{text, site}},
+                                Event{text, site},
                                 Evidence::board,
                                 42,
+                                text,
                                 Action::killed,
                                 38,
                                 text};
@@ -53,7 +59,19 @@ Report every_field(const std::string& text) {
           text,
           {{site, text}},
           {{site, {text, text}}},
-          {{42, text, text, text, true}}};
+          {{42,
+            text,
+            text,
+            text,
+            true,
+            text,
+            true,
+            {RankState::Activity::working,
+             {{text, Collective::Form::in_graph, text, 1, 2, text, only(3), 4}},
+             {{text, 1, 2, {{"Reduce", 3}}}},
+             true},
+            {text, {{1, text, true, text, {{{text, site}}, {{text, site, text}}}, 2}}, {{text, {{{text, site}}}}}, 3}}},
+          text};
 }
 
 }  // namespace

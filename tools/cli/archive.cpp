@@ -22,11 +22,15 @@ void Archive::save(Report& report) const {
   }
 }
 
-void Archive::publish(Report& report, const Report* before) const {
+void Archive::keep(Report& report) const {
   if (report.created.empty()) report.created = time_now();
   save(report);
+}
+
+void Archive::publish(Report& report, const Report* before) const {
+  keep(report);
   if (before != nullptr && report.processes.size() > 2 &&
-      report.processes.front().differs == before->processes.front().differs &&
+
       fingerprint(before->findings) == fingerprint(report.findings))
     spdlog::info("more processes have stalled in the same way{}",
                  report.id.empty() ? "" : " (warpdog report " + report.id + ")");

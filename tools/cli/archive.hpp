@@ -13,6 +13,8 @@ class Archive {
   void suspect(const Job& job, Report report);
   // Without a word, unless it fails.
   void save(Report& report) const;
+  // The same, for one that is new.
+  void keep(Report& report) const;
   // Null if it cannot be written.
   [[nodiscard]] std::unique_ptr<Draft> draft(Report report) const;
 

@@ -35,15 +35,8 @@ std::optional<std::string> ask(const std::string& socket, layout::request what, 
   layout::write_text(request.job, about);
   if (send(connection.get(), &request, sizeof request, MSG_NOSIGNAL) != sizeof request) return std::nullopt;
 
-  const int patience_ms = what == layout::status_request ? 5000 : 300'000;
-  std::string answer;
-  std::array<char, 65536> chunk{};
-  for (pollfd event{connection.get(), POLLIN, 0}; answer.size() < largest_file && poll(&event, 1, patience_ms) == 1;) {
-    const ssize_t size = read(connection.get(), chunk.data(), chunk.size());
-    if (size <= 0) return answer.empty() ? std::nullopt : std::optional(answer);
-    answer.append(chunk.data(), static_cast<std::size_t>(size));
-  }
-  return std::nullopt;
+  const auto answer = read_to_the_end(connection, std::chrono::seconds(what == layout::status_request ? 5 : 300));
+  return answer == "" ? std::nullopt : answer;
 }
 
 void pass_up(const std::string& socket, const Report& report) {

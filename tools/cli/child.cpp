@@ -25,6 +25,11 @@ bool is_pending(int signal) {
   return sigismember(&pending, signal) != 0;
 }
 
+bool asks_to_end(int signal) {
+  return signal == SIGINT || signal == SIGTERM || signal == SIGHUP || signal == SIGQUIT || signal == SIGKILL ||
+         signal == SIGALRM;
+}
+
 pid_t start_command(const std::vector<std::string>& command, const SpawnOptions& options) {
   try {
     return spawn(command, options);
@@ -34,8 +39,9 @@ pid_t start_command(const std::vector<std::string>& command, const SpawnOptions&
   }
 }
 
-Child::Child(boost::asio::io_context& io, const std::vector<std::string>& command, const Keeper& keeper)
-    : io_(io), keeper_(keeper), signals_(io) {
+Child::Child(boost::asio::io_context& io, const std::vector<std::string>& command, const Keeper& keeper,
+             std::function<void(bool)> before_ending)
+    : io_(io), keeper_(keeper), before_ending_(std::move(before_ending)), signals_(io) {
   // With SIGPIPE among them, a closed stderr cannot keep a stall from being ended.
   sigset_t taken;
   sigfillset(&taken);
@@ -67,6 +73,7 @@ void Child::pass_on(int signal, pid_t sender) {
   if (stops || signal == SIGCONT) stop_signal_ = stops ? signal : 0;
   // What was sent to the whole group, as a terminal sends its keys, the command has already.
   const bool has_it = keeper_.has_got(signal) && getpgid(id_) == getpgrp();
+  if (asks_to_end(signal) && sender != id_) before_ending_(has_it);
   const bool is_owed = signal == SIGCONT && std::exchange(owes_sigcont_, false);
   if ((has_it && !is_owed) || (stops && is_pending(SIGCONT))) return;
   // A program may tell its parent that it is ready.

@@ -17,10 +17,16 @@ pid_t start_command(const std::vector<std::string>& command, const SpawnOptions&
 // Whether it has come to this process, which blocks it, and has not been taken yet.
 bool is_pending(int signal);
 
+// Whether it is one by which people and launchers end a job.
+bool asks_to_end(int signal);
+
 class Child {
  public:
   // Throws Failure if the command cannot start. Stops `io` when it has ended.
-  Child(boost::asio::io_context& io, const std::vector<std::string>& command, const Keeper& keeper);
+  // `before_ending` is called before a signal that asks it to end is passed on, with whether the command has it
+  // already.
+  Child(boost::asio::io_context& io, const std::vector<std::string>& command, const Keeper& keeper,
+        std::function<void(bool)> before_ending);
 
   [[nodiscard]] pid_t id() const { return id_; }
   // As waitpid gives it, once it has ended.
@@ -33,6 +39,7 @@ class Child {
 
   boost::asio::io_context& io_;
   const Keeper& keeper_;
+  std::function<void(bool)> before_ending_;
   boost::asio::posix::stream_descriptor signals_;
   pid_t id_ = 0;
   int status_ = 0;

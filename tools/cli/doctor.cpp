@@ -23,9 +23,8 @@ class Checkup {
     check_driver();
     const std::string nvdisasm = sass::find_nvdisasm();
     add(access(nvdisasm.c_str(), X_OK) == 0, "nvdisasm", nvdisasm,
-        "not found, so samples and dumps give places but no diagnosis; it comes with the CUDA Toolkit, and as "
-        "conda-forge's "
-        "cuda-nvdisasm");
+        "not found, so samples and dumps give places but no diagnosis; it comes with the CUDA Toolkit, with Triton, "
+        "and as the package nvidia-cuda-nvdisasm");
     const std::string socket = layout::chosen_socket();
     add(static_cast<bool>(detail::connect_to(socket)), "daemon", "at " + socket,
         "not running; start `warpdog daemon`, or do without through `warpdog run`");

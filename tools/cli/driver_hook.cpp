@@ -6,7 +6,10 @@
 #include <sys/file.h>
 #include <sys/stat.h>
 
+#include <sstream>
+
 #include "instrumentation/interposer/log.hpp"
+#include "instrumentation/nccl/profiler_api.hpp"
 #include "instrumentation/sampler/client.hpp"
 #include "instrumentation/system/environment.hpp"
 
@@ -36,6 +39,19 @@ void remove_abandoned(const fs::path& temporary) {
                               status.st_uid == geteuid() && fs::is_symlink(path / interposer::driver_alias, ignored) &&
                               lock(path))
       fs::remove_all(path, ignored);
+}
+
+// NCCL takes only one, and the user's must stay.
+bool has_own_nccl_profiler() {
+  std::istringstream folders(
+      environment("LD_LIBRARY_PATH") +
+      ":/usr/local/lib:/usr/lib:/usr/lib64:/usr/lib/x86_64-linux-gnu:/usr/lib/aarch64-linux-gnu");
+  std::error_code missing;
+  for (std::string folder; std::getline(folders, folder, ':');)
+    if (fs::exists(fs::path(folder) / nccl::profiler_library, missing) &&
+        !fs::exists(fs::path(folder) / interposer::driver_alias, missing))
+      return true;
+  return false;
 }
 
 // Programs that run may be using the link.
@@ -87,6 +103,11 @@ DriverHook::DriverHook(const fs::path& lasting) {
   }
   relink(driver, directory_ / interposer::driver_alias);
   for (const char* name : {"libcuda.so.1", "libcuda.so"}) relink(interposer, directory_ / name);
+  std::error_code missing;
+  if (has_own_nccl_profiler())
+    fs::remove(directory_ / nccl::profiler_library, missing);
+  else
+    relink(interposer, directory_ / nccl::profiler_library);
 }
 
 Variables DriverHook::variables(bool arm_dumps) const {

@@ -43,6 +43,14 @@ void replace(const std::filesystem::path& path, const std::string& text) {
   }
 }
 
+void write_to(const std::filesystem::path& path, Format format, const Report& report) {
+  try {
+    replace(path, write_as(format, report));
+  } catch (const std::runtime_error& failure) {
+    spdlog::error("the report is not saved: {}", printable(failure.what()));
+  }
+}
+
 // Without what is a failure only if the command fails.
 Report certain_part(Report report) {
   if (!has_errors(report)) std::erase_if(report.findings, is_interrupted);
@@ -98,7 +106,14 @@ void Findings::publish(Report& report, const Report* before) {
 }
 
 void Findings::announce(Report& report, const Report* before) {
-  archive_.publish(report, before);
+  if (options_.hand_over_to.empty()) {
+    archive_.publish(report, before);
+  } else {
+    const bool is_a_failure =
+        has_errors(report) || report.findings.empty() || std::ranges::any_of(report.findings, is_interrupted);
+    is_a_failure ? archive_.keep(report) : archive_.publish(report, before);
+    write_to(options_.hand_over_to / fmt::format("{:06}.json", ++handed_over_), Format::json, report);
+  }
   if (environment("GITHUB_ACTIONS") == "true") {
     Report news = report;
     if (before != nullptr)
@@ -121,11 +136,8 @@ Report Findings::all() const {
 }
 
 void Findings::write(bool to_streams) const {
-  for (const auto& [format, path] : options_.outputs) try {
-      if (is_stream(path) == to_streams) replace(path, write_as(format, all()));
-    } catch (const std::runtime_error& failure) {
-      spdlog::error("the report is not saved: {}", printable(failure.what()));
-    }
+  for (const auto& [format, path] : options_.outputs)
+    if (is_stream(path) == to_streams) write_to(path, format, all());
 }
 
 void Findings::finish(bool has_passed) {

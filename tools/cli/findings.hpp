@@ -29,6 +29,7 @@ class Findings {
   // A process may leave a waiting kernel behind on purpose. Only the command's end tells whether that was a failure.
   Report cut_short_;
   std::unique_ptr<Draft> cut_short_draft_;
+  int handed_over_ = 0;
 };
 
 }  // namespace warpdog

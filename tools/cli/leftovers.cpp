@@ -1,7 +1,6 @@
 #include "tools/cli/leftovers.hpp"
 
 #include <csignal>
-#include <fstream>
 
 #include <warpdog/detail/parse.hpp>
 
@@ -17,13 +16,6 @@ using Clock = std::chrono::steady_clock;
 // As early as can be, since the keeper is younger than the process that it is forked from.
 const std::uint64_t started_at = stat_of(getpid()).started;
 
-bool has_variable(pid_t process, const std::string& assignment) {
-  std::ifstream variables("/proc/" + std::to_string(process) + "/environ");
-  for (std::string variable; std::getline(variables, variable, '\0');)
-    if (variable == assignment) return true;
-  return false;
-}
-
 // An orphan has no parent to be known by, but it still has the socket's name.
 std::vector<pid_t> leftovers_of(const std::string& socket, const std::vector<Status>& watched) {
   std::vector<pid_t> found;
@@ -33,7 +25,7 @@ std::vector<pid_t> leftovers_of(const std::string& socket, const std::vector<Sta
     if (!id || std::ranges::count(found, *id) != 0) continue;
     const ProcessStat stat = stat_of(*id);
     if (stat.started >= started_at && stat.parent != getpid() && stat.name != "warpdog-sampler" &&
-        has_variable(*id, layout::socket_variable + ("=" + socket)))
+        variable_of(*id, layout::socket_variable) == socket)
       found.push_back(*id);
   }
   return found;

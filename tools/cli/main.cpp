@@ -35,6 +35,9 @@ int dispatch(int argc, char** argv) {
   add_run_options(add("run", "Run a command, and its child processes, under a watchdog",
                       [&] { return complete(running.command), run(running); }),
                   running);
+  TimeoutOptions timing;
+  add_timeout_options(
+      add("timeouts", "For the pytest plug-in: set those of the run", [&] { return set_timeouts(timing); }), timing);
   ExploreOptions exploring;
   add_explore_options(add("explore", "Search for a schedule under which a program hangs on the CPU executor",
                           [&] { return complete(exploring.run.command), explore(exploring); }),

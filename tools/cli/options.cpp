@@ -19,11 +19,14 @@ Duration time_in(Text text) {
   return *time;
 }
 
+std::optional<Duration> time_or_off_in(Text text) {
+  return text == "off" ? std::nullopt : std::optional(time_in(text));
+}
+
 KernelTimeout kernel_timeout_in(Text text) {
   const std::size_t equals = text.rfind('=');
-  const std::string time = text.substr(equals + 1);
-  return {equals == std::string::npos ? "" : text.substr(0, equals),
-          time == "off" ? std::nullopt : std::optional(time_in(time))};
+
+  return {equals == std::string::npos ? "" : text.substr(0, equals), time_or_off_in(text.substr(equals + 1))};
 }
 
 // An option that may be repeated, and whose values are taken in as they come.
@@ -62,9 +65,9 @@ void add_source_map_option(CLI::App& command, SourceMap& moves) {
 }
 
 void add_policy_options(CLI::App& command, Policy& policy) {
-  option(command, "--stall-timeout", "T",
+  option(command, "--stall-timeout", "T|off",
          "End a wait that shows no progress for this long, though no deadlock is proven",
-         [&](Text text) { policy.stall_timeout = time_in(text); });
+         [&](Text text) { policy.stall_timeout = time_or_off_in(text); });
   option(command, "--kernel-timeout", "[PATTERN=]T|off",
          "End any kernel, or one whose name fits, that runs this long; may be repeated",
          [&](Text text) { policy.kernel_timeouts.push_back(kernel_timeout_in(text)); });
@@ -92,6 +95,8 @@ void add_gpu_options(CLI::App& command, Policy& policy) {
          [&](Text text) { policy.kernel_warning = time_in(text); });
   command.add_flag_callback(
       "--no-sampling", [&] { policy.samples = false; }, "Never stop the GPU to look inside a kernel");
+  command.add_flag("--launch-lines", policy.records_launch_lines,
+                   "Note the line of every launch, which makes each slower");
   add_nvdisasm_option(command, policy.nvdisasm);
   add_source_map_option(command, policy.source_map);
 }
@@ -125,7 +130,13 @@ void add_run_options(CLI::App& command, RunOptions& options) {
       .add_flag_callback(
           "--no-launch-log", [&] { options.logs_launches = false; },
           "Leave the CUDA driver alone, and watch only warpdog's primitives")
-      ->excludes("--dump", "--kernel-timeout", "--kernel-warning");
+      ->excludes("--dump", "--kernel-timeout", "--kernel-warning", "--launch-lines");
+  option(command, "--evidence-dir", "DIRECTORY",
+         "For a job of several nodes: where each leaves its evidence, to be merged", [&](Text path) {
+           if (path.empty()) throw CLI::ValidationError("it is empty");
+           options.policy.evidence_directory = path;
+         });
+  command.add_option("--hand-over-to", options.hand_over_to)->group("");
   option(command, "--jitter", "SEED", "Add random delays at warpdog's primitives",
          [&](Text text) { options.jitter = number_in(text); });
   option(command, "--schedule", "SCHEDULE", "On the CPU executor, replay what `warpdog explore` has found",
@@ -139,6 +150,15 @@ void add_run_options(CLI::App& command, RunOptions& options) {
       "Exits with 124 after a stall, 125 if warpdog fails, 126 or 127 if the command cannot start, and otherwise as "
       "the\n"
       "command did.\n\nExample: warpdog run --stall-timeout 5s --json stall.json -- ./solver input.dat");
+}
+
+void add_timeout_options(CLI::App& command, TimeoutOptions& options) {
+  for (const auto& [name, into] : {std::pair("--stall-timeout", &options.stall), {"--kernel-timeout", &options.kernel}})
+    option(command, name, "T|off", "", [field = into](Text text) {
+      const std::optional<Duration> time = time_or_off_in(text);
+      *field = time ? std::to_string(*time / std::chrono::milliseconds(1)) : text;
+    });
+  command.group("");
 }
 
 void add_explore_options(CLI::App& command, ExploreOptions& options) {
@@ -191,7 +211,9 @@ void add_report_options(CLI::App& command, ReportOptions& options) {
   add_nvdisasm_option(command, options.nvdisasm);
   add_source_map_option(command, options.source_map);
   add_format_option(command, options.format);
-  command.add_option("report", options.name, "A report's file, its id, `last`, or a dump")->type_name("")->required();
+  command.add_option("report", options.name, "A report's file, its id, `last`, a dump, or a directory of evidence")
+      ->type_name("")
+      ->required();
   command.add_option("later", options.later_dumps, "Later dumps of the same process, to tell who moves")->type_name("");
   command.footer("Example: warpdog report --format html last > stall.html");
 }

@@ -9,6 +9,7 @@
 namespace warpdog {
 
 void add_run_options(CLI::App& command, RunOptions& options);
+void add_timeout_options(CLI::App& command, TimeoutOptions& options);
 void add_explore_options(CLI::App& command, ExploreOptions& options);
 void add_daemon_options(CLI::App& command, DaemonOptions& options);
 void add_env_options(CLI::App& command, EnvOptions& options);

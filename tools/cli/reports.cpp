@@ -6,6 +6,7 @@
 
 #include <warpdog/detail/parse.hpp>
 
+#include "daemon/report/evidence_directory.hpp"
 #include "daemon/report/json.hpp"
 #include "daemon/report/source.hpp"
 #include "daemon/report/store.hpp"
@@ -29,6 +30,14 @@ std::string render(const Report& report, Format format) {
 Report saved_report(const std::string& json, const SourceMap& moves) {
   Report report = from_json(json);
   if (!moves.empty()) quote_source(".", moves, report);
+  return report;
+}
+
+Report merged_report(const ReportOptions& options) {
+  if (!options.later_dumps.empty())
+    throw std::runtime_error(options.name + " is a directory, and only dumps are compared");
+  Report report = merge_evidence(options.name);
+  if (!options.source_map.empty()) quote_source(".", options.source_map, report);
   return report;
 }
 
@@ -65,6 +74,10 @@ void write_out(const std::string& text) {
 
 int print_report(const ReportOptions& options) {
   std::error_code missing;
+  if (std::filesystem::is_directory(options.name, missing)) {
+    write_out(render(merged_report(options), options.format));
+    return 0;
+  }
   const auto path = std::filesystem::exists(options.name, missing) ? options.name : Store().find(options.name);
   if (!path)
     throw std::runtime_error(

@@ -33,6 +33,8 @@ void take_over(RunOptions options, const std::string& socket, Keeper::Occasion o
   // The socket of a process that has been killed may outlast its other files by a moment.
   for (int waited = 0; waited < 1000 && detail::connect_to(socket); ++waited) usleep(5000);
   options.outputs.clear();
+  options.policy.evidence_directory.clear();
+  options.hand_over_to.clear();
   Findings findings(options);
   boost::asio::io_context io;
   Watchdog watchdog(io, socket, options.policy, findings.sink(),
@@ -50,15 +52,24 @@ struct Ending {
 Ending watch(const RunOptions& options, const std::string& socket, const Keeper& keeper, Findings& findings) {
   boost::asio::io_context io;
   Watchdog watchdog(io, socket, options.policy, findings.sink());
-  Child child(io, options.command, keeper);
+  bool is_interrupted = false;
+  Child child(io, options.command, keeper, [&](bool has_the_signal) {
+    is_interrupted = true;
+    watchdog.interrupt(has_the_signal);
+  });
   std::optional<LostWatchFinder> finder;
   if (options.logs_launches) finder.emplace(child.id(), tell_of_lost_watch);
   io.run();
+  if (WIFSIGNALED(child.status()) && asks_to_end(WTERMSIG(child.status())) && !std::exchange(is_interrupted, true))
+    watchdog.interrupt(true);
   const bool has_leftovers = linger(io, watchdog, socket, options.policy);
   if (has_leftovers && !watchdog.statuses().empty())
     spdlog::info("process {} outlives the command; it stays watched, and reports on it go to the store",
                  watchdog.statuses().front().process);
   watchdog.finish();
+  if (Report idle = watchdog.idle_hosts();
+      is_interrupted && child.status() != 0 && !idle.notes.empty() && findings.all().findings.empty())
+    findings.add(std::move(idle));
   return {child.status(), has_leftovers};
 }
 
@@ -83,6 +94,12 @@ int run_command(const RunOptions& options, Findings& findings) {
 }
 
 }  // namespace
+
+int set_timeouts(const TimeoutOptions& options) {
+  if (!ask(layout::chosen_socket(), layout::timeouts_request, options.stall + " " + options.kernel))
+    throw std::runtime_error("this process is not under `warpdog run`");
+  return 0;
+}
 
 int run(const RunOptions& options) {
   const std::string outer = environment(layout::socket_variable);

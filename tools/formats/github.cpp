@@ -28,10 +28,9 @@ std::string to_github(const Report& report) {
         finding.site.line == 0
             ? ""
             : fmt::format("file={},line={},", property(path_in_project(finding.site)), finding.site.line);
-    commands +=
-        fmt::format("::{} {}title={}::{}\n", name_of(finding.severity), place,
-                    property(fmt::format("warpdog: {} in {}", name_of(finding.kind), kernel_text(finding.kernel))),
-                    escaped(printable(finding.summary) + "\n" + body_text(report, finding), "%\n"));
+    commands += fmt::format("::{} {}title={}::{}\n", name_of(finding.severity), place,
+                            property(fmt::format("warpdog: {} in {}", name_of(finding.kind), subject_text(finding))),
+                            escaped(printable(finding.summary) + "\n" + body_text(report, finding), "%\n"));
   }
   return commands;
 }

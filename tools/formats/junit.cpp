@@ -37,7 +37,7 @@ std::string to_junit(const Report& report) {
   else if (report.findings.empty())
     add_case("no hang", 0);
   for (const ReportedFinding& finding : report.findings) {
-    auto& test = add_case(fmt::format("{} in {}{}", name_of(finding.kind), kernel_text(finding.kernel),
+    auto& test = add_case(fmt::format("{} in {}{}", name_of(finding.kind), subject_text(finding),
                                       finding.site == Site{} ? "" : " at " + site_text(finding.site)),
                           finding.diagnosed_ms / 1000.0);
     if (finding.site.line != 0) {

@@ -21,6 +21,8 @@ const char* meaning_of(Kind kind) {
     case Kind::starved: return "Others keep getting the resource, and this waiter never does.";
     case Kind::runaway: return "The one awaited waits for nobody, and does not finish.";
     case Kind::lock_order: return "Locks were taken in both orders.";
+    case Kind::missing_rank: return "Ranks wait in a collective that another has not entered.";
+    case Kind::collective_mismatch: return "Ranks have called different collectives.";
     case Kind::too_large: break;
   }
   return "A grid barrier would not fit on the smallest GPU.";
@@ -57,7 +59,7 @@ Sarif result_of(const Report& report, const ReportedFinding& finding) {
   const auto process = std::ranges::find(report.processes, finding.process, &Peer::process);
   const Site program{process != report.processes.end() && !process->name.empty() ? process->name : "unknown", 1};
   Sarif location = location_of(is_in_a_file(finding.site) ? finding.site : program);
-  location["logicalLocations"] = {{{"name", printable(kernel_text(finding.kernel))}, {"kind", "function"}}};
+  location["logicalLocations"] = {{{"name", printable(subject_text(finding))}, {"kind", "function"}}};
   Sarif related = Sarif::array();
   const auto relate = [&](const Site& site, const std::string& text) {
     if (!is_in_a_file(site)) return;
@@ -65,6 +67,9 @@ Sarif result_of(const Report& report, const ReportedFinding& finding) {
     related.emplace_back(location_of(site)).update({{"id", id}, {"message", message(text)}});
   };
   for (const Event& link : finding.chain) relate(link.site, link.text);
+  for (const RankGroup& group : finding.ranks)
+    relate(group.site, indices_text("rank", group.ranks) + ": " + group.text);
+  for (const Event& line : finding.host) relate(line.site, "the host, " + line.text);
   for (const Waiting& waiting : finding.waiters)
     relate(waiting.site, group_text(waiting.who) + " waiting at " + waiting.at);
   return {{"ruleId", name_of(finding.kind)},

@@ -8,6 +8,8 @@
 #include <set>
 #include <sstream>
 
+#include "daemon/report/job_verdict.hpp"
+#include "daemon/report/wording/hosts.hpp"
 #include "instrumentation/system/environment.hpp"
 
 namespace warpdog {
@@ -16,11 +18,6 @@ namespace {
 using fmt::format;
 
 constexpr std::size_t margin = 12, width = 100, most_rows = 4;
-
-std::string extent_text(Extent extent) {
-  if (extent.z > 1) return format("({},{},{})", extent.x, extent.y, extent.z);
-  return extent.y > 1 ? format("({},{})", extent.x, extent.y) : std::to_string(extent.x);
-}
 
 const char* action_text(Action action) {
   switch (action) {
@@ -51,15 +48,19 @@ class Page {
 
   std::string print() {
     // A stall that several processes share is told once.
-    std::map<std::string, int> first_process;
+    std::map<std::string, ProcessId> first_process;
+    const bool is_a_verdict = !report_.findings.empty() && is_of_ranks(report_.findings.front().kind);
     for (const ReportedFinding& finding : report_.findings) {
       const bool is_first = first_process.empty();
-      if (first_process.try_emplace(fingerprint(finding), finding.process).first->second != finding.process) continue;
+      if (first_process.try_emplace(fingerprint(finding), finding.process_id()).first->second != finding.process_id())
+        continue;
+      // Beneath a verdict on ranks, the first cause is told whole, and the others have their rows there.
+      if (is_a_verdict && first_process.size() > 2 && finding.is_warning()) continue;
       line("warpdog: " + headline(finding),
            fmt::emphasis::bold | fg(finding.is_warning() ? fmt::terminal_color::yellow : fmt::terminal_color::red));
       line("");
-      if (report_.processes.size() > 1) row("in", peers_with(finding));
-      if (is_first) processes();
+      if (report_.processes.size() > 1 && !is_of_ranks(finding.kind)) row("in", peers_with(finding));
+      if (is_first && !is_a_verdict) processes();
       body(finding);
       line("");
     }
@@ -93,40 +94,69 @@ class Page {
 
   static std::string peers_text(const std::vector<const Peer*>& peers) {
     if (peers.size() == 1) return peer_text(*peers.front());
-    const bool have_ranks = std::ranges::none_of(peers, [](const Peer* peer) { return peer->rank.empty(); });
-    std::vector<std::string> names;
-    for (std::size_t i = 0; i < std::min(peers.size(), 2 * most_rows); ++i)
-      names.push_back(have_ranks ? peers[i]->rank : std::to_string(peers[i]->process));
-    return format("{} {}{}", have_ranks ? "ranks" : "processes", fmt::join(names, ", "),
-                  names.size() < peers.size() ? format(" and {} more", peers.size() - names.size()) : "");
+    Ranges ranks;
+    for (const Peer* peer : peers)
+      if (const std::optional<Index> rank = rank_of(*peer)) ranks += *rank;
+    if (count(ranks) == peers.size()) return indices_text("rank", ranks);
+    std::vector<int> ids;
+    for (std::size_t i = 0; i < std::min(peers.size(), 2 * most_rows); ++i) ids.push_back(peers[i]->process);
+    return format("processes {}{}", fmt::join(ids, ", "),
+                  ids.size() < peers.size() ? format(" and {} more", peers.size() - ids.size()) : "");
   }
 
   [[nodiscard]] std::string peers_with(const ReportedFinding& finding) const {
-    std::set<int> ids;
+    std::set<ProcessId> ids;
     for (const ReportedFinding& other : report_.findings)
       if (other.kind == finding.kind && other.site == finding.site && other.kernel == finding.kernel)
-        ids.insert(other.process);
+        ids.insert(other.process_id());
     std::vector<const Peer*> peers;
     for (const Peer& peer : report_.processes)
-      if (ids.contains(peer.process)) peers.push_back(&peer);
+      if (ids.contains(peer.id())) peers.push_back(&peer);
     return peers_text(peers);
   }
 
   void processes() {
     if (report_.processes.size() < (report_.findings.empty() ? 1 : 2)) return;
-    const bool any_differs = std::ranges::any_of(report_.processes, &Peer::differs);
-    for (const bool differs : {true, false}) {
-      std::map<std::string, std::vector<const Peer*>> by_state;
-      for (const Peer& peer : report_.processes)
-        if (peer.differs == differs) by_state[peer.state].push_back(&peer);
-      std::vector<std::string> texts;
-      texts.reserve(by_state.size());
-      for (const auto& [state, peers] : by_state) texts.push_back(format("{}: {}", peers_text(peers), state));
-      if (!any_differs && texts.size() == 1 && !report_.findings.empty()) return;
-      rows(differs       ? "differs"
-           : any_differs ? "the rest"
-                         : "job",
-           texts, most_rows, [&](std::string_view label, const std::string& text) { row(label, text); });
+    std::map<std::pair<std::string, Site>, std::vector<const Peer*>> by_state;
+    for (const Peer& peer : report_.processes) {
+      const std::vector<Event> lines = report_.findings.empty() ? host_lines(peer.host) : std::vector<Event>();
+      by_state[{peer.state, lines.empty() ? Site{} : lines.front().site}].push_back(&peer);
+    }
+    if (by_state.size() == 1 && !report_.findings.empty()) return;
+    std::vector<std::vector<const Peer*>> groups;
+    groups.reserve(by_state.size());
+    for (auto& [state, peers] : by_state) groups.push_back(std::move(peers));
+    std::ranges::stable_sort(groups, {}, [](const auto& peers) { return peers.size(); });
+    rows("job", groups, most_rows, [&](std::string_view label, const std::vector<const Peer*>& peers) {
+      const Peer& first = *peers.front();
+      row(report_.findings.empty() ? "job" : label, format("{}: {}", peers_text(peers), first.state));
+      if (report_.findings.empty()) host(first.host.test, host_lines(first.host));
+    });
+  }
+
+  void host(const std::string& test, const std::vector<Event>& lines) {
+    // A test's id is not wrapped, so that it can be copied.
+    if (!test.empty()) line(format("  {:<{}}{}", "test", margin - 2, test), fmt::emphasis::bold, margin - 1);
+    rows("host", lines, most_rows, [&](std::string_view label, const Event& event) { place(label, event); });
+  }
+
+  void place(std::string_view label, const Event& event) {
+    row(label, event.text);
+    quote(event.site);
+  }
+
+  void ranks(const ReportedFinding& finding) {
+    for (const bool waits : {false, true}) {
+      std::vector<RankGroup> groups = finding.ranks;
+      std::erase_if(groups, [&](const RankGroup& group) { return (group.role == RankGroup::Role::waiting) != waits; });
+      const char* first_label = waits                                                           ? "waiting"
+                                : !groups.empty() && groups[0].role == RankGroup::Role::culprit ? "cause"
+                                                                                                : "suspects";
+      rows(first_label, groups, most_rows - 1, [&](std::string_view label, const RankGroup& group) {
+        place(label, {format("{} {} {}", indices_text("rank", group.ranks), count(group.ranks) == 1 ? "is" : "are",
+                             group.text),
+                      group.site});
+      });
     }
   }
 
@@ -167,6 +197,7 @@ class Page {
   }
 
   void body(const ReportedFinding& finding) {
+    ranks(finding);
     const bool diverged = finding.kind == Kind::divergent_barrier && !finding.chain.empty();
     // The signals tell a cycle's story better.
     const std::vector<Event> chain =
@@ -174,10 +205,7 @@ class Page {
     rows(diverged                           ? "split"
          : finding.kind == Kind::lock_order ? "order"
                                             : "cycle",
-         chain, 2 * most_rows, [&](std::string_view label, const Event& link) {
-           row(label, link.text);
-           quote(link.site);
-         });
+         chain, 2 * most_rows, [&](std::string_view label, const Event& link) { place(label, link); });
     const auto is_in_chain = [&](const Site& site) { return std::ranges::count(chain, site, &Event::site) != 0; };
     std::vector<Waiting> waiters = finding.waiters;
     if (diverged)
@@ -193,7 +221,7 @@ class Page {
       quote(waiting.helper);
       signals(finding, site, told);
     });
-    if (finding.waiters.empty() && finding.chain.empty())
+    if (finding.waiters.empty() && finding.chain.empty() && finding.ranks.empty())
       quote(finding.site);
     else if ((finding.kind == Kind::runaway || finding.kind == Kind::miscounted) && !finding.waiters.empty() &&
              std::ranges::count(finding.waiters, finding.site, &Waiting::site) == 0 &&
@@ -217,6 +245,8 @@ class Page {
     });
     row("why", finding.basis);
     if (!finding.advice.empty()) row("fix", finding.advice);
+    if (finding.launched) place("launched", *finding.launched);
+    host(finding.test, finding.host);
     row("finding", format("{}, {}", name_of(finding.kind), name_of(finding.certainty)));
     if (!finding.would_end.empty() && finding.action == Action::none)
       row("note", format("it may only be slow, so it is left running; {} would end it", finding.would_end));
@@ -255,14 +285,17 @@ Colour colour_for(int descriptor) {
 }
 
 std::string headline(const ReportedFinding& finding) {
+  if (is_of_ranks(finding.kind))
+    return (finding.action == Action::interrupted ? "interrupted: "
+            : finding.is_warning()                ? "warning: "
+                                                  : "") +
+           finding.summary;
   const char* what = finding.action == Action::interrupted     ? "interrupted stall"
                      : finding.is_warning()                    ? "warning"
                      : finding.kind == Kind::divergent_barrier ? "divergent barrier"
                      : finding.is_proven()                     ? "deadlock"
                                                                : "stall";
-  const std::string launch =
-      finding.grid.x == 0 ? "" : format("<<<{}, {}>>>", extent_text(finding.grid), extent_text(finding.block));
-  return format("{} in {}{}: {}", what, kernel_text(finding.kernel), launch, finding.summary);
+  return format("{} in {}: {}", what, launch_text(finding), finding.summary);
 }
 
 std::string body_text(const Report& report, const ReportedFinding& finding) {

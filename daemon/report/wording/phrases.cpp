@@ -13,6 +13,11 @@ std::string coordinates(Index index, Extent shape) {
   return fmt::format("({},{},{})", index % shape.x, index / shape.x % shape.y, index / shape.x / shape.y);
 }
 
+std::string extent_text(Extent extent) {
+  if (extent.z > 1) return fmt::format("({},{},{})", extent.x, extent.y, extent.z);
+  return extent.y > 1 ? fmt::format("({},{})", extent.x, extent.y) : std::to_string(extent.x);
+}
+
 std::string without_arguments_below(const std::string& name, int kept) {
   std::string text;
   int depth = 0;
@@ -70,9 +75,20 @@ std::string kernel_text(const std::string& name) {
   return text;
 }
 
+std::string subject_text(const ReportedFinding& finding) {
+  return is_of_ranks(finding.kind) ? finding.collective : kernel_text(finding.kernel);
+}
+
+std::string launch_text(const ReportedFinding& finding) {
+  const std::string name = kernel_text(finding.kernel);
+  return finding.grid.x == 0
+             ? name
+             : fmt::format("{}<<<{}, {}>>>", name, extent_text(finding.grid), extent_text(finding.block));
+}
+
 std::string peer_text(const Peer& peer) {
-  return peer.rank.empty() ? fmt::format("process {}", peer.process)
-                           : fmt::format("rank {} (process {})", peer.rank, peer.process);
+  const std::string process = fmt::format("process {}{}", peer.process, peer.node.empty() ? "" : " of " + peer.node);
+  return peer.rank.empty() ? process : fmt::format("rank {} ({})", peer.rank, process);
 }
 
 const char* limit_text(const Occupancy& occupancy) {

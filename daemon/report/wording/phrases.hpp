@@ -15,6 +15,10 @@ std::string duration_text(Duration time);
 std::string group_text(const Group& group);
 // Its short name, without the template arguments that make it long, or "a kernel" if it has none.
 std::string kernel_text(const std::string& name);
+// What it is in: its kernel, or its collective.
+std::string subject_text(const ReportedFinding& finding);
+// "sum<<<16, 128>>>"
+std::string launch_text(const ReportedFinding& finding);
 // "rank 3 (process 1234)"
 std::string peer_text(const Peer& peer);
 // What limits it: "shared memory"

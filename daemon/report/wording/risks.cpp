@@ -4,6 +4,7 @@
 #include "daemon/report/wording/findings.hpp"
 #include "daemon/report/wording/phrases.hpp"
 #include "daemon/report/wording/waits.hpp"
+#include "instrumentation/model/collective_kernel.hpp"
 
 namespace warpdog::wording {
 namespace {
@@ -25,6 +26,10 @@ void describe(const Subject& subject, const LongRun& run, ReportedFinding& words
   const Launch& launch = subject.graph.launches[subject.finding.launch];
   words.summary =
       format("it has run for {}{}", duration_text(run.time.total), host_text(subject.graph, run.blocked_host_threads));
+  if (is_collective(launch.name) && !launch.backlog) {
+    words.basis = "it is one of NCCL's kernels, which cannot end without the other ranks";
+    return;
+  }
   if (!launch.stream) {
     words.basis = "what its threads are doing is not known";
     words.advice = "check that its loops end, and that its waits are signalled";

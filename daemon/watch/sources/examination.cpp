@@ -1,6 +1,8 @@
 #include "daemon/watch/sources/examination.hpp"
 
 #include "daemon/diagnosis/compare.hpp"
+#include "daemon/watch/detached.hpp"
+#include "instrumentation/model/collective_kernel.hpp"
 
 namespace warpdog {
 namespace {
@@ -20,6 +22,10 @@ bool has_lasting_launch(const DeviceView& view) {
   return std::ranges::any_of(view.launches, [](const Launch& launch) { return launch.run_time.has_value(); });
 }
 
+bool has_only_collectives(const DeviceView& view) {
+  return std::ranges::all_of(view.launches, [](const Launch& launch) { return is_collective(launch.name); });
+}
+
 void take_samples(sampler::Reader& reader, Examination& found, Depth depth) {
   // One for the code, two for the values, and one in case a thread has only just got to where it stays.
   constexpr int most_samples = 4;
@@ -32,6 +38,7 @@ void take_samples(sampler::Reader& reader, Examination& found, Depth depth) {
                                 return !group.trace.values || (!group.movement.has_moved && !group.movement.still_for);
                               });
     if (count == most_samples || depth == Depth::names ||
+        (depth == Depth::routine && std::ranges::all_of(found.views, has_only_collectives)) ||
         (count > 1 && std::ranges::none_of(found.views, has_lasting_launch)) ||
         (!lacks_values && std::ranges::none_of(found.views, may_be_stalling)))
       return;
@@ -43,7 +50,7 @@ void take_samples(sampler::Reader& reader, Examination& found, Depth depth) {
 }  // namespace
 
 std::future<Examination> examine(std::shared_ptr<sampler::Reader> reader, Examination earlier, Depth depth) {
-  std::packaged_task<Examination()> task([reader = std::move(reader), found = std::move(earlier), depth]() mutable {
+  return detached([reader = std::move(reader), found = std::move(earlier), depth]() mutable {
     try {
       take_samples(*reader, found, depth);
     } catch (const sampler::NoSample& refusal) {
@@ -53,9 +60,6 @@ std::future<Examination> examine(std::shared_ptr<sampler::Reader> reader, Examin
     }
     return found;
   });
-  std::future<Examination> result = task.get_future();
-  std::thread(std::move(task)).detach();
-  return result;
 }
 
 }  // namespace warpdog

@@ -14,6 +14,7 @@ using namespace std::chrono_literals;
 ExecutorSource::ExecutorSource(detail::descriptor log, const Policy& policy, layout::executor::totals& totals)
     : file_(sealed(std::move(log), sizeof(layout::executor::log), "executor log")),
       totals_(totals),
+      policy_(policy),
       options_(policy.diagnosis_options()),
       alarm_(policy.run_limits()),
       clocks_{.evidence = Evidence::executor, .device = board::device_of(log_.machine)} {

@@ -19,6 +19,10 @@ class ExecutorSource : public EvidenceSource {
   [[nodiscard]] Snapshot snapshot() const override;
   void describe(Status& status) override { describe_running(clocks_.launches, status); }
 
+  void follow_policy() override {
+    std::tie(options_, alarm_) = std::pair(policy_.diagnosis_options(), RunAlarm(policy_.run_limits()));
+  }
+
   [[nodiscard]] bool is_timed() const override { return !clocks_.launches.empty(); }
   void note_progress(bool in_this_process) override;
 
@@ -39,6 +43,7 @@ class ExecutorSource : public EvidenceSource {
   detail::shared_file<layout::executor::log> file_;
   layout::executor::log& log_ = file_.get();
   layout::executor::totals& totals_;
+  const Policy& policy_;
   DiagnosisOptions options_;
   RunAlarm alarm_;
 

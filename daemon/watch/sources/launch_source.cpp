@@ -6,6 +6,7 @@
 
 #include "daemon/watch/sources/sealed.hpp"
 #include "instrumentation/dump/reader.hpp"
+#include "instrumentation/model/collective_kernel.hpp"
 
 namespace warpdog {
 namespace {
@@ -26,6 +27,24 @@ std::vector<DeviceView> read_dump(const std::filesystem::path& path, const std::
   }
 }
 
+// The log knows more than a sample, but not what is in a graph.
+std::vector<Collective> collectives_in(const std::vector<Launch>& logged, const Snapshot& sampled) {
+  const auto ms_of = [](const Launch& launch) {
+    return static_cast<Index>(launch.run_time.value_or(RunTime{}).total / 1ms);
+  };
+  std::vector<Collective> running;
+  for (const Launch& launch : logged)
+    if (launch.collective) running.emplace_back(*launch.collective).waited_ms = ms_of(launch);
+  if (!running.empty()) return running;
+  for (const DeviceView& view : sampled.views)
+    for (const Launch& launch : view.launches)
+      if (samples_a_gpu(view.evidence) && is_collective(launch.name))
+        running.push_back({.operation = std::string(collective_run_by(launch.name)),
+                           .form = Collective::Form::in_graph,
+                           .waited_ms = std::max(ms_of(launch), logged.empty() ? 0 : ms_of(logged.front()))});
+  return running;
+}
+
 std::set<Duration> silences_of(const Policy& policy) {
   const DiagnosisOptions options = policy.diagnosis_options();
   return {options.silences.begin(), options.silences.end()};
@@ -36,17 +55,40 @@ std::set<Duration> silences_of(const Policy& policy) {
 LaunchSource::LaunchSource(detail::descriptor log, pid_t process, const Policy& policy)
     : file_(sealed(std::move(log), sizeof(interposer::Log), "launch log")),
       process_(process),
-      nvdisasm_(policy.nvdisasm),
+      policy_(policy),
       dumps_(layout::read_text(file_.get().dumps)),
-      run_alarm_(policy.run_limits()),
-      silence_alarm_(silences_of(policy)) {
+      stacks_(layout::read_text(file_.get().stacks)) {
   if (file_.get().magic != interposer::log_magic || file_.get().version != interposer::log_version)
     throw std::runtime_error(fmt::format("its launch log is not of version {}", interposer::log_version));
   // A debugger cannot attach to a driver that has dumps armed.
   if (policy.samples && dumps_.empty()) live_.emplace(file_.get(), reader_, process, policy);
+  LaunchSource::follow_policy();
+  layout::write(file_.get().orders.are_given, 1);
+}
+
+void LaunchSource::follow_policy() {
+  run_alarm_ = RunAlarm(policy_.run_limits());
+  silence_alarm_ = RunAlarm(silences_of(policy_));
   interposer::Orders& orders = file_.get().orders;
-  layout::write(orders.times_kernels, policy.times_kernels() || !dumps_.empty() ? 1 : 0);
-  layout::write(orders.are_given, 1);
+  layout::write(orders.times_kernels,
+                policy_.times_kernels() || policy_.records_launch_lines || !dumps_.empty() ? 1 : 0);
+  layout::write(orders.records_origins, policy_.records_launch_lines ? 1 : 0);
+}
+
+std::string LaunchSource::ras_address() const { return layout::read_text(file_.get().ras); }
+
+void LaunchSource::describe_host(Peer& peer) {
+  using Activity = RankState::Activity;
+  constexpr Duration lately = 200ms;
+  if (std::optional<HostState> host = stacks_.last()) {
+    if (host->test.empty()) host->test = peer.host.test;
+    peer.host = std::move(*host);
+  }
+  RankState& state = peer.doing;
+  std::tie(state.memberships, state.shares_memory) = std::tie(reader_.host().memberships, reader_.host().shares_memory);
+  state.waits = collectives_in(reader_.launches(), snapshot());
+  if (!state.waits.empty()) state.activity = Activity::in_collective;
+  if (state.activity == Activity::on_host && stacks_.still_for() < lately) state.activity = Activity::working;
 }
 
 bool LaunchSource::poll(Duration elapsed, bool job_is_stopped) {
@@ -65,6 +107,7 @@ bool LaunchSource::poll(Duration elapsed, bool job_is_stopped) {
   const bool is_stuck = live_ && live_->is_stuck() && reader_.is_stale(file_.get());
   if (is_stuck) reader_.advance(running_time);
   const Duration passed = is_stuck ? running_time : reader_.update(file_.get(), running_time);
+  stacks_.poll(running_time, reader_.host().all_calls);
   const bool has_samples = live_ && live_->poll(elapsed, passed);
   if (!has_samples && passed == 0s) return false;
 
@@ -128,13 +171,13 @@ void LaunchSource::finish() {
 
 void LaunchSource::start_reading() {
   dump_idle_.reset();
-  reading_ =
-      std::async(std::launch::async, [path = file_of("core"), nvdisasm = nvdisasm_, logged = reader_.launches()] {
-        std::vector<DeviceView> views = read_dump(path, nvdisasm, logged);
-        std::error_code missing;
-        std::filesystem::remove(path, missing);
-        return views;
-      });
+  reading_ = std::async(std::launch::async,
+                        [path = file_of("core"), nvdisasm = policy_.nvdisasm, logged = reader_.launches()] {
+                          std::vector<DeviceView> views = read_dump(path, nvdisasm, logged);
+                          std::error_code missing;
+                          std::filesystem::remove(path, missing);
+                          return views;
+                        });
 }
 
 }  // namespace warpdog

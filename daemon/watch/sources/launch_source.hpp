@@ -7,6 +7,7 @@
 #include <warpdog/detail/board_file.hpp>
 
 #include "daemon/policy/policy.hpp"
+#include "daemon/watch/sources/host_stacks.hpp"
 #include "daemon/watch/sources/live_samples.hpp"
 #include "daemon/watch/sources/source.hpp"
 
@@ -20,6 +21,14 @@ class LaunchSource : public EvidenceSource {
   bool poll(Duration elapsed, bool job_is_stopped) override;
   [[nodiscard]] Snapshot snapshot() const override;
   void describe(Status& status) override { describe_running(reader_.launches(), status); }
+
+  void follow_policy() override;
+
+  [[nodiscard]] bool knows_the_host() const override { return true; }
+  void describe_host(Peer& peer) override;
+  void request_stacks() override { stacks_.request(); }
+  [[nodiscard]] bool is_reading_stacks() const override { return stacks_.is_busy(); }
+  [[nodiscard]] std::string ras_address() const override;
 
   [[nodiscard]] bool is_timed() const override { return !reader_.launches().empty(); }
   void note_progress(bool in_this_process) override;
@@ -39,11 +48,12 @@ class LaunchSource : public EvidenceSource {
 
   detail::shared_file<interposer::Log> file_;
   pid_t process_;
-  std::string nvdisasm_;
+  const Policy& policy_;
   std::filesystem::path dumps_;  // empty unless they are armed
   interposer::Reader reader_;
   std::optional<LiveSamples> live_;
-  RunAlarm run_alarm_, silence_alarm_;
+  HostStacks stacks_;
+  RunAlarm run_alarm_{{}}, silence_alarm_{{}};
 
   std::optional<Duration> dump_idle_;  // while one is being written: since it last grew
   std::uintmax_t dump_size_ = 0;

@@ -6,6 +6,7 @@
 
 #include "daemon/report/wording/phrases.hpp"
 #include "daemon/report/wording/wording.hpp"
+#include "daemon/watch/detached.hpp"
 #include "daemon/watch/process.hpp"
 
 namespace warpdog {
@@ -29,9 +30,10 @@ LiveSamples::LiveSamples(interposer::Log& log, const interposer::Reader& reader,
     : log_(log),
       reader_(reader),
       process_(process),
-      has_timeouts_(policy.times_kernels()),
+      policy_(policy),
       sampler_(std::make_shared<sampler::Reader>(
-          sampler::Target{layout::read_text(log.helper), layout::read_text(log.driver)}, policy.nvdisasm)),
+          sampler::Target{layout::read_text(log.helper), layout::read_text(log.driver)},
+          dump::Programs(policy.nvdisasm, process))),
       schedule_(std::min(SampleSchedule::usual_first_wait, policy.kernel_warning)) {
   give_orders();
 }
@@ -50,7 +52,7 @@ bool LiveSamples::poll(Duration elapsed, Duration passed) {
   for (auto& [launch, time] : running_for_) time.advance(passed);
 
   if (running_.valid()) {
-    if (running_.wait_for(0s) != std::future_status::ready) return false;
+    if (!is_ready(running_)) return false;
     conclude(running_.get());
     if (requested_ && (requested_ == running_depth_ || running_depth_ == Depth::whole || last_.failure))
       requested_.reset();
@@ -72,7 +74,11 @@ bool LiveSamples::poll(Duration elapsed, Duration passed) {
   // Once a thread that is held for the sample goes on, it may fill the queue and shut out any other.
   const bool is_last_chance =
       std::ranges::count(reader_.host_threads(), HostThread::Call::launch, &HostThread::call) != 0;
-  if (requested_ || schedule_.is_due(unfinished))
+  // What a collective waits for is known without looking into it, and NCCL's code is slow to read.
+  const bool is_known = !is_last_chance && std::ranges::all_of(unfinished, [](const Launch& launch) {
+    return launch.collective.has_value();
+  });
+  if (requested_ || (!is_known && schedule_.is_due(unfinished)))
     start(requested_.value_or(is_last_chance ? Depth::whole : Depth::routine));
   return is_outdated;
 }
@@ -127,7 +133,8 @@ void LiveSamples::conclude(Examination found) {
   std::map<LaunchId, RunTime> running_for;
   // Unless it may be killed for it, the only launch that there is has the log's time, though it may have had to wait.
   const std::vector<Launch>& logged = reader_.launches();
-  const bool is_alone = !has_timeouts_ && logged.size() == 1 && logged[0].backlog && logged[0].backlog->launches == 1;
+  const bool is_alone =
+      !policy_.times_kernels() && logged.size() == 1 && logged[0].backlog && logged[0].backlog->launches == 1;
   for (const DeviceView& view : last_.views) {
     for (const Launch& launch : view.launches) {
       const LaunchId id{view.id, launch.number};

@@ -41,7 +41,7 @@ class LiveSamples {
   interposer::Log& log_;
   const interposer::Reader& reader_;
   pid_t process_;
-  bool has_timeouts_;
+  const Policy& policy_;
   std::shared_ptr<sampler::Reader> sampler_;
   SampleSchedule schedule_;
 

@@ -26,6 +26,16 @@ class EvidenceSource {
   [[nodiscard]] virtual Snapshot snapshot() const = 0;
   virtual void describe(Status& status) = 0;
 
+  // The policy that it was opened with has changed.
+  virtual void follow_policy() {}
+
+  // Only the launch log knows the host's side, and what ties a process to other ranks.
+  [[nodiscard]] virtual bool knows_the_host() const { return false; }
+  virtual void describe_host(Peer& /*peer*/) {}
+  virtual void request_stacks() {}
+  [[nodiscard]] virtual bool is_reading_stacks() const { return false; }
+  [[nodiscard]] virtual std::string ras_address() const { return ""; }
+
   // Whether anybody waits long, so that it should be polled often.
   [[nodiscard]] virtual bool has_waiters() const { return false; }
   // Whether a clock is running that progress would restart.

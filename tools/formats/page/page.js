@@ -1,7 +1,7 @@
 "use strict";
 // Everything from the report goes into the page as text nodes and attribute values, never as markup.
 const report = JSON.parse(document.getElementById("report").textContent);
-const mostCells = 1024, mostNodes = 12, mostFindings = 20, warpSize = 32;
+const mostCells = 1024, mostRanks = 16384, mostNodes = 12, mostFindings = 20, warpSize = 32;
 
 // A cell that stands for several blocks shows the first of these that any of them is in.
 const glyphs = {culprit: "X", candidate: "?", running: ">", waiting: "w", "not-started": "", exited: "-", unknown: "."};
@@ -80,6 +80,9 @@ function warpsOf(finding, block) {
           (facts.length ? facts : [words(stateOf(finding, block, block))]).map((fact) => html("p", {}, fact))];
 }
 
+const legend = (seen) => html("div", {class: "legend"}, Object.keys(glyphs).filter((state) => seen.has(state)).map((state) =>
+  html("span", {}, html("span", {class: `cell ${state}`}, glyphs[state] || "\u00a0"), words(state))));
+
 function gridMap(finding) {
   const total = volume(finding.grid), map = html("div", {class: "map"}), warps = html("div", {class: "warps", "aria-live": "polite"});
   if (!total) return section("The grid", faint("Its size is not known."));
@@ -104,8 +107,7 @@ function gridMap(finding) {
     const back = count < total && html("button", {}, "Whole grid");
     if (back) back.onclick = () => show(0, total);
     map.replaceChildren(
-      html("div", {class: "legend"}, Object.keys(glyphs).filter((state) => seen.has(state)).map((state) =>
-        html("span", {}, html("span", {class: `cell ${state}`}, glyphs[state] || "\u00a0"), words(state)))),
+      legend(seen),
       html("div", {class: `cells${cells.length > 128 ? "" : " roomy"}`, style: `grid-template-columns: repeat(${columns}, minmax(14px, 30px))`}, cells),
       html("p", {class: "faint"}, `${rangesText("Block", [[first, first + count - 1]], finding.grid)}. `,
            each > 1 ? `A cell is ${each} blocks; choose one to see them. ` : "Choose one to see its warps. ", back));
@@ -191,7 +193,7 @@ function timeline(finding) {
 }
 
 function source(finding) {
-  const sites = [finding.site, ...finding.chain.map((link) => link.site), ...[...finding.waiters, ...finding.signals ?? []].map((each) => each.site)].slice(0, mostNodes);
+  const sites = [finding.site, ...[finding.chain, finding.waiters, finding.signals, finding.ranks, finding.launched, finding.host].flat().flatMap((each) => each?.site ?? [])].slice(0, mostNodes);
   const marked = (file, line) => sites.some((site) => site.file === file && site.line === line);
   const shown = new Set(), parts = [];
   for (const site of sites) {
@@ -211,30 +213,74 @@ function source(finding) {
 
 const facts = (pairs) => html("dl", {}, pairs.filter(([, text]) => text).map(([label, text]) => [html("dt", {}, label), html("dd", {}, text)]));
 const peerText = (peer) => (peer.rank ? `rank ${peer.rank} (process ${peer.process})` : `process ${peer.process}`);
+const processKey = (each) => `${each.node ?? ""}/${each.process}`;
+const eventText = ({text, site}) => (site.file ? `${text}, at ${siteText(site)}` : text);
+
+function stacks(peer) {
+  const frameText = (frame) => `${frame.function || "?"}  ${frame.site ? `${frame.site.file}:${frame.site.line}` : frame.library ?? ""}`;
+  const frames = (title, stack) => html("details", {}, html("summary", {}, title),
+    [stack.native, stack.python].filter((each) => each.length).map((each) =>
+      html("pre", {}, each.map((frame) => [frameText(frame), document.createTextNode("\n")]))));
+  const threadText = (thread) => `thread ${thread.id} ${thread.name}${thread.alike ? ` and ${thread.alike} alike` : ""}: ` +
+    (thread.call ? `blocked in ${thread.call}` : thread.running ? "busy" : "blocked outside CUDA");
+  return [...(peer.threads ?? []).map((thread) => frames(threadText(thread), thread)),
+          ...(peer.launches ?? []).map((launch) => frames(`the launch of ${launch.kernel}`, launch))];
+}
+
+const kernelPanels = (finding) => [gridMap(finding), waitGraph(finding), source(finding), timeline(finding)];
+
+// Each cell opens into its rank's kernel and stacks.
+function rankMap(finding) {
+  const peers = new Map(report.processes.map((peer) => [Number(peer.rank || NaN), peer]));
+  const last = Math.min(Math.max(...finding.ranks.map((group) => group.ranks.at(-1)[1]), peers.size - 1), mostRanks - 1);
+  const opened = html("div", {class: "rank", "aria-live": "polite"}), seen = new Set();
+  const cells = Array.from({length: last + 1}, (_, rank) => {
+    const group = finding.ranks.find((each) => overlap(each.ranks, rank)), peer = peers.get(rank);
+    const state = group?.role ?? (!peer ? "unknown" : peer.activity === "exited" ? "exited" : "running");
+    const label = `rank ${rank}: ${group ? eventText(group) : peer?.state ?? "not known"}`;
+    const cell = html("button", {class: `cell ${state}`, title: label, "aria-label": label}, glyphs[state]);
+    cell.onclick = () => {
+      for (const other of cells) other.setAttribute("aria-pressed", other === cell);
+      const own = peer && report.findings.find((other) => !other.ranks && processKey(other) === processKey(peer));
+      opened.replaceChildren(...[html("p", {}, label), peer?.node && faint(`process ${peer.process} of ${peer.node}`),
+        own && html("div", {class: "panels"}, kernelPanels(own)), peer && stacks(peer)].flat().filter(Boolean));
+    };
+    seen.add(state);
+    return cell;
+  });
+  cells[finding.ranks[0].ranks[0][0]]?.click();
+  const columns = cells.length > 128 ? 64 : 8;
+  return html("section", {class: "ranks"}, html("h2", {}, "The ranks"), legend(seen),
+    html("div", {class: `cells${cells.length > 128 ? "" : " roomy"}`, style: `grid-template-columns: repeat(${columns}, minmax(14px, 30px))`}, cells), opened);
+}
 
 function article(finding) {
-  const sharing = new Set(report.findings.filter((other) => other.fingerprint === finding.fingerprint).map((other) => other.process));
+  const sharing = new Set(report.findings.filter((other) => other.fingerprint === finding.fingerprint).map(processKey));
+  const peers = report.processes.filter((peer) => sharing.has(processKey(peer)));
   return html("article", {},
     html("p", {class: "kind"}, `${finding.kind} \u00b7 ${finding.certainty} \u00b7 ${finding.severity}`), html("h1", {}, finding.headline),
-    facts([["in", report.processes.length > 1 && report.processes.filter((peer) => sharing.has(peer.process)).map(peerText).join(", ")],
-           ["where", siteText(finding.site)], ["why", finding.basis], ["fix", finding.advice],
-           ["history", !timeline(finding) && finding.history.map(({text, site}) => `${text}, at ${siteText(site)}`).join("; ")],
+    facts([["in", report.processes.length > 1 && !finding.ranks && peers.slice(0, mostFindings).map(peerText).join(", ")],
+           ...(finding.ranks ?? []).slice(0, mostNodes).map((group) => [rangesText("rank", group.ranks), eventText(group)]),
+           ["where", siteText(finding.site)], ["why", finding.basis], ["fix", finding.advice], ["test", finding.test],
+           ["launched", finding.launched && eventText(finding.launched)], ...(finding.host ?? []).map((line) => ["host", eventText(line)]),
+           ["history", !timeline(finding) && finding.history.map(eventText).join("; ")],
            ["note", finding.action === "none" && finding.would_end && `it may only be slow, so it is left running; ${finding.would_end} would end it`]]),
-    html("div", {class: "panels"}, gridMap(finding), waitGraph(finding), source(finding), timeline(finding)));
+    finding.ranks ? [rankMap(finding), source(finding)] : html("div", {class: "panels"}, kernelPanels(finding)));
 }
 
 function job() {
-  const row = (tag, ...cells) => html("tr", {}, cells.map((cell) => html(tag, {}, cell)));
-  return section("The processes of the job", html("table", {}, row("th", "process", "program", "state", ""),
-    report.processes.map((peer) => row("td", peerText(peer), peer.name, peer.state, peer.differs && html("span", {class: "kind"}, "differs")))));
+  const row = (tag, ...cells) => html("tr", {}, cells.map((cell) => html(tag, {}, cell))), shown = report.processes.slice(0, mostCells);
+  return section("The processes of the job", html("table", {}, row("th", "process", "program", "state", "host threads"),
+    shown.map((peer) => row("td", peerText(peer), peer.name, peer.state, stacks(peer)))),
+    report.processes.length > shown.length && faint(`${report.processes.length - shown.length} more are in the JSON report.`));
 }
 
 // A stall that several processes share is shown once.
-const distinct = report.findings.filter((finding) => report.findings.find((other) => other.fingerprint === finding.fingerprint).process === finding.process);
+const distinct = report.findings.filter((finding) => processKey(report.findings.find((other) => other.fingerprint === finding.fingerprint)) === processKey(finding));
 document.title = `warpdog: ${distinct[0]?.headline ?? "no findings"}`;
 fill(document.querySelector("main"), {}, [
   distinct.length ? distinct.slice(0, mostFindings).map(article) : html("h1", {}, "No hang was diagnosed"),
   distinct.length > mostFindings && faint(`${distinct.length - mostFindings} more findings are in the JSON report.`),
-  report.processes.length > 1 && job(),
+  !distinct[0]?.ranks && (report.processes.length > 1 || report.processes.some((peer) => peer.threads)) && job(),
   section("This report", facts([...report.notes.map((note) => ["note", note]), ...report.needs.map((need) => ["needs", need]),
     ["replay", report.replay], ["device", report.device], ["created", report.created], ["id", report.id]]))]);

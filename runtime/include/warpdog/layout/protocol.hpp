@@ -19,7 +19,9 @@ constexpr const char* jitter_variable = "WARPDOG_JITTER";
 constexpr word protocol_version = 1;
 
 // What a tool can ask for, in place of a file's magic number.
-enum request : word { status_request = 1, report_request, dump_request };
+// The last replaces the timeouts of a `warpdog run`. It is about "STALL KERNEL", each of which is a time in
+// milliseconds, "off", or "-" for that of the run.
+enum request : word { status_request = 1, report_request, dump_request, timeouts_request };
 
 struct hello {
   word magic = board_magic;
