@@ -69,7 +69,7 @@ target_link_libraries(warpdog_interposer PRIVATE warpdog::runtime warpdog-driver
 # It is loaded into programs that may bring an older C++ library, and its threads outlive any dlclose. It edits its own
 # symbols, for which it needs their count and a page with no code.
 target_link_options(warpdog_interposer PRIVATE -static-libstdc++ "LINKER:--no-as-needed,--exclude-libs,ALL,-z,nodelete"
-                    "LINKER:--hash-style=both,-z,separate-code"
+                    "LINKER:--hash-style=both,-z,separate-code,--gc-sections"
                     "LINKER:--version-script,${CMAKE_CURRENT_SOURCE_DIR}/interposer/exports.map")
 set_target_properties(warpdog_interposer PROPERTIES OUTPUT_NAME cuda SOVERSION 1 SKIP_BUILD_RPATH ON UNITY_BUILD ON CXX_VISIBILITY_PRESET hidden
                       LIBRARY_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/lib/warpdog")

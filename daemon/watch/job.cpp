@@ -222,7 +222,7 @@ Report Job::inspection() {
 
 void Job::inspect(const std::string& name, Reply reply) {
   for (auto& [id, process] : processes_)
-    if (name == name_ || name == std::to_string(id)) process.start_inspection();
+    if (name == name_ || name == std::to_string(id)) process.start_inspection(true);
   replies_.push_back(std::move(reply));
   collect();
 }

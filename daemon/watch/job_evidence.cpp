@@ -7,7 +7,8 @@ namespace {
 
 using namespace std::chrono_literals;
 
-constexpr Duration patience_with_nodes = 15s;
+// Longer than their surveys may take.
+constexpr Duration patience_with_nodes = 25s;
 // A program may take a signal and go on.
 constexpr Duration interruption_lasts = 60s;
 

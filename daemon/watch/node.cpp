@@ -18,7 +18,7 @@ using namespace std::chrono_literals;
 // Nodes find one stall at about the same time, and one request does for all.
 constexpr Duration request_lasts = 3s, look_interval = 500ms;
 // After a request, the launcher is likely to end the job.
-constexpr Duration evidence_lasts = 30s;
+constexpr Duration evidence_lasts = 60s;
 constexpr std::size_t most_files_for_each_to_read = 512;
 
 std::string own_name() {

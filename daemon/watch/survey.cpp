@@ -89,7 +89,7 @@ Survey::Survey(Processes& processes, Depth depth) : processes_(processes), depth
     running.push_back(id);
     if (!peer.doing.waits.empty()) address = process.ras_address();
     if (process.is_a_rank() && peer.doing.activity == RankState::Activity::in_kernel && !process.is_held())
-      process.start_inspection();
+      process.start_inspection(false);
   }
   if (address) ras_ = detached([where = *address, running] { return nccl::ask_ras(where, running); });
 }

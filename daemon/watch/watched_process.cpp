@@ -169,6 +169,7 @@ bool WatchedProcess::request_sample(const Case& found, const std::vector<Decisio
     if (attachment.has_left() || cost == Cost::unavailable ||
         (cost == Cost::ends_the_context && (!has(news, Response::abort) || need == Need::names)))
       continue;
+    if (has(news, Response::abort)) attachment.source().insist_on_sample();
     attachment.source().request_sample(*need);
     sampling_ = {&attachment};
     if (cost == Cost::ends_the_context && attachment.is_sampling())
@@ -257,11 +258,13 @@ void WatchedProcess::time_out_now() {
   if (!sampling_) policy_on_request_.reset();
 }
 
-void WatchedProcess::start_inspection() {
+void WatchedProcess::start_inspection(bool insists) {
   for (Attachment& attachment : attachments_)
     if (EvidenceSource& source = attachment.source();
-        !attachment.has_left() && source.sample_cost() == EvidenceSource::SampleCost::harmless)
+        !attachment.has_left() && source.sample_cost() == EvidenceSource::SampleCost::harmless) {
+      if (insists) source.insist_on_sample();
       source.request_sample(Need::everything);
+    }
 }
 
 bool WatchedProcess::is_sampling() const {

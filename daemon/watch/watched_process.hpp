@@ -29,8 +29,8 @@ class WatchedProcess {
   [[nodiscard]] bool is_held() const { return is_held_; }
   // Treats its kernels as overdue, whatever the policy.
   void time_out_now();
-  // Asks for the samples that can be had without harm.
-  void start_inspection();
+  // Asks for the samples that leave the process running. `insists` is as in EvidenceSource.
+  void start_inspection(bool insists);
   [[nodiscard]] bool is_sampling() const;
   void request_stacks();
   [[nodiscard]] bool is_reading_stacks() const;

@@ -1,5 +1,5 @@
-// The driver deadlocks if a thread changes its current context just as a debugger attaches: the thread takes the
-// driver's global lock and waits for the attach, which waits for that lock. So the two take turns.
+// A thread that changes its current context as a debugger detaches stays in the driver for good, with its global lock.
+// So such calls and a sampler's visit take turns.
 #pragma once
 
 #include <atomic>
@@ -12,11 +12,10 @@ namespace warpdog::interposer {
 // be waiting for the thread that is kept out.
 class AttachGate {
  public:
-  // While one lives, no attach begins.
   class Pass {
    public:
     Pass() {
-      for (++passes; is_shut && Clock::now() < shut_until.load(); ++passes) {
+      for (++passes; shut_until.load() != open && Clock::now() < shut_until.load(); ++passes) {
         --passes;
         std::this_thread::sleep_for(pause);
       }
@@ -26,24 +25,23 @@ class AttachGate {
     ~Pass() { --passes; }
   };
 
-  template <class Attach>
-  static void shut_for(Attach attach) {
+  // Returns once no pass is left.
+  static void shut() {
     const Clock::time_point start = Clock::now();
-    shut_until = start + longest_wait + longest_attach;
-    is_shut = true;
+    shut_until = start + longest_wait + longest_step;
     while (passes != 0 && Clock::now() < start + longest_wait) std::this_thread::sleep_for(pause);
-    attach();
-    is_shut = false;
   }
+
+  static void reopen() { shut_until = open; }
 
  private:
   using Clock = std::chrono::steady_clock;
 
+  static constexpr Clock::time_point open{};
   static constexpr std::chrono::microseconds pause{100};
-  static constexpr std::chrono::milliseconds longest_wait{200}, longest_attach{2000};
+  static constexpr std::chrono::milliseconds longest_wait{200}, longest_step{2000};
 
   static inline std::atomic<int> passes;
-  static inline std::atomic<bool> is_shut;
   static inline std::atomic<Clock::time_point> shut_until;
 };
 

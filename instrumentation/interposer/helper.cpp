@@ -66,12 +66,16 @@ class Helper {
       case Handshake::Step::start_events:
         word_named("cudbgIpcFlag") = 1;
         return word_named("cudbgResumeForAttachDetach");
-      case Handshake::Step::detach: AttachGate::shut_for(detach_); return word_named("cudbgResumeForAttachDetach");
+      case Handshake::Step::detach:
+        AttachGate::shut();
+        detach_();
+        return word_named("cudbgResumeForAttachDetach");
       case Handshake::Step::finish:
         if (!is_attached) return 0;
         for (const char* name : {"cudbgDebuggerCapabilities", "cudbgDebuggerInitialized", "cudbgIpcFlag"})
           word_named(name) = 0;
         is_attached = false;
+        AttachGate::reopen();
         return 0;
       case Handshake::Step::end_after_fault:
         dprintf(STDERR_FILENO,
@@ -100,6 +104,7 @@ class Helper {
     // Another debugger's session is not to be disturbed.
     if (!is_attached && word_named("cudbgIpcFlag") != 0) return sampler::api::attach_not_possible;
     if (!is_attached.exchange(true) && objections != 0) return is_attached = false, sampler::api::attach_not_possible;
+    AttachGate::shut();
     word_named("cudbgApiClientPid") = request.process;
     word_named("cudbgApiClientRevision") = request.revision;
     word_named("cudbgSessionId") = 0;
@@ -107,7 +112,7 @@ class Helper {
     volatile std::uint32_t& error = word_named("cudbgReportedDriverInternalErrorCode");
     for (int attempt = 0; attempt < tries; ++attempt, std::this_thread::sleep_for(100ms)) {
       error = 0;
-      AttachGate::shut_for(attach_);
+      attach_();
       if (error != sampler::api::attach_not_possible) break;
     }
     // The debugger's library has just been loaded, and of the handlers of `exit` the last runs first.

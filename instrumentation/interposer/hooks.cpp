@@ -158,6 +158,8 @@ Result dispatch(const Binding& binding, const Arguments& arguments) {
     return std::apply(binding.real, arguments);
   }
   if (role == Role::share_memory) Tracker::note_shared_memory();
+  if (role == Role::create_stream || role == Role::destroy_stream)
+    Tracker::count_streams(role == Role::create_stream ? 1 : -1);
   if (role == Role::unload) known_kernels().forget_handles();
   Tracker* tracker = submits_work(role) ? Tracker::started() : Tracker::if_started();
   const bool is_followed = tracker != nullptr && (role != Role::launch_ex || arguments[0] != 0);

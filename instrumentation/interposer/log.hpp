@@ -65,6 +65,9 @@ struct Call {
 // All that is published at one time.
 struct StateDump {
   std::uint32_t stream_count, call_count, communicator_count;
+  std::uint32_t side_streams;  // that it has made, with one more if it uses the threads' own
+  std::uint32_t busy_streams;
+  std::uint32_t held_threads;  // for a sample, after which they go on
   word calls_made;
   word full_for_ms;  // for which one launch has been waiting for room in the queue, and so no work has ended
   word free_memory;  // in bytes, as read while work was unfinished; all ones if it has not been
@@ -103,6 +106,6 @@ struct Log {
   StateDump state;
 };
 
-static_assert(sizeof(Log) == 83'976, "a new layout needs a new log_version");
+static_assert(sizeof(Log) == 83'984, "a new layout needs a new log_version");
 
 }  // namespace warpdog::interposer

@@ -136,6 +136,8 @@ void Monitor::publish(bool is_context_ending) {
         span.launches != 0 && (is_context_ending || (seen_[id].is_busy && seen_[id].oldest == span.first)))
       heads[span.first] = {span, id.handle};
   const bool only_kernels = has_only_kernels();
+  const auto busy =
+      std::ranges::count_if(tracker_.streams_, [](const auto& entry) { return !entry.second->backlog.empty(); });
   guard.unlock();
 
   Log& log = tracker_.log_;
@@ -143,6 +145,10 @@ void Monitor::publish(bool is_context_ending) {
   std::atomic_thread_fence(std::memory_order_release);
   StateDump& state = log.state;
   state.stream_count = state.call_count = 0;
+  state.side_streams =
+      static_cast<std::uint32_t>(std::max(Tracker::made_streams.load(), 0) + (Tracker::uses_thread_streams ? 1 : 0));
+  state.busy_streams = static_cast<std::uint32_t>(busy);
+  state.held_threads = static_cast<std::uint32_t>(Tracker::held_threads);
   state.calls_made = calls_made_;
   state.full_for_ms = rounds_full_ * static_cast<word>(round_time.count());
   state.free_memory = free_memory_;

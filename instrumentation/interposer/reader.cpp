@@ -82,6 +82,9 @@ Duration Reader::update(const Log& log, Duration elapsed) {
             std::chrono::milliseconds(static_cast<std::uint32_t>(state.full_for_ms))};
   if (state.has_only_kernels != 0) host.calls_made = state.calls_made;
   host.all_calls = state.calls_made;
+  if (host.all_calls == host_.all_calls) host.since_last_call = host_.since_last_call + uncounted_;
+  std::tie(host.side_streams, host.busy_streams, host.held_threads) =
+      std::tie(state.side_streams, state.busy_streams, state.held_threads);
   host.shares_memory = state.shares_memory != 0;
   for (const Communicator& communicator :
        std::span(state.communicators, std::min(state.communicator_count, max_communicators)))

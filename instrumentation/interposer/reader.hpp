@@ -17,6 +17,8 @@ class Reader {
     std::size_t threads_that_wait = 0;  // for the device, and for nothing else
     std::optional<word> calls_made;     // if it has only kernels, as StateDump says
     word all_calls = 0;
+    Duration since_last_call{};
+    std::uint32_t side_streams = 0, busy_streams = 0, held_threads = 0;
     bool shares_memory = false;
     std::vector<Membership> memberships;
   };

@@ -14,6 +14,7 @@ enum class Role {
   wait_event,     // the same, and it may draw its stream into a capture
   unplaced_work,  // whose stream is not told by one argument
   begin_capture,
+  create_stream,
   destroy_stream,
   sync_stream,
   sync_context,
@@ -71,7 +72,8 @@ constexpr auto hooks = [] {
     {"cuLaunchCooperativeKernelMultiDevice", unplaced_work},
 
     {"cuStreamBeginCapture", begin_capture, 0}, {"cuStreamBeginCaptureToGraph", begin_capture, 0},
-    {"cuStreamDestroy", destroy_stream, 0},
+    {"cuStreamCreate", create_stream}, {"cuStreamCreateWithPriority", create_stream},
+    {"cuGreenCtxStreamCreate", create_stream}, {"cuStreamDestroy", destroy_stream, 0},
     {"cuStreamSynchronize", sync_stream, 0, waits}, {"cuCtxSynchronize", sync_context, none, waits},
     {"cuEventSynchronize", may_block, none, waits}, {"cuMemFree", may_block, none, waits},
     {"cuMemFreeHost", may_block, none, waits}, {"cuMemHostAlloc", may_block}, {"cuMemAlloc", may_block},

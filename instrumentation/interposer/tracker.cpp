@@ -121,6 +121,7 @@ std::shared_ptr<Tracker::Stream> Tracker::enter(const StreamId& id) {
   if (!stream) {
     stream = std::make_shared<Stream>();
     stream->id = id;
+    if (id.handle == per_thread_stream) uses_thread_streams = true;
     spare_events_.try_emplace(id.context);
   }
   ++stream->callers;
@@ -230,6 +231,9 @@ void Tracker::hold(Stream& stream) {
   word oldest = oldest_if_crowded(crowded_slots);
   if (oldest == 0 || layout::read(log_.orders.longest_hold_ms) == 0) return;
   const RelaxedCapture relaxed;
+  ++held_threads;
+  const std::unique_ptr<std::atomic<int>, void (*)(std::atomic<int>*)> while_held(
+      &held_threads, [](std::atomic<int>* held) { --*held; });
   word samples = layout::read(log_.orders.samples_taken);
   for (Clock::time_point since = Clock::now();;) {
     retire(stream);

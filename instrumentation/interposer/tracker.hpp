@@ -22,6 +22,7 @@ class Tracker {
   // Null in a forked child. It starts with the first work, so a process that submits none has no thread of ours.
   static Tracker* started();
   static Tracker* if_started() { return only.load(); }
+  static void count_streams(int more) { made_streams += more; }
   static void note_shared_memory() { has_shared_memory = true; }
 
   struct Caller;
@@ -108,6 +109,8 @@ class Tracker {
 
   static inline std::atomic<Tracker*> only;
   static inline std::atomic<bool> has_shared_memory;
+  static inline std::atomic<int> made_streams, held_threads;
+  static inline std::atomic<bool> uses_thread_streams;
   static inline pthread_key_t caller_key;
   static thread_local SpanId last_collective;
 

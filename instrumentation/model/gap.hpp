@@ -33,7 +33,9 @@ struct Gap {
     dump_not_written,
     dump_unreadable,  // `quote` is the reader's error
     sample_is_old,    // by `other` milliseconds
+    work_held_back,   // by a sample, in a stream that was idle then
     // Why there is no live sample.
+    may_be_fed,
     no_debugger_interface,
     untried_driver,  // `other` is its major version
     attach_refused,  // `other` is the driver's error

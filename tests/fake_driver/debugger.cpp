@@ -122,7 +122,11 @@ void offer_control() {
   const auto nothing = [](auto... /*unused*/) { return success; };
   offer(initialize, begin);
   offer(finalize, [] { return success; });
-  offer(clear_attach_state, [] { return success; });
+  offer(clear_attach_state, [] {
+    usleep(1000 * static_cast<unsigned>(setting("FAKE_DETACH_MS")));
+    state().is_detaching = false;
+    return success;
+  });
   offer(acknowledge_events, [] { return success; });
   offer(set_event_callback, nothing);
   offer(suspend_device, [](U32) {
@@ -219,12 +223,8 @@ extern "C" {
 
 U32 cudbgIpcFlag = 0, cudbgResumeForAttachDetach = 1;
 
-void cudbgApiAttach() {
-  state().is_attaching = true;
-  usleep(1000 * static_cast<unsigned>(setting("FAKE_ATTACH_MS")));
-  state().is_attaching = false;
-}
-void cudbgApiDetach() {}
+void cudbgApiAttach() {}
+void cudbgApiDetach() { state().is_detaching = true; }
 
 Result cudbgGetAPIVersion(U32* major, U32* /*minor*/, U32* /*revision*/) {
   *major = static_cast<U32>(setting("FAKE_DEBUGGER_VERSION", known_major));

@@ -179,6 +179,8 @@ int cuStreamQuery(void* stream) {
   return device().is_idle(stream) ? success : not_ready;
 }
 
+int cuStreamCreate() { return 0; }
+
 int cuStreamDestroy(void* stream) {
   device().destroy(stream);
   return 0;
@@ -250,7 +252,7 @@ int cuCtxGetCurrent(void** context) {
 }
 
 int cuCtxSetCurrent() {
-  if (state().is_attaching) std::abort();
+  if (state().is_detaching && setting("FAKE_DETACH_MS") != 0) std::abort();
   return 0;
 }
 

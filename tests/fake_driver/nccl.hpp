@@ -17,7 +17,7 @@ namespace fake {
 
 class Nccl {
  public:
-  // As in the recorded answers.
+  // As in ras_behind.json.
   static constexpr std::uint64_t hash = 0x40e9212d0bd75225;
 
   void join(int size) {

@@ -16,7 +16,7 @@ using Clock = std::chrono::steady_clock;
 
 struct SharedState {
   std::atomic<int> attaches, events, is_suspended;  // the tests read these three
-  std::atomic<bool> is_queue_full, is_attaching;
+  std::atomic<bool> is_queue_full, is_detaching;
   std::atomic<Clock::time_point> busy_until;
 };
 

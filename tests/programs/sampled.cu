@@ -6,6 +6,7 @@
 #include <functional>
 #include <map>
 #include <string>
+#include <thread>
 
 #include "../../examples/support.hpp"
 
@@ -103,6 +104,23 @@ int main(int argc, char** argv) {
          const cudaLaunchConfig_t config{2, 128, 0, nullptr, &overlap, 1};
          primary<<<1, 1>>>(ms);
          check(cudaLaunchKernelEx(&config, dependent, word.data()));
+       }},
+      {"fed",
+       [&] {
+         cudaStream_t side = nullptr;
+         check(cudaStreamCreateWithFlags(&side, cudaStreamNonBlocking));
+         gate<<<1, 1>>>(word.data());
+         std::thread([&word, ms, side] {
+           usleep(1000 * ms);
+           check(cudaMemsetAsync(word.data(), 1, 1, side));
+         }).detach();
+       }},
+      // Each new thread makes the context its current one.
+      {"switching",
+       [&] {
+         primary<<<1, 1>>>(ms);
+         for (cudaError_t status = cudaErrorNotReady; status == cudaErrorNotReady;)
+           std::thread([&] { status = cudaStreamQuery(nullptr); }).join();
        }},
       {"one_leaves", [&] { one_leaves<<<3, 128>>>(); }},
       {"shut_gate", [&] { gate<<<2, 32>>>(word.data()); }},

@@ -88,9 +88,39 @@ TEST_CASE("sampling: a deadlock within a block is proven whatever the host does"
   }
 }
 
-TEST_CASE("sampling: no thread switches its context while the sampler attaches, which would deadlock the driver") {
-  const Replay replay("pipeline", {"FAKE_ATTACH_MS=50"});
+TEST_CASE("sampling: no thread switches its context while the sampler detaches, which would deadlock the driver") {
+  const Replay replay("pipeline", {"FAKE_DETACH_MS=50"});
   CHECK(ended(replay.run({"k:100000", "times:2000000000", "cuCtxSetCurrent"}, soon)).is_proven());
+}
+
+TEST_CASE("sampling: a program that may yet feed its kernel through another stream is left alone") {
+  const auto is_sampled = [](const Words& steps) {
+    const Replay replay("owned_lock", {"FAKE_PINNED=1"});
+    const Outcome outcome = replay.run(steps, soon);
+    CHECK_MESSAGE((outcome.code == 0 && has(outcome.err, "not sampled unasked") == (replay.gpu.attaches() == 0)),
+                  outcome);
+    return replay.gpu.attaches() != 0;
+  };
+  CHECK_FALSE(is_sampled({"cuStreamCreate", "k:1200", "sleep:1300"}));
+  CHECK_FALSE(is_sampled({"cuStreamCreate", "|sleep:100000", "k:1200", "cuCtxSynchronize"}));
+  CHECK_FALSE(is_sampled({"cuStreamCreate", "gate:0", "times:900", "later:0", "cuOpenGate", "cuCtxSynchronize"}));
+  CHECK_FALSE(is_sampled({"times:32", "cuStreamCreate", "times:1", "k:1200", "sleep:1300"}));
+  CHECK(is_sampled({"cuStreamCreate", "k:1200", "cuCtxSynchronize"}));
+  CHECK(is_sampled({"times:32", "cuStreamCreate", "times:1", "|sleep:100000", "k:1200", "cuCtxSynchronize"}));
+
+  const Words fed = {"cuStreamCreate", "k:100000", "sleep:100000"};
+  for (const char* timeout : {"--stall-timeout", "--kernel-timeout"})
+    CHECK(ended(Replay("owned_lock").run(fed, {timeout, "1s", "--kernel-warning", "500ms"})).evidence ==
+          Evidence::live_sample);
+}
+
+TEST_CASE("sampling: nothing is proven of kernels whose sample holds later work back, and the report says so") {
+  const Outcome outcome =
+      Replay("look_back")
+          .run({"k:9000", "sleep:3500", "cuStreamCreate", "stream:8192", "late:6000", "cuCtxSynchronize"},
+               {"--stall-warning", "3s"});
+  check_only_warned(outcome);
+  CHECK_MESSAGE(has(outcome.err, "work that it has submitted since a sample"), outcome);
 }
 
 TEST_CASE("sampling: a wait in grid.sync() is proven whatever the driver says of its word") {
@@ -290,7 +320,12 @@ TEST_SUITE("device") {
   TEST_CASE("sampling: on a GPU, healthy kernels that look stuck finish") {
     if (!has_real_driver()) return;
     std::list<Running> runs;
-    for (const Words& scenario : {Words{"relay", "5000"}, {"gate", "0"}, {"dependent", "7000"}, {"lazy", "6000"}})
+    for (const Words& scenario : {Words{"relay", "5000"},
+                                  {"gate", "0"},
+                                  {"fed", "7000"},
+                                  {"switching", "7000"},
+                                  {"dependent", "7000"},
+                                  {"lazy", "6000"}})
       runs.emplace_back(watched({program("sampled"), scenario[0], scenario[1]}));
     for (Running& running : runs) {
       const Outcome outcome = running.finish();

@@ -107,6 +107,12 @@ std::string gap_text(const Gap& gap) {
     case Gap::Kind::attach_unanswered: return no_sample("the driver does not let the sampler in");
     case Gap::Kind::queue_full: return no_sample("its launch queue is full, or its context is ending");
     case Gap::Kind::memory_full: return no_sample("the GPU's memory is full");
+    case Gap::Kind::may_be_fed:
+      return "its kernels are not sampled unasked: that would hold back later work in its other streams, which they "
+             "may be waiting for; `warpdog inspect` and the timeouts do sample them";
+    case Gap::Kind::work_held_back:
+      return "work that it has submitted since a sample cannot start until the kernels of that sample end; if they "
+             "wait for it, the sample has caused this stall, and --no-sampling avoids that";
     case Gap::Kind::under_mps: return no_sample("under MPS, that would stop the server's other clients");
     case Gap::Kind::sampler_failed: return no_sample(format("the sampler has failed ({})", gap.quote));
     case Gap::Kind::dump_unreadable: break;

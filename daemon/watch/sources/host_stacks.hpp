@@ -33,7 +33,6 @@ class HostStacks {
   }
 
   [[nodiscard]] bool is_busy() const { return reading_.valid() && !is_ready(reading_); }
-  [[nodiscard]] Duration still_for() const { return still_for_; }
 
   [[nodiscard]] std::optional<HostState> last() {
     poll({}, calls_made_);

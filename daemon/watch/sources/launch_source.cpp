@@ -88,7 +88,8 @@ void LaunchSource::describe_host(Peer& peer) {
   std::tie(state.memberships, state.shares_memory) = std::tie(reader_.host().memberships, reader_.host().shares_memory);
   state.waits = collectives_in(reader_.launches(), snapshot());
   if (!state.waits.empty()) state.activity = Activity::in_collective;
-  if (state.activity == Activity::on_host && stacks_.still_for() < lately) state.activity = Activity::working;
+  if (state.activity == Activity::on_host && reader_.host().since_last_call < lately)
+    state.activity = Activity::working;
 }
 
 bool LaunchSource::poll(Duration elapsed, bool job_is_stopped) {

@@ -35,6 +35,9 @@ class LaunchSource : public EvidenceSource {
 
   [[nodiscard]] SampleCost sample_cost() const override;
   void request_sample(Need need) override;
+  void insist_on_sample() override {
+    if (live_) live_->insist();
+  }
   [[nodiscard]] bool is_sampling() const override { return is_dumping() || (live_ && live_->is_requested()); }
   [[nodiscard]] bool holds_device() const override { return live_ && live_->holds_devices(); }
 

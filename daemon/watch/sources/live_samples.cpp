@@ -61,6 +61,8 @@ bool LiveSamples::poll(Duration elapsed, Duration passed) {
   const bool is_outdated = !last_.views.empty() && std::ranges::none_of(unfinished, [&](const Launch& launch) {
     return schedule_.has_sampled(launch);
   });
+  if (std::ranges::none_of(unfinished, [&](const Launch& launch) { return schedule_.has_sampled(launch); }))
+    busy_streams_then_.reset();
   if (is_outdated) {
     last_.views.clear();
     running_for_.clear();
@@ -69,6 +71,7 @@ bool LiveSamples::poll(Duration elapsed, Duration passed) {
   if (requested_ == Depth::names && (requested_for_ += elapsed) < log_delay) return is_outdated;
   if (requested_ == Depth::names && unfinished.size() == 1 && unfinished.front().grid != Extent{}) {
     requested_.reset();
+    is_insisted_on_ = false;
     return true;
   }
   // Once a thread that is held for the sample goes on, it may fill the queue and shut out any other.
@@ -78,7 +81,8 @@ bool LiveSamples::poll(Duration elapsed, Duration passed) {
   const bool is_known = !is_last_chance && std::ranges::all_of(unfinished, [](const Launch& launch) {
     return launch.collective.has_value();
   });
-  if (requested_ || (!is_known && schedule_.is_due(unfinished)))
+  const bool is_put_off = last_.failure && last_.failure->kind == Gap::Kind::may_be_fed;
+  if (requested_ || (!is_known && (schedule_.is_due(unfinished) || (is_put_off && has_passed_stall_timeout()))))
     start(requested_.value_or(is_last_chance ? Depth::whole : Depth::routine));
   return is_outdated;
 }
@@ -88,7 +92,31 @@ void LiveSamples::request(Depth depth) {
   const bool has_just_come =
       !running_.valid() && running_depth_ == Depth::whole && !last_.views.empty() && age_ < fresh;
   if (!has_just_come) requested_ = depth;
+  is_insisted_on_ &= requested_.has_value();
   requested_for_ = {};
+}
+
+bool LiveSamples::has_passed_stall_timeout() const {
+  return policy_.stall_timeout && std::ranges::any_of(reader_.launches(), [&](const Launch& launch) {
+           return launch.run_time && launch.run_time->without_progress >= policy_.stall_timeout;
+         });
+}
+
+// An attach makes all later work of the context wait for all earlier work. A kernel that is waiting for a copy or a
+// launch which is still to come in another stream would then wait for ever. So a sample is safe if there is no other
+// stream, or no thread that could submit to one.
+bool LiveSamples::may_be_fed() const {
+  // A framework makes its streams by the dozen, and has idle threads, neither of which says that any is used.
+  constexpr std::uint32_t pool_of_streams = 32;
+  const interposer::Reader::Host& host = reader_.host();
+  const std::size_t blocked = reader_.host_threads().size();
+  if (host.side_streams == 0) return false;
+  if (host.side_streams >= pool_of_streams) return blocked == 0 || host.since_last_call < schedule_.wait() / 10;
+  return own_threads_of(process_) + host.held_threads > blocked;
+}
+
+bool LiveSamples::holds_work_back() const {
+  return busy_streams_then_ && reader_.host().busy_streams > busy_streams_then_;
 }
 
 std::optional<Gap> LiveSamples::obstacle() const {
@@ -97,6 +125,9 @@ std::optional<Gap> LiveSamples::obstacle() const {
   if (host.uses_mps) return Gap{Gap::Kind::under_mps};
   if (host.free_memory < memory_for_an_attach) return Gap{Gap::Kind::memory_full};
   if (host.is_shut) return Gap{Gap::Kind::queue_full};
+  // Once one has been taken, another of the same work adds no harm.
+  if (!is_insisted_on_ && !busy_streams_then_ && !has_passed_stall_timeout() && may_be_fed())
+    return Gap{Gap::Kind::may_be_fed};
   return std::nullopt;
 }
 
@@ -109,8 +140,10 @@ void LiveSamples::start(Depth depth) {
     at_once.set_value({last_.views, last_.resumed, why});
     running_ = at_once.get_future();
   } else {
+    busy_streams_then_ = busy_streams_then_.value_or(reader_.host().busy_streams);
     running_ = examine(sampler_, last_, depth);
   }
+  if (requested_) is_insisted_on_ = false;
 }
 
 void LiveSamples::conclude(Examination found) {
@@ -186,7 +219,8 @@ void LiveSamples::add_to(Snapshot& of_the_log) const {
     if (view.silent != Duration::zero()) view.silent = std::min({view.silent + age_, oldest, since_progress_});
     // A sample that cannot be confirmed holds only while no work is known to have ended.
     if (last_.failure) view.silent = std::min(view.silent, reader_.host().queue_full_for);
-    view.is_sealed = is_sealed_;
+    view.is_sealed = is_sealed_ && !holds_work_back();
+    if (holds_work_back()) view.note({Gap::Kind::work_held_back});
     if (last_.failure) {
       view.note({.kind = Gap::Kind::sample_is_old, .other = static_cast<std::uint64_t>(age_ / 1ms)});
       view.note(*last_.failure);

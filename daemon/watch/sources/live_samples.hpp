@@ -19,6 +19,7 @@ class LiveSamples {
   // After the launch log's reader, with the real time and that which it has counted. True if samples have come or gone.
   bool poll(Duration elapsed, Duration passed);
   void request(sampler::Depth depth);
+  void insist() { is_insisted_on_ = true; }
   [[nodiscard]] bool is_requested() const { return requested_.has_value(); }
   [[nodiscard]] bool holds_devices() const { return sampler_->holds_devices(); }
   // An attach that the driver does not answer holds up the launch log too.
@@ -35,6 +36,9 @@ class LiveSamples {
   void start(sampler::Depth depth);
   void conclude(Examination found);
   [[nodiscard]] std::optional<Gap> obstacle() const;
+  [[nodiscard]] bool has_passed_stall_timeout() const;
+  [[nodiscard]] bool may_be_fed() const;
+  [[nodiscard]] bool holds_work_back() const;
   [[nodiscard]] bool is_sealed() const;
   void give_orders();
 
@@ -47,6 +51,8 @@ class LiveSamples {
 
   std::optional<sampler::Depth> requested_;
   Duration requested_for_{};
+  bool is_insisted_on_ = false;
+  std::optional<std::uint32_t> busy_streams_then_;  // at the first sample of the work that is unfinished
   std::future<Examination> running_;
   sampler::Depth running_depth_{};
   std::optional<interposer::word> calls_at_start_;

@@ -47,6 +47,8 @@ class EvidenceSource {
   [[nodiscard]] virtual SampleCost sample_cost() const { return SampleCost::unavailable; }
   // Asks where each thread is. The answer, or why there is none, is in the snapshot once `is_sampling` is false.
   virtual void request_sample(Need /*need*/) {}
+  // The next is taken even if the job may not survive it, since it is about to be ended or the user has asked.
+  virtual void insist_on_sample() {}
   [[nodiscard]] virtual bool is_sampling() const { return false; }
   // Whether its device is stopped for a sample, which may have been taken unasked.
   [[nodiscard]] virtual bool holds_device() const { return false; }
