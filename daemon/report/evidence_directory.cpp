@@ -41,7 +41,8 @@ class Merger {
     std::ranges::sort(paths, std::greater());
     for (const auto& [time, path] : paths) read(path);
     if (files_.empty())
-      throw std::runtime_error(directory.string() + " has no evidence from `warpdog run --evidence-dir`");
+      throw std::runtime_error(directory.string() +
+                               " is a directory with no evidence from `warpdog run --evidence-dir`");
   }
 
   Report merge() {

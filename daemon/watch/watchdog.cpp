@@ -249,6 +249,7 @@ layout::executor::totals Watchdog::finish() {
     for (job.poll(0s); !job.is_over(); std::this_thread::sleep_for(1ms)) job.poll(1ms);
     job.evidence().leave_the_last();
   }
+  if (node_ && jobs_.empty()) node_->leave_evidence({});
   for (const Handle& client : std::set(clients_)) close(client);
   return sources_.totals;
 }

@@ -65,7 +65,7 @@ struct Call {
 // All that is published at one time.
 struct StateDump {
   std::uint32_t stream_count, call_count, communicator_count;
-  std::uint32_t side_streams;  // that it has made, with one more if it uses the threads' own
+  std::uint32_t side_streams;  // that it has made
   std::uint32_t busy_streams;
   std::uint32_t held_threads;  // for a sample, after which they go on
   word calls_made;
@@ -77,6 +77,7 @@ struct StateDump {
   std::uint8_t is_shut;  // to the debugger interface, by a full launch queue or a context that is ending
   std::uint8_t uses_mps;
   std::uint8_t shares_memory;
+  std::uint8_t uses_thread_streams;
   Communicator communicators[max_communicators];
   Unfinished streams[max_streams];  // the oldest first
   Call calls[max_calls];            // that host threads have been in since the state dump before

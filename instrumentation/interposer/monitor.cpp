@@ -145,8 +145,8 @@ void Monitor::publish(bool is_context_ending) {
   std::atomic_thread_fence(std::memory_order_release);
   StateDump& state = log.state;
   state.stream_count = state.call_count = 0;
-  state.side_streams =
-      static_cast<std::uint32_t>(std::max(Tracker::made_streams.load(), 0) + (Tracker::uses_thread_streams ? 1 : 0));
+  state.side_streams = static_cast<std::uint32_t>(std::max(Tracker::made_streams.load(), 0));
+  state.uses_thread_streams = Tracker::uses_thread_streams ? 1 : 0;
   state.busy_streams = static_cast<std::uint32_t>(busy);
   state.held_threads = static_cast<std::uint32_t>(Tracker::held_threads);
   state.calls_made = calls_made_;

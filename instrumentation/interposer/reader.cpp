@@ -86,6 +86,7 @@ Duration Reader::update(const Log& log, Duration elapsed) {
   std::tie(host.side_streams, host.busy_streams, host.held_threads) =
       std::tie(state.side_streams, state.busy_streams, state.held_threads);
   host.shares_memory = state.shares_memory != 0;
+  host.uses_thread_streams = state.uses_thread_streams != 0;
   for (const Communicator& communicator :
        std::span(state.communicators, std::min(state.communicator_count, max_communicators)))
     host.memberships.push_back(membership_of(communicator));

@@ -19,7 +19,7 @@ class Reader {
     word all_calls = 0;
     Duration since_last_call{};
     std::uint32_t side_streams = 0, busy_streams = 0, held_threads = 0;
-    bool shares_memory = false;
+    bool shares_memory = false, uses_thread_streams = false;
     std::vector<Membership> memberships;
   };
 

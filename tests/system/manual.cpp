@@ -49,7 +49,8 @@ Outcome as_a_reader(const TestDaemon& daemon, const std::string& script) {
 // Programs that are not warpdog's do nothing, but for a job that hangs on a driver with no GPU behind it.
 void lay_out_a_clone(const Scratch& files) {
   for (const char* directory : {"clone/bin", "clone/tools"}) std::filesystem::create_directories(files / directory);
-  for (const char* name : {"bin/python", "bin/pytest", "bin/pip", "bin/mpirun", "bin/sudo", "bin/systemctl", "tools/dev"})
+  for (const char* name :
+       {"bin/python", "bin/pytest", "bin/pip", "bin/mpirun", "bin/sudo", "bin/systemctl", "tools/dev"})
     (void)files.write(fmt::format("clone/{}", name), "#!/bin/sh\n");
   (void)files.write("clone/relax.cu", snippet("README.md", "cpp"));
   (void)files.write("clone/bin/torchrun",

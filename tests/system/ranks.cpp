@@ -235,5 +235,5 @@ TEST_CASE("nodes: one that its launcher ends leaves evidence, and one that leave
   for (const char* part : {", with rank 2", "no node has watched rank 3", "half written, or no report: cut.json",
                            "no node's evidence: notes.txt", "another run: old.json"})
     CHECK_MESSAGE(has(notes, part), notes);
-  CHECK(has(run({warpdog_binary(), "report", files / "."}).err, "has no evidence"));
+  CHECK(has(run({warpdog_binary(), "report", files / "."}).err, "with no evidence"));
 }

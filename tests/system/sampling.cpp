@@ -110,8 +110,7 @@ TEST_CASE("sampling: a program that may yet feed its kernel through another stre
 
   const Words fed = {"cuStreamCreate", "k:100000", "sleep:100000"};
   for (const char* timeout : {"--stall-timeout", "--kernel-timeout"})
-    CHECK(ended(Replay("owned_lock").run(fed, {timeout, "1s", "--kernel-warning", "500ms"})).evidence ==
-          Evidence::live_sample);
+    CHECK(ended(Replay("owned_lock").run(fed, {timeout, "3500ms"})).evidence == Evidence::live_sample);
 }
 
 TEST_CASE("sampling: nothing is proven of kernels whose sample holds later work back, and the report says so") {

@@ -110,9 +110,10 @@ bool LiveSamples::may_be_fed() const {
   constexpr std::uint32_t pool_of_streams = 32;
   const interposer::Reader::Host& host = reader_.host();
   const std::size_t blocked = reader_.host_threads().size();
-  if (host.side_streams == 0) return false;
+  const std::size_t threads = own_threads_of(process_);
+  if (host.side_streams == 0 && !(host.uses_thread_streams && threads > 1)) return false;
   if (host.side_streams >= pool_of_streams) return blocked == 0 || host.since_last_call < schedule_.wait() / 10;
-  return own_threads_of(process_) + host.held_threads > blocked;
+  return threads + host.held_threads > blocked;
 }
 
 bool LiveSamples::holds_work_back() const {
