@@ -166,7 +166,10 @@ class RankGraph {
     });
     const bool has_called = collective.number != 0 && count_of(membership_of(rank, collective.communicator),
                                                                collective.operation) >= collective.number;
-    return has_called && (is_further || state.activity == Activity::on_host || state.activity == Activity::working);
+    const bool has_left =
+        state.activity == Activity::exited && (collective.operation == "Broadcast" || collective.operation == "Reduce");
+    return has_called &&
+           (is_further || has_left || state.activity == Activity::on_host || state.activity == Activity::working);
   }
 
   // The waiter's counts include all that it has called before this. A rank that lacks this call, and has more of

@@ -1,6 +1,8 @@
 #include "daemon/report/evidence_directory.hpp"
 
+#include <fmt/chrono.h>
 #include <fmt/format.h>
+#include <sys/stat.h>
 
 #include <set>
 
@@ -41,8 +43,10 @@ class Merger {
     std::ranges::sort(paths, std::greater());
     for (const auto& [time, path] : paths) read(path);
     if (files_.empty())
-      throw std::runtime_error(directory.string() +
-                               " is a directory with no evidence from `warpdog run --evidence-dir`");
+      throw std::runtime_error(fmt::format("{} is a directory with no evidence from `warpdog run --evidence-dir`{}{}",
+                                           directory.string(), skipped_.empty() ? "" : "; ",
+                                           fmt::join(notes_on_skipped(), "; ")));
+    skip_earlier_runs();
   }
 
   Report merge() {
@@ -51,7 +55,7 @@ class Merger {
     std::vector<std::string> silent;
     for (NodeFile& file : files_) {
       if (!file.is_of_the_job || boost::icl::intersects(watched, file.ranks)) {
-        skipped_["it is of another run"].push_back(file.path.filename());
+        skipped_[of_another_run].push_back(file.path.filename());
         continue;
       }
       watched += file.ranks;
@@ -77,8 +81,7 @@ class Merger {
                                        silent_ranks.empty() ? "" : ", with " + indices_text("rank", silent_ranks)));
     if (const Ranges absent = span(0, size_of_the_job_) - watched; !absent.empty())
       all_.notes.push_back(fmt::format("no node has watched {}", indices_text("rank", absent)));
-    for (const auto& [why, names] : skipped_)
-      all_.notes.push_back(fmt::format("skipped, since {}: {}", why, first_few(names)));
+    std::ranges::copy(notes_on_skipped(), std::back_inserter(all_.notes));
     return std::move(all_);
   }
 
@@ -88,6 +91,28 @@ class Merger {
     return path.extension() == watching_extension ? path.replace_extension(evidence_extension) : fs::path();
   }
 
+  [[nodiscard]] std::vector<std::string> notes_on_skipped() const {
+    std::vector<std::string> notes;
+    for (const auto& [why, names] : skipped_)
+      notes.push_back(fmt::format("skipped, since {}: {}", why, first_few(names)));
+    return notes;
+  }
+
+  // Nodes that had ended before another started.
+  void skip_earlier_runs() {
+    std::string last_start;
+    for (const NodeFile& file : files_)
+      last_start = std::max(last_start, std::min(file.report.created, time_of_change(file.path)));
+    std::erase_if(files_, [&](const NodeFile& file) {
+      std::error_code gone;
+      if (time_of_change(file.path) >= last_start ||
+          fs::exists(fs::path(file.path).replace_extension(watching_extension), gone))
+        return false;
+      skipped_[of_another_run].push_back(file.path.filename());
+      return true;
+    });
+  }
+
   void read(const fs::path& path) {
     const auto skip = [&](const char* why) { skipped_[why].push_back(path.filename()); };
     std::error_code gone;
@@ -95,6 +120,7 @@ class Merger {
     if ((path.extension() != evidence_extension && path.extension() != watching_extension) ||
         !fs::is_regular_file(path, gone))
       return skip("it is no node's evidence");
+    if (access(path.c_str(), R_OK) != 0) return skip("it may not be read");
     NodeFile file{path};
     try {
       file.report = from_json(read_text_file(path));
@@ -146,6 +172,7 @@ class Merger {
   }
 
   static constexpr std::size_t most_notes = 4;
+  static constexpr const char* of_another_run = "it is of another run";
 
   std::vector<NodeFile> files_;                              // the newest first
   std::map<std::string, std::vector<std::string>> skipped_;  // by the reason
@@ -157,6 +184,12 @@ class Merger {
 };
 
 }  // namespace
+
+std::string time_of_change(const fs::path& file) {
+  struct stat status {};
+  stat(file.c_str(), &status);
+  return fmt::format("{:%FT%TZ}", fmt::gmtime(status.st_mtime));
+}
 
 Report merge_evidence(const fs::path& directory) { return Merger(directory).merge(); }
 

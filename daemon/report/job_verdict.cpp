@@ -4,6 +4,7 @@
 
 #include <warpdog/detail/parse.hpp>
 
+#include "daemon/policy/policy.hpp"
 #include "daemon/report/names.hpp"
 #include "daemon/report/wording/hosts.hpp"
 #include "daemon/report/wording/phrases.hpp"
@@ -36,7 +37,12 @@ class Judge {
       for (const ReportedFinding& finding : source->findings)
         if (!is_of_ranks(finding.kind) && !is_of_a_collective(finding))
           own_findings_.try_emplace(finding.process_id(), finding);
-    const RankDiagnosis found = diagnose_ranks(states());
+    RankDiagnosis found = diagnose_ranks(states());
+    // At any instant of a healthy job, some rank is a little behind.
+    const auto is_brief = [](const CollectiveWait& wait) {
+      return std::chrono::milliseconds(wait.collective.waited_ms) < suspicious_silence;
+    };
+    if (report_.findings.empty() && std::ranges::all_of(found.waits, is_brief)) found = {};
     for (auto& [rank, evidence] : ranks_) peers_[evidence.peer->id()]->differs = contains(found.culprits, rank);
     if (found.verdict != RankDiagnosis::Verdict::none) {
       add_findings_of_culprits(std::move(looks));

@@ -17,6 +17,19 @@ void send_to(const WatchedProcess& process, const std::string& text) {
     if (attachment.connection().send) return attachment.connection().send("warpdog: " + printable(text) + "\n");
 }
 
+// Whether it is still in a collective that the report has it in.
+bool is_in_told_wait(const WatchedProcess& process, const Report& report) {
+  const auto then = std::ranges::find(report.processes, process.peer().process, &Peer::process);
+  return then != report.processes.end() &&
+         std::ranges::any_of(process.describe().doing.waits, [&](const Collective& now) {
+           return std::ranges::any_of(then->doing.waits, [&](const Collective& told) {
+             return now.waited_ms >= told.waited_ms &&
+                    std::tie(now.operation, now.communicator, now.number, now.peers) ==
+                        std::tie(told.operation, told.communicator, told.number, told.peers);
+           });
+         });
+}
+
 // The verdict on ranks that the report begins with, if it has not been taken back and this process has a part in it.
 const ReportedFinding* standing_verdict(const Report& report, int process) {
   if (report.findings.empty() || !is_of_ranks(report.findings.front().kind) || report.findings.front().has_resumed)
@@ -31,10 +44,14 @@ const ReportedFinding* standing_verdict(const Report& report, int process) {
 }  // namespace
 
 Attachment& Job::attach(Peer peer, std::unique_ptr<EvidenceSource> source, Connection connection) {
-  // A rank that has been started again takes the place of the old one.
+  // A rank that has been started again begins another attempt, in which those that have gone have no part.
+  bool was_there = false, is_there = false;
+  for (const auto& [id, process] : processes_)
+    if (!peer.rank.empty() && id != peer.process && process.peer().rank == peer.rank)
+      (process.attachments().empty() ? was_there : is_there) = true;
   std::erase_if(processes_, [&](const auto& entry) {
-    return entry.second.attachments().empty() && entry.second.peer().rank == peer.rank && !entry.second.is_held() &&
-           (!peer.rank.empty() || !entry.second.is_a_rank());
+    const WatchedProcess& process = entry.second;
+    return process.attachments().empty() && !process.is_held() && (!process.is_a_rank() || (was_there && !is_there));
   });
   const auto [place, is_new] = processes_.try_emplace(peer.process, peer, policy_);
   if (is_new) evidence_.note_new_process();
@@ -115,16 +132,23 @@ bool Job::is_explained_already() const {
   return !pending.empty() && std::ranges::all_of(pending, [&](const ReportedFinding& finding) {
     const ReportedFinding* verdict = standing_verdict(batch_.last, finding.process);
     if (verdict == nullptr) return false;
-    if (!verdict->is_warning()) return is_of_a_collective(finding) || finding.is_warning();
-    return is_of_a_collective(finding) && finding.is_warning() && finding.action == verdict->action;
+    if (verdict->action == Action::killed || verdict->action == Action::aborted)
+      return is_of_a_collective(finding) || finding.is_warning();
+    return is_of_a_collective(finding) && finding.severity == verdict->severity && finding.action == verdict->action &&
+           is_in_told_wait(processes_.at(finding.process), batch_.last);
   });
 }
 
-// False if no verdict is about its collective. The first rank that goes on speaks for all.
+// False if no verdict is about its collective. The last rank to go on speaks for all.
 bool Job::withdraw_verdict(const WatchedProcess& process) {
   const std::vector<ReportedFinding> told = batch_.last.findings;
   if (told.empty() || !is_of_ranks(told.front().kind)) return false;
-  if (!told.front().is_warning() || told.front().has_resumed) return true;
+  const auto still_waits = [&](const auto& entry) {
+    return !entry.second.since_leaving() && is_in_told_wait(entry.second, batch_.last);
+  };
+  if (!told.front().is_warning() || told.front().has_resumed || std::ranges::any_of(processes_, still_waits))
+    return true;
+  evidence_.note_resumption();
   const std::string text = fmt::format("{} has ended, so the warning no longer stands", told.front().collective);
   spdlog::info("{}", printable(text));
   send_to(process, text);

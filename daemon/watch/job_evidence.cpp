@@ -126,6 +126,12 @@ void JobEvidence::complete(Report& report) {
   report = std::move(*merged);
 }
 
+void JobEvidence::note_resumption() {
+  if (node_ == nullptr) return;
+  leave_for_other_nodes({}, {processes_now({})});
+  node_->forget_request();
+}
+
 void JobEvidence::note_interruption(bool has_time_to_gather) {
   if (since_interruption()) return;
   interrupted_at_ = Clock::now();

@@ -24,6 +24,8 @@ class JobEvidence {
   void complete(Report& report);
   void complete_at_once(Report& report);
 
+  // The stall that other nodes have been told of has passed.
+  void note_resumption();
   // The job is being ended from outside.
   void note_interruption(bool has_time_to_gather);
   // Where the hosts were then, if no kernel was running. It has a note, or nothing at all.

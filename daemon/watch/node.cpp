@@ -36,6 +36,7 @@ SharedNode::SharedNode(const std::filesystem::path& directory) : directory_(abso
   // A network file system may remember for long that a file was not there.
   const detail::descriptor made(open((directory_ / request_file).c_str(), O_CREAT | O_CLOEXEC, S_IRUSR | S_IWUSR));
   request_ = read_request();
+  started_ = time_of_change(file(watching_extension));
 }
 
 SharedNode::~SharedNode() { unlink(file(watching_extension).c_str()); }
@@ -82,7 +83,7 @@ void SharedNode::ask() {
 }
 
 void SharedNode::leave_evidence(Report report) {
-  report.node = name_;
+  std::tie(report.node, report.created) = std::tie(name_, started_);
   has_answered_ = true;
   const std::string text = final_evidence_.empty() ? to_json(report) : final_evidence_;
   if (std::ranges::any_of(report.findings, [](const ReportedFinding& each) {

@@ -24,6 +24,7 @@ class SharedNode {
   void leave_evidence(Report report);
   // Whether what has last been left tells of a stall, and the end of the job would only spoil it.
   [[nodiscard]] bool has_fresh_evidence() const;
+  void forget_request() { requested_at_.reset(); }
 
   // Whether all that still run have left evidence since the last request, as of the last `is_asked`.
   [[nodiscard]] bool have_all_answered() const { return have_all_answered_; }
@@ -39,7 +40,7 @@ class SharedNode {
   void write(const std::filesystem::path& path, const std::string& text);
 
   std::filesystem::path directory_;
-  std::string name_, request_, final_evidence_;
+  std::string name_, started_, request_, final_evidence_;
   Duration since_look_{};
   std::optional<std::chrono::steady_clock::time_point> requested_at_;
   bool have_all_answered_ = true, has_answered_ = false, has_failed_ = false;

@@ -80,8 +80,12 @@ Watchdog::Watchdog(boost::asio::io_context& io, const std::string& socket, Polic
       acceptor_(listen_at(io, socket)),
       timer_(io),
       accept_timer_(io) {
-  if (!policy_.evidence_directory.empty()) node_.emplace(policy_.evidence_directory);
   accept();
+  if (policy_.evidence_directory.empty()) return;
+  // It answers the other nodes before any of its processes has used a GPU.
+  const std::string name = std::to_string(getpid());
+  jobs_.try_emplace(name, name, policy_, sink_, &node_.emplace(policy_.evidence_directory));
+  wake();
 }
 
 void Watchdog::accept() {
@@ -249,7 +253,7 @@ layout::executor::totals Watchdog::finish() {
     for (job.poll(0s); !job.is_over(); std::this_thread::sleep_for(1ms)) job.poll(1ms);
     job.evidence().leave_the_last();
   }
-  if (node_ && jobs_.empty()) node_->leave_evidence({});
+
   for (const Handle& client : std::set(clients_)) close(client);
   return sources_.totals;
 }

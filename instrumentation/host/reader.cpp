@@ -29,7 +29,8 @@ std::string unescaped(std::string_view text) {
                                : text.starts_with("\\U") ? 8
                                                          : 0;
     const bool is_escape = digits != 0 && text.size() >= 2 + digits;
-    letters += is_escape ? number_in<std::uint32_t>(text.substr(2, digits), 16) : static_cast<unsigned char>(text[0]);
+    letters += static_cast<char32_t>(is_escape ? number_in<std::uint32_t>(text.substr(2, digits), 16)
+                                               : static_cast<unsigned char>(text[0]));
     text.remove_prefix(is_escape ? 2 + digits : 1);
   }
   return boost::locale::conv::utf_to_utf<char>(letters);

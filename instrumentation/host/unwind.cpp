@@ -167,7 +167,7 @@ std::vector<std::uint64_t> Unwinder::calls_in(const Registers& registers, std::s
     return thread_->calls;
   // The kernel does not show a sleeping thread's frame pointer, and the last function needs it. It points at a word
   // that is followed by the return address of a call of that function, and from which the rest of the stack unwinds.
-  const std::vector<std::uint64_t> known = thread_->calls;
+  std::vector<std::uint64_t> known = thread_->calls;
   const Dwarf_Addr function = function_around(session_, known.back());
   for (std::uint64_t offset = 0, back = 0; offset + 2 * sizeof back <= stack.size(); offset += sizeof back) {
     stack.copy(reinterpret_cast<char*>(&back), sizeof back, offset + sizeof back);

@@ -91,7 +91,7 @@ constexpr auto hooks = [] {
     {"cuCtxDestroy", end_context}, {"cuCtxDetach", end_context}, {"cuGreenCtxDestroy", end_green_context},
     {"cuDevicePrimaryCtxReset", reset_primary}, {"cuDevicePrimaryCtxRelease", release_primary},
     {"cuCtxSetCurrent", switch_context}, {"cuCtxPushCurrent", switch_context}, {"cuCtxPopCurrent", switch_context},
-    {"cuGetProcAddress", look_up}});
+    {"cuCtxCreate", switch_context}, {"cuGetProcAddress", look_up}});
 }();
 // clang-format on
 

@@ -47,7 +47,7 @@ std::set<std::string> pythons() {
   for (std::string folder; std::getline(folders, folder, ':');)
     for (int minor = 8; minor <= 14; ++minor)
       if (const std::string name = fmt::format("python3.{}", minor);
-          std::filesystem::exists(folder + "/" + name) && run({name, "-c", "import ctypes"}).code == 0)
+          std::filesystem::exists(std::filesystem::path(folder) / name) && run({name, "-c", "import ctypes"}).code == 0)
         found.insert(name);
   if (found.empty()) skip("Python", "apt install python3");
   return found;

@@ -100,8 +100,9 @@ TEST_CASE("manual: each kind of finding has a real report") {
     kinds += line_with(found, "\n  finding ");
   }
   // The executor has no ranks.
-  for (const auto& [kind, name] : warpdog::kind_names)
-    CHECK_MESSAGE(has(is_of_ranks(kind) ? contents_of(repository_root / "docs/findings.md") : kinds, name), name);
+  for (const auto& kind : warpdog::kind_names)
+    CHECK_MESSAGE(has(is_of_ranks(kind.value) ? contents_of(repository_root / "docs/findings.md") : kinds, kind.name),
+                  kind.name);
 }
 
 TEST_CASE("manual: its snippets compile") {

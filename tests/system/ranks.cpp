@@ -15,7 +15,7 @@ using namespace warpdog;
 
 namespace {
 
-constexpr const char* waits = "@AllReduce:100000 cuCtxSynchronize";
+constexpr const char* all_reduce = "@AllReduce:100000 cuCtxSynchronize";
 const Words brief = {"--stall-timeout", "1500ms"};
 
 // One rank, whose steps after three all-reduces are in STEPS_1 for rank 1, and in STEPS for the others. Only rank 1
@@ -34,7 +34,7 @@ Words launcher(int size, const std::string& ranks) {
       rank_script(size), ranks};
 }
 
-Outcome job_of_four(const std::string& odd, const Words& options = brief, const std::string& others = waits,
+Outcome job_of_four(const std::string& odd, const Words& options = brief, const std::string& others = all_reduce,
                     Words settings = {}) {
   settings.insert(settings.end(), {"STEPS=" + others, "STEPS_1=" + odd});
   return run(FakeGpu(settings).with_driver(watched(launcher(4, "0 1 2 3"), options)));
@@ -69,7 +69,7 @@ std::string recorded_ras(const std::string& name) {
 Words lone_rank(const std::string& answer, const std::string& address, const FakeGpu& gpu) {
   Words command = gpu.with_driver(watched({"sh", "-c", rank_script(2)}, brief));
   command.insert(command.begin(), {"RANK=0", "NCCL_PROFILER_PLUGIN=none", answer, address,
-                                   std::string("STEPS=serve_ras say_running ") + waits});
+                                   std::string("STEPS=serve_ras say_running ") + all_reduce});
   return command;
 }
 
@@ -93,8 +93,8 @@ TEST_CASE("ranks: one that is blocked or busy on the host, or dead, is named wit
 
 TEST_CASE("ranks: a deadlock in one rank's kernel is proven, and the ranks that wait for it are its victims") {
   const Recorded dumps;
-  const Outcome outcome = job_of_four(std::string("k:100000 ") + waits, {"--nvdisasm", replayed_nvdisasm}, waits,
-                                      {"FAKE_SAMPLES=" + dumps.path("pipeline"), dumps.listings()});
+  const Outcome outcome = job_of_four(std::string("k:100000 ") + all_reduce, {"--nvdisasm", replayed_nvdisasm},
+                                      all_reduce, {"FAKE_SAMPLES=" + dumps.path("pipeline"), dumps.listings()});
   INFO(outcome);
   const ReportedFinding verdict = verdict_of(outcome.report, Kind::missing_rank, rank_1_is_missing);
   REQUIRE(outcome.report.findings.size() == 2);
@@ -109,7 +109,7 @@ TEST_CASE("ranks: one that has called another collective, or with another size, 
            {"@Broadcast:100000 cuCtxSynchronize", "rank 1 is in broadcast 1, while " + rest},
            {"@Broadcast:0 sleep:100000",
             "rank 1 called broadcast 1 in place of all-reduce 4, which ranks 0, 2-3 wait in"},
-           {std::string("elements:7 ") + waits,
+           {std::string("elements:7 ") + all_reduce,
             "rank 1 is in all-reduce 4 of 7 x ncclFloat32, while " + rest + " of 1024 x ncclFloat32"}}) {
     const Outcome outcome = job_of_four(steps);
     INFO(outcome);
@@ -136,8 +136,52 @@ TEST_CASE("ranks: one that is only late gets one warning, which is taken back, a
   CHECK(outcome.err.find("no longer stands") == outcome.err.rfind("no longer stands"));
 }
 
+TEST_CASE("ranks: a warning stands for as long as any rank is in its wait, and a later hang is told too") {
+  const std::string script = rank_script(4);
+  const Outcome partly = run(FakeGpu({"STEPS_1=sleep:100000"})
+                                 .with_driver(watched({"sh", "-c", R"(
+      RANK=0 STEPS="elements:1 @Recv:4000 cuCtxSynchronize sleep:100000" sh -c "$0" & a=$!; RANK=1 sh -c "$0" & b=$!
+      RANK=2 STEPS="elements:1 @Recv:100000 cuCtxSynchronize" sh -c "$0" & sleep 6; echo over >&2; kill $a $b $!; wait)",
+                                                       script},
+                                                      {"--stall-warning", "1s"})));
+  CHECK_MESSAGE(
+      (has(partly.err, "rank 1 has not entered") && partly.err.find("no longer stands") > partly.err.find("over\n")),
+      partly);
+
+  const Outcome twice = job_of_four("sleep:9000", {"--stall-timeout", "1s", "--on-stall", "report"},
+                                    "@AllReduce:4000 cuCtxSynchronize @Broadcast:4000 cuCtxSynchronize");
+  CHECK_MESSAGE((has(twice.err, "entered all-reduce 4") && has(twice.err, "entered broadcast 1")), twice);
+}
+
+TEST_CASE("ranks: those of an earlier command of the run have no part in a later one") {
+  const Words first = launcher(4, "0 1 2 3");
+  const Outcome outcome = run(
+      FakeGpu({"NCCL_PROFILER_PLUGIN=none"})
+          .with_driver(watched(
+              {"sh", "-c", R"(bash -c "$0" "$1" "0 1 2 3"; STEPS="$2" STEPS_1=sleep:100000 bash -c "$0" "$1" "0 1")",
+               first[2], first[3], all_reduce},
+              brief)));
+  INFO(outcome);
+  verdict_of(outcome.report, Kind::missing_rank, "rank 1 never entered the all-reduce, which rank 0 waits in");
+}
+
+TEST_CASE("nodes: the verdict of an earlier run in the same directory is not told again") {
+  const Scratch files;
+  const Words options = {"--stall-timeout", "1s", "--kernel-timeout", "1s", "--evidence-dir", files / "evidence"};
+  CHECK(job_of_four("sleep:100000", options).code == 124);
+  sleep(2);
+  // It has never used a GPU, and answers all the same.
+  const Running silent(watched({"sh", "-c", "echo running $$; exec sleep 100"}, options));
+  const pid_t sleeper = program_of(silent);
+  check_killed(FakeGpu().run({"stuck:100000", "cuMemFree"}, options), "stuck");
+  const std::string merged = run({warpdog_binary(), "report", files / "evidence"}).out;
+  CHECK_MESSAGE((has(merged, "stall in stuck") && has(merged, "another run") && !has(merged, "no evidence has come")),
+                merged);
+  kill(sleeper, SIGKILL);
+}
+
 TEST_CASE("ranks: nobody is blamed when all have entered, and a timeout that names NCCL goes first") {
-  const Outcome outcome = job_of_four(waits);
+  const Outcome outcome = job_of_four(all_reduce);
   INFO(outcome);
   CHECK(std::ranges::none_of(outcome.report.processes, &Peer::differs));
   CHECK(has(outcome.err, "ranks 0-3 are in all-reduce 4, and no rank is known to be missing"));
@@ -146,7 +190,7 @@ TEST_CASE("ranks: nobody is blamed when all have entered, and a timeout that nam
 }
 
 TEST_CASE("ranks: a job whose waiting rank is ended by somebody else keeps its verdict") {
-  const Outcome outcome = job_of_four("sleep:100000", {}, std::string("|sleep:3500+abort ") + waits);
+  const Outcome outcome = job_of_four("sleep:100000", {}, std::string("|sleep:3500+abort ") + all_reduce);
   INFO(outcome);
   const ReportedFinding verdict = verdict_of(outcome.report, Kind::missing_rank, rank_1_is_missing);
   CHECK(verdict.action == Action::interrupted);
@@ -190,7 +234,7 @@ TEST_CASE("nodes: under mpirun each rank has a watchdog, and their evidence merg
   const Scratch files;
   const std::string directory = files / "evidence";
   // Rank 0 serves RAS, with a recorded answer.
-  const FakeGpu gpu({std::string("STEPS=serve_ras ") + waits, "STEPS_1=sleep:100000", recorded_ras("ras_behind"),
+  const FakeGpu gpu({std::string("STEPS=serve_ras ") + all_reduce, "STEPS_1=sleep:100000", recorded_ras("ras_behind"),
                      free_address(), "OMPI_ALLOW_RUN_AS_ROOT=1", "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1"});
   const Outcome outcome =
       run(gpu.with_driver({"mpirun", "--oversubscribe", "-n", "2", warpdog_binary(), "run", "--stall-timeout", "1500ms",
@@ -206,14 +250,14 @@ TEST_CASE("nodes: under mpirun each rank has a watchdog, and their evidence merg
 TEST_CASE("nodes: one that its launcher ends leaves evidence, and one that leaves none is named, as are other files") {
   const Scratch files;
   const std::string directory = files / "evidence";
-  const FakeGpu gpu({std::string("STEPS=say_running ") + waits, "STEPS_1=say_running sleep:100000"});
+  const FakeGpu gpu({std::string("STEPS=say_running ") + all_reduce, "STEPS_1=say_running sleep:100000"});
   std::list<Running> nodes;
   for (const char* ranks : {"0", "1", "2"})
     nodes.emplace_back(gpu.with_driver(watched(launcher(4, ranks), {"--evidence-dir", directory})));
   std::vector<pid_t> programs;
   for (const Running& node : nodes) programs.push_back(program_of(node));
   for (const pid_t id : {nodes.back().id(), programs.back()}) kill(id, SIGKILL);
-  sleep(1);
+  sleep(2);
   nodes.pop_back();
   for (Running& node : nodes) kill(node.id(), SIGTERM);
   for (Running& node : nodes) node.finish();

@@ -84,7 +84,8 @@ TEST_SUITE("device") {
   TEST_CASE("torch: under NCCL, the rank that keeps the others waiting is named, with the collective and its line") {
     if (!has_torch()) return;
     const auto job_with = [](const Words& arguments, const Words& options) {
-      Words command = {"torchrun", "--standalone", "--nproc-per-node", "3", WARPDOG_SOURCE_DIR "/tests/torch/ranks.py"};
+      Words command = {"torchrun", "--standalone", "--nproc-per-node", "3",
+                       std::string(WARPDOG_SOURCE_DIR) + "/tests/torch/ranks.py"};
       command.insert(command.end(), arguments.begin(), arguments.end());
       return run(watched(command, options));
     };

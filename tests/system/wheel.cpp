@@ -116,6 +116,7 @@ TEST_CASE("wheel: it is for all versions of Python, and has the command, its lib
   const Words ignored = {"grep", "SigIgn", "/proc/self/status"};
   CHECK(run({installed.bin("warpdog"), "run", "--", ignored[0], ignored[1], ignored[2]}).out ==
         run(watched(ignored)).out);
+  CHECK_FALSE(has(run({"env", "-i", "LANG=C", installed.bin("warpdog"), "run", "--", "/usr/bin/env"}).out, "LC_CTYPE"));
   CHECK(has(run({installed.bin("warpdog-cpu-c++"), "--version"}).out, "g++"));
 }
 
@@ -163,6 +164,9 @@ def test_passes(): pass
          has(outcome.out, "crashed while running 'test_kernels.py::test_crashes'")));
   CHECK(has(installed.failures()["test_timed_out"], "interrupted stall in k"));
 
+  const Outcome ending = installed.pytest("import atexit\ndef test_a(): atexit.register(launch, 100000)\n",
+                                          {"--warpdog", "--warpdog-kernel-timeout=200ms"});
+  CHECK_MESSAGE((ending.code == 1 && has(ending.out, "a hang outside any test")), ending);
   const Outcome collecting =
       installed.pytest("launch(100000)\ndef test_a(): pass\n", {"--warpdog", "--warpdog-kernel-timeout=200ms"});
   CHECK_MESSAGE((collecting.code == 1 && has(collecting.out + collecting.err, "hung during collection")), collecting);

@@ -66,6 +66,8 @@ TEST_CASE("ranks: one that has finished a broadcast, and gone on, is not missing
   CHECK(found.verdict == RankVerdict::missing);
   CHECK(found.culprits == only(1));
   CHECK(found.waits.at(0).collective.operation == "Broadcast");
+  ranks[0] = {Doing::exited, {}, ranks[0].memberships};
+  CHECK(diagnose_ranks(ranks).culprits == only(1));
 }
 
 TEST_CASE("ranks: an even split has only candidates, and so has a graph's collective in one of several communicators") {

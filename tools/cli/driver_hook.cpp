@@ -6,6 +6,7 @@
 #include <sys/file.h>
 #include <sys/stat.h>
 
+#include <fstream>
 #include <sstream>
 
 #include "instrumentation/interposer/log.hpp"
@@ -43,9 +44,10 @@ void remove_abandoned(const fs::path& temporary) {
 
 // NCCL takes only one, and the user's must stay.
 bool has_own_nccl_profiler() {
-  std::istringstream folders(
-      environment("LD_LIBRARY_PATH") +
-      ":/usr/local/lib:/usr/lib:/usr/lib64:/usr/lib/x86_64-linux-gnu:/usr/lib/aarch64-linux-gnu");
+  std::ostringstream loaders_cache;
+  loaders_cache << std::ifstream("/etc/ld.so.cache").rdbuf();
+  if (loaders_cache.view().find(nccl::profiler_library) != std::string_view::npos) return true;
+  std::istringstream folders(environment("LD_LIBRARY_PATH"));
   std::error_code missing;
   for (std::string folder; std::getline(folders, folder, ':');)
     if (fs::exists(fs::path(folder) / nccl::profiler_library, missing) &&

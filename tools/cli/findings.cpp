@@ -87,6 +87,11 @@ ReportSink Findings::sink() {
 void Findings::publish(Report& report, const Report* before) {
   // What is warned of stays suspected, should the run be killed the next moment.
   if (has_errors(report) || std::ranges::any_of(report.findings, is_interrupted)) suspected_ = {};
+  // Only the plug-in can tell whether a stall that was cut short has failed a test.
+  if (!options_.hand_over_to.empty()) {
+    announce(report, before);
+    return write(false);
+  }
   const Report told_before = before != nullptr ? certain_part(*before) : Report{};
   Report told = certain_part(report), cut_short = report;
   if (before != nullptr)

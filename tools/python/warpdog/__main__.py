@@ -3,6 +3,7 @@
 import os
 import signal
 import sys
+from pathlib import Path
 from typing import NoReturn
 
 from warpdog import get_command
@@ -13,7 +14,9 @@ def _become(name: str) -> NoReturn:
     for ignored in (signal.SIGPIPE, signal.SIGXFSZ):
         signal.signal(ignored, signal.SIG_DFL)
     command = get_command(name)
-    os.execv(command, [command, *sys.argv[1:]])
+    # As it was before Python added a locale to it.
+    variables = (each.partition(b"=") for each in Path("/proc/self/environ").read_bytes().split(b"\0"))
+    os.execve(command, [command, *sys.argv[1:]], {name: value for name, _, value in variables if name})
 
 
 def main() -> NoReturn:

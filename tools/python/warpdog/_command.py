@@ -25,7 +25,9 @@ def run(*arguments: str) -> str:
 class Report:
     path: Path
     id: str
-    is_failure: bool
+    is_error: bool
+    cut_short: frozenset[str]
+    """The tests in which somebody else has ended a stall; the id is empty if it is not known."""
     ended: frozenset[int]
     """The processes whose GPU context it has ended."""
 
@@ -41,8 +43,7 @@ def reports_in(directory: Path) -> list[Report]:
 def _read(path: Path) -> Report:
     report = json.loads(path.read_bytes())
     findings = report["findings"]
-    only_warns = bool(findings) and all(
-        finding["severity"] == "warning" and finding["action"] != "interrupted" for finding in findings
-    )
+    is_error = any(finding["severity"] == "error" for finding in findings)
+    cut_short = frozenset(finding.get("test", "") for finding in findings if finding["action"] == "interrupted")
     ended = frozenset(finding["process"] for finding in findings if finding["action"] in ("aborted", "killed"))
-    return Report(path, report["id"], not only_warns, ended)
+    return Report(path, report["id"], is_error, cut_short, ended)

@@ -23,6 +23,7 @@ class Controller:
         self._files = tempfile.TemporaryDirectory(prefix="warpdog-pytest-")
         config.add_cleanup(self._files.cleanup)
         self._hung: list[tuple[str, str]] = []
+        self._outside_tests: list[str] = []
         self._have_collected: set[str] = set()
         workers = max(len(config.option.tx), 1)
         self._crashes_left = _CRASHES_PER_WORKER * workers
@@ -56,9 +57,11 @@ class Controller:
     def pytest_testnodedown(self, node: Any, error: object) -> None:
         if not error:
             return
-        failures = [report for report in reports_in(self._directory_of(node)) if report.is_failure]
+        failures = [report for report in reports_in(self._directory_of(node)) if report.is_error or report.cut_short]
         if failures and node.gateway.id not in self._have_collected:
-            pytest.exit("a kernel hung during collection\n" + failures[0].text(), pytest.ExitCode.TESTS_FAILED)
+            text = failures[0].text()
+            failures[0].path.unlink()
+            pytest.exit("a kernel hung during collection\n" + text, pytest.ExitCode.TESTS_FAILED)
         self._crashes_left -= 0 if failures else 1
         if self._crashes_left < 0:
             pytest.exit("too many workers have crashed; see --max-worker-restart", pytest.ExitCode.TESTS_FAILED)
@@ -76,7 +79,18 @@ class Controller:
         if report.failed:
             self._hung += [(report.nodeid, str(id)) for name, id in report.user_properties if name == REPORT_PROPERTY]
 
+    @pytest.hookimpl(trylast=True)
+    def pytest_sessionfinish(self, session: pytest.Session) -> None:
+        """The workers have ended by now, and may have hung in doing so."""
+        left = [report for slot in Path(self._files.name).iterdir() for report in reports_in(slot) if report.is_error]
+        self._outside_tests = [report.text() for report in left]
+        if left and session.exitstatus == pytest.ExitCode.OK:
+            session.exitstatus = pytest.ExitCode.TESTS_FAILED
+
     def pytest_terminal_summary(self, terminalreporter: Any) -> None:
+        for text in self._outside_tests:
+            terminalreporter.section("warpdog: a hang outside any test")
+            terminalreporter.write_line(text)
         if self._hung:
             terminalreporter.section("warpdog: tests that hung")
         for test, id in self._hung:

@@ -22,8 +22,10 @@ def mark_of_a_hang(directory: Path, test: str) -> Path:
 
 def fail_with(reports: list[Report], result: Any) -> bool:
     """Takes the reports, and returns whether any has failed the test. Warnings become a section of its output."""
-    failures = [report for report in reports if report.is_failure]
-    result.sections += [("warpdog", report.text()) for report in reports if not report.is_failure]
+    failures = [
+        report for report in reports if report.is_error or (result.failed and report.cut_short & {result.nodeid, ""})
+    ]
+    result.sections += [("warpdog", report.text()) for report in reports if report not in failures]
     if failures:
         result.outcome = "failed"
         result.longrepr = "\n\n".join(report.text() for report in failures)
