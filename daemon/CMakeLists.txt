@@ -11,6 +11,7 @@ add_library(warpdog_diagnosis STATIC
   diagnosis/rules/global_signals.cpp
   diagnosis/rules/primitives.cpp
   diagnosis/rules/rules.cpp
+  diagnosis/rules/seen_arrivals.cpp
   diagnosis/rules/signallers.cpp
   diagnosis/runaway.cpp
   diagnosis/stuck.cpp

@@ -16,8 +16,9 @@ namespace {
 Duration silence_in_sample(const WaitGraph& graph, std::size_t view) {
   const bool somebody_polls = std::ranges::any_of(graph.waits, [&](const Wait& wait) {
     const WaitKind kind = wait.target.kind;
-    return graph.view_indices[wait.launch] == view && (kind == WaitKind::global_word || kind == WaitKind::grid_sync ||
-                                                       kind == WaitKind::spin_lock || kind == WaitKind::shared_word);
+    return graph.view_indices[wait.launch] == view &&
+           (kind == WaitKind::global_word || kind == WaitKind::grid_sync || kind == WaitKind::spin_lock ||
+            kind == WaitKind::shared_word || kind == WaitKind::mbarrier);
   });
   const DeviceView& seen = graph.views[view];
   return somebody_polls || seen.motion != Motion::unknown || samples_a_gpu(seen.evidence) ? seen.silent

@@ -21,10 +21,14 @@ Extent extent_of(const std::uint32_t (&sides)[3], std::uint64_t limit) {
 
 ThreadActivity activity_of(activity what) {
   switch (what) {
-    case activity::polling: return ThreadActivity::polling;
+    case activity::polling:
+    case activity::grid_barrier: return ThreadActivity::polling;
     case activity::locking: return ThreadActivity::locking;
     case activity::polling_shared: return ThreadActivity::polling_shared;
-    case activity::block_barrier: return ThreadActivity::block_barrier;
+    case activity::block_barrier:
+    case activity::divergent_barrier: return ThreadActivity::block_barrier;
+    case activity::cluster_barrier: return ThreadActivity::cluster_barrier;
+    case activity::mbarrier: return ThreadActivity::mbarrier;
     case activity::warp_sync: return ThreadActivity::warp_sync;
     case activity::watched_wait: return ThreadActivity::watched_wait;
     default: return ThreadActivity::computing;
@@ -35,6 +39,12 @@ Motion motion_of(motion moves) {
   return moves == motion::frozen ? Motion::frozen : moves == motion::circling ? Motion::circling : Motion::unknown;
 }
 
+Ranges threads_from(std::span<const std::uint32_t> lanes_by_warp, Extent block) {
+  Ranges threads;
+  for (Index warp = 0; warp < lanes_by_warp.size(); ++warp) threads += threads_of({0, warp, lanes_by_warp[warp]});
+  return threads & span(0, block.size());
+}
+
 class DumpReader {
  public:
   DumpReader(const state_dump& from, DeviceView& into) : dump_(from), view_(into) {}
@@ -42,7 +52,9 @@ class DumpReader {
   void read() {
     for (const launch& entry : std::span(dump_.launches, std::min(dump_.launch_count, max_launches)))
       add(launch(entry));
-    for (const group lanes : std::span(dump_.groups, std::min(dump_.group_count, max_groups))) add(lanes);
+    for (const group& lanes : std::span(dump_.groups, std::min(dump_.group_count, max_groups))) add(group(lanes));
+    for (const arrivals& line : std::span(dump_.arrivals, std::min(dump_.arrival_count, max_arrivals)))
+      add(arrivals(line));
     for (std::size_t index = 0; index < parts_.size(); ++index) {
       Launch& launch = view_.launches[index];
       for (const auto& [block, resident] : launch.running) {
@@ -60,9 +72,10 @@ class DumpReader {
  private:
   // The sample of one launch, and where the entries of the dump's tables are in it.
   struct Part {
+    layout::word begun = 0;
     Sample sample;
     std::set<Address> arrays;
-    std::map<std::uint32_t, std::size_t> locations, words;
+    std::map<std::uint32_t, std::size_t> locations, words, blocks;
   };
 
   void add(const launch& entry) {
@@ -74,7 +87,7 @@ class DumpReader {
         launch.exited += span(started.first, started.count) & all;
     }
     launch.not_started = all - launch.exited;
-    parts_.emplace_back();
+    parts_.push_back({entry.begun});
   }
 
   void add(const group& lanes) {
@@ -85,21 +98,49 @@ class DumpReader {
     launch.uses_primitives |= lanes.what == activity::watched_wait;
 
     Part& part = parts_[lanes.launch];
+    const ThreadState state = state_of(lanes, part);
+    std::vector<BlockSample>& blocks = part.sample.blocks;
+    if (blocks.empty() || blocks.back().index != lanes.block) {
+      part.blocks[lanes.block] = blocks.size();
+      blocks.push_back({lanes.block});
+      if (lanes.cluster != none) blocks.back().cluster = {lanes.cluster, 0, 0};
+    }
+    blocks.back().groups.push_back({state, {lanes.block, lanes.warp, lanes.lanes, lanes.sm}, state.location});
+  }
+
+  void add(const arrivals& line) {
+    if (line.launch >= parts_.size() || !parts_[line.launch].blocks.contains(line.block)) return;
+    const Launch& launch = view_.launches[line.launch];
+    if (line.from_block >= launch.grid.size() || line.last_thread >= launch.block.size()) return;
+    Part& part = parts_[line.launch];
+    part.sample.blocks[part.blocks.at(line.block)].arrivals.push_back(
+        {activity_of(line.what), line.address, line.from_block, index_of_location(part, line.place),
+         line.brings_bytes != 0, threads_from(line.lanes, launch.block), threads_from(line.due, launch.block),
+         line.last_thread, line.last_phase});
+  }
+
+  ThreadState state_of(const group& lanes, Part& part) {
     ThreadState state{activity_of(lanes.what), index_of_location(part, lanes.place)};
-    if (state.activity == ThreadActivity::block_barrier) state.address = 0;
-    if (polls_a_word(state.activity)) {
+    state.is_grid_sync = lanes.what == activity::grid_barrier;
+    state.has_diverged = lanes.what == activity::divergent_barrier;
+    state.has_arrived_in_cluster = lanes.has_arrived_in_cluster != 0;
+    if (lanes.knows_wanted != 0) state.wanted = lanes.wanted;
+    if (lanes.polled < max_words) state.word = index_of_word(part, lanes.polled);
+    if (state.activity == ThreadActivity::block_barrier) {
+      state.address = lanes.address;
+      if (state.wanted) state.seen = lanes.seen;
+    } else if (state.activity == ThreadActivity::mbarrier) {
+      state.address = lanes.address;
+      state.mbarrier = {lanes.expected, lanes.pending, lanes.bytes, lanes.parity};
+    } else if (!state.is_grid_sync && polls_a_word(state.activity)) {
       state.address = lanes.address;
       state.seen = lanes.seen;
-      if (lanes.knows_wanted != 0) state.wanted = lanes.wanted;
       if (state.activity == ThreadActivity::locking) state.written = lanes.offered;
       // Were it an upper bound, a word that is past it would have ended the wait.
       state.ends_when = Comparison::equal;
-      if (lanes.polled < max_words) state.word = index_of_word(part, lanes.polled);
       part.arrays.insert(lanes.address & address::allocation::mask);
     }
-    std::vector<BlockSample>& blocks = part.sample.blocks;
-    if (blocks.empty() || blocks.back().index != lanes.block) blocks.push_back({lanes.block});
-    blocks.back().groups.push_back({state, {lanes.block, lanes.warp, lanes.lanes, lanes.sm}, state.location});
+    return state;
   }
 
   [[nodiscard]] Location location_at(std::uint32_t index) const {
@@ -114,7 +155,7 @@ class DumpReader {
   std::size_t index_of_location(Part& part, std::uint32_t index) {
     std::vector<Location>& locations = part.sample.locations;
     const auto [entry, is_new] = part.locations.try_emplace(std::min(index, max_places), locations.size());
-    if (is_new && locations.emplace_back(location_at(index)).stack.empty())
+    if (is_new && locations.emplace_back(location_at(index)).stack.empty() && index != none)
       view_.note({Gap::Kind::no_debug_information});
     return entry->second;
   }
@@ -123,11 +164,11 @@ class DumpReader {
     const auto [entry, is_new] = part.words.try_emplace(index, part.sample.words.size());
     if (!is_new) return entry->second;
     const polled_word polled = dump_.words[index];
-    part.sample.words.push_back({layout::read_text(polled.name), last_write_of(polled)});
+    part.sample.words.push_back({layout::read_text(polled.name), last_write_of(polled, part.begun)});
     return entry->second;
   }
 
-  std::optional<LastWrite> last_write_of(const polled_word& polled) {
+  std::optional<LastWrite> last_write_of(const polled_word& polled, layout::word begun) {
     if (polled.how == written::by_host) return LastWrite{};
     if ((polled.how != written::by_thread && polled.how != written::by_taking) || polled.block >= index_limit ||
         polled.thread >= most_threads_in_a_block)
@@ -135,7 +176,7 @@ class DumpReader {
     const bool is_current = polled.launch < parts_.size();
     if (!is_current) view_.launches.push_back({.relation = Launch::Relation::earlier, .exited = only(polled.block)});
     return LastWrite{Actor{is_current ? polled.launch : view_.launches.size() - 1, polled.block, polled.thread},
-                     location_at(polled.place).site, polled.how == written::by_taking};
+                     location_at(polled.place).site, polled.how == written::by_taking, polled.when > begun};
   }
 
   const state_dump& dump_;

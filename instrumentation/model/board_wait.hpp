@@ -97,12 +97,12 @@ using PrimitiveState = std::variant<std::monostate, BarrierState, LatchState, Mu
                                     TurnstileState, DeclaredSignallers, Divergence>;
 
 struct PrimitiveEvent {
-  enum class Kind { reset_by_host, acquired, released, counted_down };
+  enum class Kind { reset_by_host, acquired, released, counted_down, arrived, sent_bytes };
 
   Kind kind = Kind::reset_by_host;
   Index block = 0;
   std::optional<Index> thread;
-  std::optional<Index> number;  // a turnstile's member, or the count that a latch has reached
+  std::optional<Index> number;  // a turnstile's member, the count that a latch has reached, or a barrier's phase
   Site site;
 };
 

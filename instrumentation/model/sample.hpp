@@ -45,6 +45,7 @@ struct LastWrite {
   std::optional<Actor> writer;  // none if it was the host
   Site site;
   bool took_a_lock = false;
+  bool is_recent = false;  // it was made after the launch that polls the word had begun
 };
 
 enum class Memory { shared, device, pinned, peer };
@@ -91,10 +92,12 @@ struct ThreadState {
   std::optional<Index> written;         // what an attempt at a lock puts there
   std::optional<Comparison> ends_when;  // of the word with `wanted`
   std::optional<Mbarrier> mbarrier;
-  std::optional<std::size_t> word;  // in Sample::words
-  bool is_cached = false;           // the poll reads through its SM's cache, which other SMs do not update
-  bool awaits_other_words = false;  // its loop has further ways out
-  bool is_grid_sync = false;        // of cooperative groups
+  std::optional<std::size_t> word;      // in Sample::words
+  bool is_cached = false;               // the poll reads through its SM's cache, which other SMs do not update
+  bool awaits_other_words = false;      // its loop has further ways out
+  bool is_grid_sync = false;            // of cooperative groups
+  bool has_diverged = false;            // its __syncthreads() is held, since others have come to it from another line
+  bool has_arrived_in_cluster = false;  // the cluster's barrier has counted it, though it may not wait there yet
 
   bool operator==(const ThreadState&) const = default;
 };
@@ -159,10 +162,23 @@ inline bool all_wait_for_each_other(const std::vector<Lanes>& groups) {
   return std::ranges::all_of(groups, [](const Lanes& group) { return group.trace.confinement == Confinement::block; });
 }
 
+// The arrivals from one line at an mbarrier or a counted barrier, where each has been seen.
+struct Arrivals {
+  ThreadActivity barrier = ThreadActivity::mbarrier;
+  Address address = 0;
+  Index from_block = 0;
+  std::size_t location = 0;
+  bool brings_bytes = false;
+  Ranges threads;
+  Ranges due;  // those that have come in every phase but the present one
+  Index last_thread = 0, last_phase = 0;
+};
+
 struct BlockSample {
   Index index = 0;
   std::optional<std::array<Index, 3>> cluster;
-  std::vector<Lanes> groups;  // never empty
+  std::vector<Lanes> groups;       // never empty
+  std::vector<Arrivals> arrivals;  // at the barriers that they wait for; the line with the latest comes last
 };
 
 struct Sample {

@@ -1,7 +1,7 @@
 // Waits that are settled within a block or its cluster.
 #include <boost/container_hash/hash.hpp>
 
-#include "daemon/diagnosis/rules/rules.hpp"
+#include "daemon/diagnosis/rules/seen_arrivals.hpp"
 
 namespace warpdog::rules {
 namespace {
@@ -24,6 +24,7 @@ std::optional<WaitKind> kind_of(const ThreadState& state) {
     case ThreadActivity::mbarrier: return WaitKind::mbarrier;
     case ThreadActivity::setmaxnreg: return WaitKind::setmaxnreg;
     case ThreadActivity::block_barrier:
+      if (state.has_diverged) return WaitKind::checked_barrier;
       return state.address == 0U && !state.wanted ? WaitKind::syncthreads : WaitKind::named_barrier;
     case ThreadActivity::cluster_barrier: return WaitKind::cluster_barrier;
     case ThreadActivity::warp_sync: return WaitKind::warp_sync;
@@ -58,9 +59,12 @@ class BlockRule {
       Wait& wait = found.emplace_back(sampled_.wait_at(side.state, *kind, side.state.address));
       wait.waiters = side.waiters;
       describe(side, wait);
-      if (!split) find_parties(side, wait);
+      if (!split && !side.state.has_diverged) find_parties(side, wait);
     }
-    if (split) mark_divergence(found);
+    if (sides_.front().state.has_diverged)
+      mark_held_divergence(found);
+    else if (split)
+      mark_divergence(found);
     return found;
   }
 
@@ -72,17 +76,25 @@ class BlockRule {
   // Every thread is held by a barrier, and they are not all at the same one. Lanes that wait for their own warps at
   // two lines are at two barriers.
   [[nodiscard]] bool is_split() const {
-    const auto is_held = [](const Side& side) { return is_at_a_barrier(side.state.activity); };
+    // One that has arrived at the cluster's barrier, and waits elsewhere, is not missed there.
+    const auto is_held = [](const Side& side) {
+      return is_at_a_barrier(side.state.activity) &&
+             (!side.state.has_arrived_in_cluster || side.state.activity == ThreadActivity::cluster_barrier);
+    };
     const auto differs = [&](const Side& side) {
       return !is_same_thing(side.state, sides_.front().state) || side.state.activity == ThreadActivity::warp_sync;
     };
-    return sides_.size() > 1 && std::ranges::all_of(sides_, is_held) && std::ranges::any_of(sides_, differs);
+    const bool knows_who_is_due =
+        std::ranges::any_of(block_.arrivals, [](const Arrivals& line) { return !line.due.empty(); });
+    return sides_.size() > 1 && !knows_who_is_due && std::ranges::all_of(sides_, is_held) &&
+           std::ranges::any_of(sides_, differs);
   }
 
   // All that the block has left have met at one barrier, so it has let them go.
   static bool is_through_barrier(const std::vector<Lanes>& groups) {
     const ThreadState& first = groups.front().state;
-    return first.activity == ThreadActivity::block_barrier && groups.size() * warp_size >= first.wanted.value_or(0) &&
+    return first.activity == ThreadActivity::block_barrier && !first.has_diverged &&
+           first.seen.value_or(groups.size() * warp_size) >= first.wanted.value_or(0) &&
            std::ranges::all_of(groups, [&](const Lanes& group) { return is_same_thing(group.state, first); });
   }
 
@@ -111,6 +123,7 @@ class BlockRule {
   };
 
   [[nodiscard]] Senders senders_of(const Side& side, Wait& wait, bool awaits_bytes = false) const {
+    if (!block_.arrivals.empty()) return seen_senders_of(side, wait, awaits_bytes);
     const Sources sources = sampled_.signallers.of(sampled_.index, side.state);
     Senders senders{.are_known = sources.is_complete && !sources.ending.empty()};
     std::vector<DueSignal> of_exited, of_anybody;
@@ -145,6 +158,32 @@ class BlockRule {
     return senders;
   }
 
+  [[nodiscard]] Senders seen_senders_of(const Side& side, Wait& wait, bool awaits_bytes) const {
+    const SeenArrivals seen = seen_arrivals(sampled_, block_, side.state, awaits_bytes);
+    Senders senders{.all = seen.arrivers, .are_known = !seen.due.empty()};
+    for (const auto& [block, threads] : seen.due) {
+      if (block != block_.index) {
+        senders.remote.push_back({sampled_.index, only(block), Role::may, Party::Acts::by_these_threads, threads});
+      } else {
+        senders.gone = threads & exited_;
+        senders.ahead = threads - exited_ - threads_with(side);
+      }
+    }
+    wait.signals = seen.signals;
+    return senders;
+  }
+
+  [[nodiscard]] Ranges threads_with(const Side& side) const {
+    Ranges threads;
+    for (const Side& other : sides_)
+      if (is_same_thing(other.state, side.state)) threads += other.threads;
+    return threads;
+  }
+
+  [[nodiscard]] std::size_t arrived_at_barrier(const Side& side) const {
+    return side.state.seen.value_or(count(warps_with(side)) * warp_size);
+  }
+
   [[nodiscard]] std::vector<const BlockSample*> peers() const {
     std::vector<const BlockSample*> found;
     for (std::size_t i = 0; block_.cluster && i < sampled_.sample.blocks.size(); ++i)
@@ -162,9 +201,10 @@ class BlockRule {
 
   void describe(const Side& side, Wait& wait) const {
     const ThreadState& state = side.state;
+    wait.history = history_of_arrivals(sampled_.sample, block_, state);
     if (state.activity == ThreadActivity::warp_sync) wait.awaited.mask = state.wanted;
     if (wait.target.kind == WaitKind::named_barrier && state.wanted)
-      wait.awaited = {.seen = count(warps_with(side)) * warp_size, .wanted = state.wanted};
+      wait.awaited = {.seen = arrived_at_barrier(side), .wanted = state.wanted};
     if (state.activity != ThreadActivity::mbarrier) return;
     wait.awaited = {.memory = Memory::shared, .phase = state.wanted};
     if (!state.mbarrier) return;
@@ -173,16 +213,16 @@ class BlockRule {
   }
 
   void find_parties(const Side& side, Wait& wait) const {
-    const Ranges warps_here = warps_with(side);
-    Ranges threads_here;
-    for (const Side& other : sides_)
-      if (is_same_thing(other.state, side.state)) threads_here += other.threads;
-    const Ranges others = live_ - threads_in(warps_here);
+    // On a GPU, the other lanes of a waiting warp may only be following it.
+    const bool knows_lanes = !samples_a_gpu(sampled_.graph.view_of(sampled_.index).evidence);
+    const Ranges elsewhere = live_ - threads_with(side);
+    const Ranges others =
+        knows_lanes && !polls_a_word(side.state.activity) ? elsewhere : live_ - threads_in(warps_with(side));
     switch (side.state.activity) {
       case ThreadActivity::block_barrier:
-        return barrier(side, side.state.wanted ? others : live_ - threads_here, count(warps_here) * warp_size, wait);
+        return barrier(side, side.state.wanted ? others : elsewhere, arrived_at_barrier(side), wait);
       case ThreadActivity::mbarrier: return mbarrier(side, others, wait);
-      case ThreadActivity::cluster_barrier: return cluster_barrier(side, others, wait);
+      case ThreadActivity::cluster_barrier: return cluster_barrier(side, others & yet_to_arrive(block_), wait);
       case ThreadActivity::warp_sync:
         return add_party(wait, (live_ & threads_in(side.warps)) - side.threads, Role::owes);
       case ThreadActivity::setmaxnreg:
@@ -217,6 +257,8 @@ class BlockRule {
     Senders senders = senders_of(side, wait);
     if (!senders.are_known) senders = {others, exited_, live_ + exited_};
     add_party(wait, senders.ahead, Role::may);
+    // Who has come before says who is due, but not that nobody else could come.
+    if (!block_.arrivals.empty()) add_party(wait, others - senders.ahead, Role::done);
     wait.progress = {Progress::Kind::threads_wait, arrived, expected};
     wait.miscount = {Miscount::Kind::too_few_threads, expected, count(senders.all & live_)};
     // Threads that return by their index never get to the barrier.
@@ -252,6 +294,9 @@ class BlockRule {
     if (state && state->pending == 0) return missing_bytes(side, others, state->bytes, wait);
     Senders senders = senders_of(side, wait);
     const bool are_known = senders.are_known;
+    const bool are_seen = !block_.arrivals.empty();
+    // Those that may have returned before their arrival.
+    const Ranges left = !are_seen ? exited_ : are_known ? senders.gone : exited_ - senders.all;
     if (!are_known) senders = {others, exited_, {}, cluster_parties(Role::may)};
     const bool is_alone = senders.ahead.empty() && senders.remote.empty();
     Role of_exited = are_known && !is_alone ? Role::done : Role::may;
@@ -260,14 +305,14 @@ class BlockRule {
       wait.progress = {Progress::Kind::arrivals_to_come, state->pending, state->expected};
       wait.miscount = {Miscount::Kind::all_arrivers_wait};
       // Threads that return by their index never get to an arrival.
-      if (others.empty() && !block_.cluster && make_up(count(exited_), state->pending))
-        return add_party(wait, exited_, Role::owes);
+      if (others.empty() && !block_.cluster && make_up(count(left), state->pending))
+        return add_party(wait, left, Role::owes);
       // One thread often makes several arrivals, and a thread that runs may be about to.
       const bool may_repeat =
           count(senders.all) == 1
               ? !(senders.ahead + senders.gone).empty()
               : boost::icl::intersects(senders.ahead, live_ - threads_apart_from(block_, ThreadActivity::computing));
-      if (are_known && senders.remote.empty() && !may_repeat && make_up(count(senders.all), arrived) &&
+      if (are_known && !are_seen && senders.remote.empty() && !may_repeat && make_up(count(senders.all), arrived) &&
           !make_up(count(senders.all), state->expected)) {
         wait.miscount = {Miscount::Kind::too_few_arrivers, state->expected, arrived};
         return add_party(wait, senders.all, Role::done);
@@ -296,12 +341,18 @@ class BlockRule {
     }
   }
 
+  static Ranges yet_to_arrive(const BlockSample& block) {
+    Ranges threads = threads_apart_from(block, ThreadActivity::cluster_barrier);
+    for (const Lanes& group : block.groups)
+      if (group.state.has_arrived_in_cluster) threads -= threads_of(group.who);
+    return threads;
+  }
+
   // The threads of the cluster's other blocks, but for those that have got to its barrier if that is what is owed.
   [[nodiscard]] std::vector<Party> cluster_parties(Role role) const {
     std::vector<Party> parties;
     for (const BlockSample* other : peers()) {
-      const Ranges threads = role == Role::owes ? threads_apart_from(*other, ThreadActivity::cluster_barrier)
-                                                : span(0, sampled_.launch.block.size());
+      const Ranges threads = role == Role::owes ? yet_to_arrive(*other) : span(0, sampled_.launch.block.size());
       if (!threads.empty())
         parties.push_back({sampled_.index, only(other->index), role, Party::Acts::by_these_threads, threads});
     }
@@ -319,6 +370,16 @@ class BlockRule {
     const bool is_even = std::ranges::count(sides_, size(fewest), size) > 1;
     add_party(waits[static_cast<std::size_t>(&root - sides_.data())], is_even ? live_ : fewest.threads,
               is_even ? Role::may : Role::owes);
+    give_one_key(waits);
+  }
+
+  // The hardware would have let them all through, so no side has strayed more than another.
+  static void mark_held_divergence(std::vector<Wait>& waits) {
+    for (Wait& wait : waits) wait.closed = true;
+    give_one_key(waits);
+  }
+
+  static void give_one_key(std::vector<Wait>& waits) {
     std::size_t key = 0;
     for (const Wait& wait : waits) key += boost::hash_value(std::tie(wait.where.site.file, wait.where.site.line));
     for (Wait& wait : waits) wait.divergence = {key};

@@ -66,7 +66,7 @@ class PollRule {
   void apply() {
     if (as_held_locks()) return;
     if (is_lock_ ? as_signed_lock() : one_word_ && (as_turns() || as_counter())) return;
-    if (as_signalled() || (!is_lock_ && as_flags())) return;
+    if (as_signalled() || (!is_lock_ && (as_words_of_other_kernels() || as_flags()))) return;
     as_anything();
   }
 
@@ -165,6 +165,38 @@ class PollRule {
         if (!is_lock_) wait.resets = group.sources.resets;
         if (wait.awaited.seen && group.is_exact) wait.progress = {Progress::Kind::word_is, *wait.awaited.seen};
       }
+    }
+    return true;
+  }
+
+  // Null unless another kernel has written the word last, while this one ran.
+  [[nodiscard]] const LastWrite* foreign_write(const Lanes& poller) const {
+    const PolledWord* word = sampled_.word_of(poller.state);
+    const LastWrite* write = word != nullptr && word->last_write ? &*word->last_write : nullptr;
+    const bool is_foreign = write != nullptr && write->is_recent && write->writer &&
+                            sampled_.first_of_view + write->writer->launch != sampled_.index;
+    return is_foreign ? write : nullptr;
+  }
+
+  // Such a kernel is the one that signals, or it has undone a signal. Either way no block of this one is sure to be at
+  // fault, unless some have not even started.
+  bool as_words_of_other_kernels() {
+    if (!sampled_.launch.not_started.empty()) return false;
+    std::vector<Party> parties = {party(absent_, Role::may)};
+    std::vector<DueSignal> signals;
+    for (const Lanes* poller : pollers_) {
+      const LastWrite* write = foreign_write(*poller);
+      if (write == nullptr) return false;
+      const Party writer = party_of(write->writer.value_or(Actor{}), sampled_.first_of_view, Role::may);
+      if (sampled_.graph.launches[writer.launch].relation == Launch::Relation::current)
+        add_signal(signals, {writer.launch, {.site = write->site}, writer.blocks, writer.threads});
+    }
+    for (const DueSignal& signal : signals)
+      parties.push_back({signal.launch, signal.blocks, Role::may, Party::Acts::by_these_threads, signal.threads});
+    for (Wait& wait : add_bare(pollers_)) {
+      wait.parties = parties;
+      wait.signals = signals;
+      if (seen_) wait.progress = {Progress::Kind::word_is, seen()};
     }
     return true;
   }

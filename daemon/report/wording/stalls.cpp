@@ -214,15 +214,17 @@ class StallWriter {
       for (const Waiter& waiter : wait.waiters)
         if (waiter.block == block) side.threads += threads_of(waiter);
       if (!side.threads.empty())
-        words_.chain.push_back(
-            {group_text(group(side)) + (is_sampled() ? " at " + position_of(wait) : ""), wait.where.site});
+        words_.chain.push_back({group_text(group(side)) +
+                                    (wait.target.kind != WaitKind::checked_barrier ? " at " + position_of(wait) : ""),
+                                wait.where.site});
       if (const std::string line = site_text(wait.where.site); std::ranges::count(lines, line) == 0)
         lines.push_back(line);
     }
     words_.summary =
         format("the threads of {} are at different barriers: {}", group_text(group(all)), fmt::join(lines, " and "));
-    words_.basis = is_sampled() ? "each of these barriers needs threads that are held at another"
-                                : "the hardware counts them as one barrier, so some threads go on too early";
+    words_.basis = root_.target.kind != WaitKind::checked_barrier
+                       ? "each of these barriers needs threads that are held at another"
+                       : "the hardware counts them as one barrier, so some threads go on too early";
     words_.advice = advice_on_split(graph_, cause_);
   }
 

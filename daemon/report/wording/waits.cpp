@@ -27,6 +27,9 @@ std::string event_text(const PrimitiveEvent& event) {
     case PrimitiveEvent::Kind::reset_by_host: return "the host reset it";
     case PrimitiveEvent::Kind::acquired: return format("{} acquired it{}", actor, member);
     case PrimitiveEvent::Kind::released: return format("{} released it{}", actor, member);
+    case PrimitiveEvent::Kind::arrived: return format("{} arrived in round {}", actor, event.number.value_or(0));
+    case PrimitiveEvent::Kind::sent_bytes:
+      return format("{} issued a copy in round {}", actor, event.number.value_or(0));
     case PrimitiveEvent::Kind::counted_down: break;
   }
   return format("{} counted down, making {}", actor, event.number.value_or(0));

@@ -11,15 +11,26 @@ namespace warpdog {
 
 using namespace std::chrono_literals;
 
+namespace {
+
+bool has_diverged(const Launch& launch) {
+  return launch.sample && std::ranges::any_of(launch.sample->blocks, [](const BlockSample& block) {
+           return block.groups.front().state.has_diverged;
+         });
+}
+
+}  // namespace
+
 ExecutorSource::ExecutorSource(detail::descriptor log, const Policy& policy, layout::executor::totals& totals)
-    : file_(sealed(std::move(log), sizeof(layout::executor::log), "executor log")),
+    : file_(sealed(std::move(log), sizeof(layout::executor::log), "executor log", ": rebuild it with this one")),
       totals_(totals),
       policy_(policy),
       options_(policy.diagnosis_options()),
       alarm_(policy.run_limits()),
       clocks_{.evidence = Evidence::executor, .device = board::device_of(log_.machine)} {
   if (log_.magic != layout::executor::log_magic || log_.version != layout::executor::log_version)
-    throw std::runtime_error(fmt::format("its executor log is not of version {}", layout::executor::log_version));
+    throw std::runtime_error(fmt::format("its executor log is not of version {}: rebuild it with this warpdog",
+                                         layout::executor::log_version));
   taken_ = layout::read(log_.taken);
 }
 
@@ -40,11 +51,13 @@ bool ExecutorSource::poll(Duration elapsed, bool job_is_stopped) {
 
   // The executor also writes a dump unasked, when it sees that nothing can change any more.
   const layout::word dumped = layout::read(log_.dumped);
-  if (dumped == taken_) return has_news;
+  // A divergent barrier is let through only at a later look than the one that has told of it.
+  if (dumped == taken_) return has_news || holds_a_barrier_;
   // The stall may have ended since it was timed above, and before the dump was written.
   time_stall({});
   DeviceView& view = sample_.emplace(executor::snapshot_of(log_)).views.front();
   std::tie(view.time, view.silent, sampled_stall_) = std::tie(clocks_.time, stalled_, stalled_since_);
+  holds_a_barrier_ = std::ranges::any_of(view.launches, has_diverged);
   layout::write(log_.taken, taken_ = dumped);
   unanswered_.reset();
   return true;
@@ -111,6 +124,11 @@ void ExecutorSource::request_sample(Need /*need*/) {
 }
 
 void ExecutorSource::trap() { layout::write(log_.trap, 1); }
+
+// The executor stops at one divergent barrier at a time, so that is the one in the last dump.
+void ExecutorSource::let_through(const Divergence& /*divergence*/) {
+  if (std::exchange(holds_a_barrier_, false)) layout::write(log_.excused, taken_);
+}
 
 void ExecutorSource::finish() {
   unanswered_.reset();

@@ -32,6 +32,7 @@ class ExecutorSource : public EvidenceSource {
 
   [[nodiscard]] bool can_trap() const override { return true; }
   void trap() override;
+  void let_through(const Divergence& divergence) override;
   void finish() override;
 
  private:
@@ -53,6 +54,7 @@ class ExecutorSource : public EvidenceSource {
   Duration stalled_{}, next_sample_{};
   std::optional<Snapshot> sample_;
   layout::word sampled_stall_ = 0;      // `stalled_since_`, when that was taken
+  bool holds_a_barrier_ = false;        // the executor does, at a divergent __syncthreads()
   std::optional<Duration> unanswered_;  // for which a request has been
 };
 

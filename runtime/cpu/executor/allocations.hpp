@@ -1,5 +1,7 @@
-// Device and pinned memory, both of which are on the host's heap.
+// Device and pinned memory, both of which are the host's.
 #pragma once
+
+#include <sys/mman.h>
 
 #include <cstdlib>
 #include <map>
@@ -15,6 +17,7 @@ struct Allocation {
   unsigned number;  // counted from 1
   bool is_open_to_the_host;
   void* block;
+  std::size_t mapped;  // the size of `block`, with its guard; zero if it is on the heap
 };
 
 class Allocations {
@@ -28,13 +31,16 @@ class Allocations {
   // All zeros, so that a run does not depend on what the heap held. Null if there is no room.
   void* allocate(std::size_t size, bool is_open_to_the_host) {
     constexpr std::size_t alignment = 256;  // bytes, as cudaMalloc promises
+    if (size > PTRDIFF_MAX) return nullptr;
+    const std::lock_guard guard(lock_);
     std::size_t room = size + alignment;
-    void* const block = room > size ? std::calloc(room, 1) : nullptr;
+    void* const guarded = by_address_.size() < most_guarded ? map_guarded(size) : nullptr;
+    void* const block = guarded != nullptr ? guarded : std::calloc(room, 1);
+    const std::size_t mapped = guarded != nullptr ? usable_for(size) + guard_bytes : 0;
     void* first = block;
     if (block == nullptr) return nullptr;
     std::align(alignment, size, first, room);
-    const std::lock_guard guard(lock_);
-    by_address_[first] = {static_cast<const char*>(first), size, ++count_, is_open_to_the_host, block};
+    by_address_[first] = {static_cast<const char*>(first), size, ++count_, is_open_to_the_host, block, mapped};
     return first;
   }
 
@@ -42,8 +48,20 @@ class Allocations {
   bool free(const void* first) {
     const std::lock_guard guard(lock_);
     const auto entry = by_address_.extract(first);
-    if (entry) std::free(entry.mapped().block);
-    return !entry.empty();
+    if (!entry) return false;
+    if (const Allocation& freed = entry.mapped(); freed.mapped != 0)
+      munmap(freed.block, freed.mapped);
+    else
+      std::free(freed.block);
+    return true;
+  }
+
+  // The allocation in whose guard this address is.
+  std::optional<Allocation> overrun_by(const void* at) {
+    const std::lock_guard guard(lock_);
+    for (const auto& [first, allocation] : by_address_)
+      if (at >= first && at < allocation.first + allocation.mapped) return allocation;
+    return std::nullopt;
   }
 
   std::optional<Allocation> around(const void* at) {
@@ -61,6 +79,21 @@ class Allocations {
   }
 
  private:
+  // An overrun faults in the guard, as it would on a GPU, and does not corrupt the heap. One of a few bytes faults on
+  // neither. Each guard costs two of the 65,530 mappings that Linux allows a process.
+  static constexpr std::size_t granule = std::size_t{64} << 10, guard_bytes = std::size_t{16} << 20,
+                               most_guarded = 4096;
+
+  static std::size_t usable_for(std::size_t size) { return (size / granule + 2) * granule; }
+
+  static void* map_guarded(std::size_t size) {
+    void* block = mmap(nullptr, usable_for(size) + guard_bytes, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (block == MAP_FAILED) return nullptr;
+    if (mprotect(block, usable_for(size), PROT_READ | PROT_WRITE) == 0) return block;
+    munmap(block, usable_for(size) + guard_bytes);
+    return nullptr;
+  }
+
   std::mutex lock_;
   std::map<const void*, Allocation> by_address_;
   unsigned count_ = 0;

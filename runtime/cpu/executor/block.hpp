@@ -1,108 +1,90 @@
 // A resident block: its threads, and the barriers that they meet at.
 #pragma once
 
-#include <cuda_runtime.h>
-
-#include <boost/context/fiber.hpp>
-#include <cstdint>
 #include <deque>
-#include <functional>
-#include <vector>
+#include <list>
+#include <set>
+#include <string_view>
 
-#include "shared_memory.hpp"
-#include "stack.hpp"
-#include "start_order.hpp"
+#include "arrivals.hpp"
+#include "cluster.hpp"
+#include "grid.hpp"
+#include "thread.hpp"
 
 namespace warpdog::cpu {
 
-struct Grid {
-  const char* name = "";
-  std::function<void()> body;
-  dim3 blocks, threads;
-  std::size_t shared_bytes = 0;
-  unsigned device = 0;
-  std::uint64_t id = 0;
-  std::uint64_t begun = 0;  // on the logical clock
-  StartOrder order;
-  std::uint64_t started = 0, exited = 0;
-
-  [[nodiscard]] std::uint64_t block_count() const { return std::uint64_t{blocks.x} * blocks.y * blocks.z; }
-  [[nodiscard]] unsigned thread_count() const { return threads.x * threads.y * threads.z; }
-  [[nodiscard]] Load load() const { return Load::of_block(thread_count(), shared_bytes); }
-};
-
-// A volatile or atomic read.
-struct Access {
-  const void* at = nullptr;
-  const void* pc = nullptr;
-  word seen = 0;
-  bool tries_to_take = false;  // an exchange or a compare-and-swap, which would write `offered`
-  bool compares = false;       // a compare-and-swap
-  word offered = 0, expected = 0;
-  bool changes_it = false;
-};
-
-// The result of an atomic increment, which may be a place in the queue of a ticket lock.
-struct Ticket {
-  const void* counter = nullptr;
-  word number = 0;
-  const void* pc = nullptr;
-  const void* served_at = nullptr;  // the first other word in which its thread has read that number
-  word served_when = 0;
-};
-
-class Block;
-
-struct Thread {
-  Block* block = nullptr;
-  unsigned index = 0;
-  uint3 coordinates{};
-  boost::context::fiber fiber;      // its own while it is suspended, the scheduler's while it runs
-  const void* stack_top = nullptr;  // null until it first runs
-  word priority = 0;                // the lowest runs first
-  bool is_at_barrier = false;
-  bool is_spinning = false;  // its last two reads were the same
-  unsigned warp_mask = 0;    // not zero while it waits for these lanes
-  Access last_read;
-  std::array<Ticket, 2> tickets;  // from the last two counters that it has incremented, the later first
-  std::uint64_t warp_value = 0;
-  warp_values warp_result{};
-};
+// The lines at which the threads of a block have come to one __syncthreads().
+using BarrierLines = std::set<std::pair<std::string_view, unsigned>>;
 
 class Block {
  public:
-  Block(Grid& of, std::uint64_t number, unsigned on_sm);
+  Block(Grid& of, std::uint64_t number, unsigned on_sm, std::shared_ptr<Cluster> member_of, unsigned rank_there);
 
-  // Each returns whether the thread must wait. When the last one comes, the others are made ready.
-  bool arrive(Thread& thread, bool vote);
-  bool arrive_in_warp(Thread& thread, unsigned mask, std::uint64_t value);
-  // A thread that has returned is no longer waited for.
+  // These leave the thread held if it must wait. When the last one comes, the others are made ready.
+  void arrive(Thread& thread, const barrier_arrival& arrival);
+  void arrive_in_warp(Thread& thread, unsigned mask, std::uint64_t value);
+  // Gives all lanes of the thread's warp that are at its `converges_at` their common mask.
+  void converge(const Thread& thread);
+  // A thread that has returned is no longer waited for, except by a barrier that has a count of its own.
   void exit(Thread& thread);
 
+  // Not empty while all threads are held at __syncthreads(), because they have come from different lines.
+  [[nodiscard]] const BarrierLines& divergence() const { return divergence_; }
+  void let_through();
+
   [[nodiscard]] unsigned live() const { return live_; }
-  [[nodiscard]] bool is_live(const Thread& thread) const;
-  [[nodiscard]] static bool is_waiting(const Thread& thread) { return thread.is_at_barrier || thread.warp_mask != 0; }
-  // The votes at the last barrier that completed. One copy is enough: each thread reads it before it reaches the next.
-  [[nodiscard]] block_votes votes() const { return votes_; }
+  [[nodiscard]] bool is_live(const Thread& thread) const {
+    return (live_lanes_[thread.warp()] & thread.lane_bit()) != 0;
+  }
+  // The threads that a barrier has counted in its present phase, in whole warps.
+  [[nodiscard]] unsigned arrived_at(unsigned barrier) const { return barriers_[barrier].warps * warpSize; }
 
   Grid& grid;
   unsigned index;
   uint3 coordinates;
   unsigned sm;
+  std::shared_ptr<Cluster> cluster;
+  unsigned rank;
+  SharedMemory& shared;
   std::vector<Thread> threads;
   std::deque<Thread*> ready;
   bool queued = false;  // whether it is in the run queue
-  SharedMemory shared;
+  Arrivals arrivals;
+  std::map<const void*, std::map<unsigned, Sleepers::iterator>> mbarrier_sleepers;  // by mbarrier and thread
 
  private:
-  void release_barrier();
-  bool complete_warp(unsigned warp, unsigned mask, const Thread* last);
+  static constexpr unsigned most_warps = threads_per_block / warpSize;
+  using Lanes = std::array<unsigned, most_warps>;  // by warp
 
-  unsigned live_;
-  std::vector<unsigned> live_lanes_, waiting_lanes_;
-  std::vector<Thread*> at_barrier_;
-  unsigned yes_ = 0;
-  block_votes votes_{};
+  // As in the hardware, it counts warps. One arrives when all its threads that have not returned are there.
+  struct Barrier {
+    Lanes gathering{}, waiting{};
+    unsigned warps = 0;
+    unsigned count = 0;  // of threads; zero for all that have not returned
+    block_votes votes{};
+    const char* file = nullptr;  // and line of the first __syncthreads() in this phase
+    unsigned line = 0;
+    bool has_other_lines = false;
+  };
+
+  // What the lanes of one meeting have brought. It is reused once all of them have met again.
+  struct WarpResult {
+    warp_values values;
+    unsigned readers;
+  };
+
+  void admit_warp(unsigned number, unsigned warp, const Thread* running);
+  void complete_barrier(unsigned number, const Thread* running);
+  void complete_warp(unsigned warp, unsigned mask, const Thread* running);
+  warp_values& result_for(unsigned warp, unsigned lanes);
+  void release(Thread& thread, const Thread* running);
+  Thread& lane_of(unsigned warp, unsigned lane) { return threads[std::size_t{warp} * warpSize + lane]; }
+
+  unsigned live_, live_warps_;
+  Lanes live_lanes_{}, waiting_lanes_{};
+  std::vector<Barrier> barriers_;
+  BarrierLines divergence_;
+  std::array<std::list<WarpResult>, most_warps> warp_results_;
 };
 
 }  // namespace warpdog::cpu

@@ -22,6 +22,13 @@ ErrorText text_of(cudaError_t error) {
     case cudaErrorCooperativeLaunchTooLarge:
       return {"cudaErrorCooperativeLaunchTooLarge", "too many blocks in a cooperative launch"};
     case cudaErrorLaunchFailure: return {"cudaErrorLaunchFailure", "a kernel trapped"};
+    case cudaErrorInvalidDeviceFunction: return {"cudaErrorInvalidDeviceFunction", "not a kernel"};
+    case cudaErrorNoDevice: return {"cudaErrorNoDevice", "no device"};
+    case cudaErrorIllegalAddress: return {"cudaErrorIllegalAddress", "a kernel used a bad address"};
+    case cudaErrorIllegalInstruction: return {"cudaErrorIllegalInstruction", "a kernel ran an illegal instruction"};
+    case cudaErrorMisalignedAddress: return {"cudaErrorMisalignedAddress", "a kernel used a misaligned address"};
+    case cudaErrorInvalidClusterSize: return {"cudaErrorInvalidClusterSize", "invalid size of a cluster"};
+    case cudaErrorUnknown: break;
   }
   return {"cudaErrorUnknown", "unknown error"};
 }
@@ -56,22 +63,57 @@ cudaError_t cudaSetDevice(int device) {
 }
 
 cudaError_t cudaDeviceGetAttribute(int* value, cudaDeviceAttr attribute, int device) {
-  if (!exists(device)) return returning(cudaErrorInvalidDevice);
+  cudaDeviceProp all{};
+  if (const cudaError_t status = cudaGetDeviceProperties(&all, device)) return status;
+  const auto give = [value](auto number) {
+    *value = static_cast<int>(number);
+    return cudaSuccess;
+  };
   switch (attribute) {
-    case cudaDevAttrMultiProcessorCount: *value = static_cast<int>(machine().sms); break;
-    case cudaDevAttrMaxThreadsPerMultiProcessor: *value = threads_per_sm; break;
-    case cudaDevAttrMaxSharedMemoryPerMultiprocessor: *value = shared_per_sm; break;
-    case cudaDevAttrMaxSharedMemoryPerBlockOptin: *value = shared_per_block; break;
-    case cudaDevAttrMaxBlocksPerMultiprocessor: *value = static_cast<int>(machine().blocks_per_sm); break;
-    case cudaDevAttrMaxThreadsPerBlock: *value = threads_per_block; break;
-    case cudaDevAttrCooperativeLaunch: *value = 1; break;
-    case cudaDevAttrClockRate: *value = clock_khz; break;
-    case cudaDevAttrWarpSize: *value = warpSize; break;
-    case cudaDevAttrReservedSharedMemoryPerBlock: *value = shared_reserved_per_block; break;
-    default: return returning(cudaErrorInvalidValue);
+    case cudaDevAttrMaxThreadsPerBlock: return give(all.maxThreadsPerBlock);
+    case cudaDevAttrMaxBlockDimX: return give(all.maxThreadsDim[0]);
+    case cudaDevAttrMaxBlockDimY: return give(all.maxThreadsDim[1]);
+    case cudaDevAttrMaxBlockDimZ: return give(all.maxThreadsDim[2]);
+    case cudaDevAttrMaxGridDimX: return give(all.maxGridSize[0]);
+    case cudaDevAttrMaxGridDimY: return give(all.maxGridSize[1]);
+    case cudaDevAttrMaxGridDimZ: return give(all.maxGridSize[2]);
+    case cudaDevAttrMaxSharedMemoryPerBlock: return give(all.sharedMemPerBlock);
+    case cudaDevAttrTotalConstantMemory: return give(all.totalConstMem);
+    case cudaDevAttrWarpSize: return give(all.warpSize);
+    case cudaDevAttrMaxRegistersPerBlock: return give(all.regsPerBlock);
+    case cudaDevAttrMultiProcessorCount: return give(all.multiProcessorCount);
+    case cudaDevAttrIntegrated: return give(all.integrated);
+    case cudaDevAttrCanMapHostMemory: return give(all.canMapHostMemory);
+    case cudaDevAttrConcurrentKernels: return give(all.concurrentKernels);
+    case cudaDevAttrL2CacheSize: return give(all.l2CacheSize);
+    case cudaDevAttrMaxThreadsPerMultiProcessor: return give(all.maxThreadsPerMultiProcessor);
+    case cudaDevAttrAsyncEngineCount: return give(all.asyncEngineCount);
+    case cudaDevAttrUnifiedAddressing: return give(all.unifiedAddressing);
+    case cudaDevAttrComputeCapabilityMajor: return give(all.major);
+    case cudaDevAttrComputeCapabilityMinor: return give(all.minor);
+    case cudaDevAttrMaxSharedMemoryPerMultiprocessor: return give(all.sharedMemPerMultiprocessor);
+    case cudaDevAttrMaxRegistersPerMultiprocessor: return give(all.regsPerMultiprocessor);
+    case cudaDevAttrManagedMemory: return give(all.managedMemory);
+    case cudaDevAttrConcurrentManagedAccess: return give(all.concurrentManagedAccess);
+    case cudaDevAttrCooperativeLaunch: return give(all.cooperativeLaunch);
+    case cudaDevAttrMaxSharedMemoryPerBlockOptin: return give(all.sharedMemPerBlockOptin);
+    case cudaDevAttrMaxBlocksPerMultiprocessor: return give(all.maxBlocksPerMultiProcessor);
+    case cudaDevAttrReservedSharedMemoryPerBlock: return give(all.reservedSharedMemPerBlock);
+    case cudaDevAttrMemoryPoolsSupported: return give(all.memoryPoolsSupported);
+    case cudaDevAttrClusterLaunch: return give(all.clusterLaunch);
+    case cudaDevAttrClockRate: return give(clock_khz);
+    case cudaDevAttrComputeMode: return give(cudaComputeModeDefault);
+    case cudaDevAttrKernelExecTimeout: return give(false);
   }
+  return returning(cudaErrorInvalidValue);
+}
+
+cudaError_t cudaRuntimeGetVersion(int* version) {
+  *version = CUDART_VERSION;
   return cudaSuccess;
 }
+
+cudaError_t cudaDriverGetVersion(int* version) { return cudaRuntimeGetVersion(version); }
 
 cudaError_t cudaGetDeviceProperties(cudaDeviceProp* properties, int device) {
   if (!exists(device)) return returning(cudaErrorInvalidDevice);

@@ -2,11 +2,12 @@
 #include <atomic>
 
 #include <warpdog/cpu/instructions.hpp>
+#include <warpdog/cpu/libcudacxx.hpp>
 
 #include "scheduler.hpp"
 
+using warpdog::cpu::Call;
 using warpdog::cpu::Scheduler;
-using Call = Scheduler::Call;
 
 void __threadfence_system() { std::atomic_thread_fence(std::memory_order_seq_cst); }
 
@@ -21,28 +22,46 @@ void __trap() { Call().trap(cudaErrorLaunchFailure); }
 
 namespace warpdog::cpu {
 
-block_votes sync_block(bool vote) {
+block_votes sync_block(const barrier_arrival& arrival) {
   const Call call;
-  call.meet_block(vote);
-  return call.thread.block->votes();
+  call.meet_block(arrival);
+  return call.thread.votes;
+}
+
+block_votes sync_named(const barrier_arrival& arrival) {
+  const Call call;
+  if (arrival.number >= named_barriers || arrival.threads % warpSize != 0)
+    call.fail(cudaErrorIllegalInstruction, "uses barrier " + std::to_string(arrival.number) + " for " +
+                                               std::to_string(arrival.threads) +
+                                               " threads; the number must be below 16, and the count a multiple of 32");
+  call.meet_block(arrival);
+  return call.thread.votes;
 }
 
 const warp_values& sync_warp(unsigned mask, std::uint64_t value) {
   Thread& thread = Scheduler::instance().running();
   // A lane by itself waits for nobody. It must not enter the scheduler, since code that serves the watchdog comes here.
   if ((mask & ~(1U << lane())) == 0) {
-    thread.warp_result.lanes = 1U << lane();
-    thread.warp_result.of[lane()] = value;
-    return thread.warp_result;
+    const std::int64_t steps = detail::swap_steps(0);
+    thread.block->arrive_in_warp(thread, mask, value);
+    detail::swap_steps(steps);
+    return *thread.warp_result;
   }
   Call().meet_warp(mask, value);
-  return thread.warp_result;
+  return *thread.warp_result;
 }
+
+std::chrono::nanoseconds time_here() {
+  return is_in_kernel() ? std::chrono::nanoseconds(Call().read_clock())
+                        : std::chrono::steady_clock::now().time_since_epoch();
+}
+
+unsigned converge() { return Call().converge(); }
 
 unsigned lane() { return Scheduler::instance().running().index % warpSize; }
 
 void share_bytes(const volatile void* variable, size_t bytes) {
-  if (steps_left == 0)
+  if (!is_in_kernel())
     SharedMemory::add_to_all(variable, bytes);
   else
     Call().thread.block->shared.add(variable, bytes);
@@ -54,7 +73,7 @@ void* dynamic_shared_base() { return SharedMemory::dynamic_base(); }
 
 namespace warpdog::detail {
 
-word now() { return cpu::steps_left == 0 ? Scheduler::instance().clock() : Call().read_clock(); }
+word now() { return !cpu::is_in_kernel() ? Scheduler::instance().clock() : Call().read_clock(); }
 word grid_id() { return Scheduler::instance().running().block->grid.id; }
 unsigned sm_id() { return Scheduler::instance().running().block->sm % cpu::machine().sms; }
 unsigned dynamic_shared_bytes() {

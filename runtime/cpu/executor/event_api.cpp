@@ -1,4 +1,4 @@
-// The runtime API: events, whose times are logical. They cannot be part of a captured graph.
+// The runtime API: events, whose times are logical. In a capture, they only bring other streams into it.
 #include "host_state.hpp"
 
 using namespace warpdog::cpu;
@@ -7,6 +7,7 @@ struct CUevent_st {
   // The logical time at which the stream reached the last cudaEventRecord; zero until then. Each record gets a new
   // word, so that a wait for an earlier record is not affected by a later one.
   std::shared_ptr<word> reached;
+  std::weak_ptr<CUgraph_st> capture;  // in which it was last recorded, while that goes on
 
   [[nodiscard]] Streams::Condition is_reached() const {
     return [when = reached] { return !when || *when != 0; };
@@ -24,7 +25,8 @@ cudaError_t cudaEventDestroy(cudaEvent_t event) {
 }
 
 cudaError_t cudaEventRecord(cudaEvent_t event, cudaStream_t stream) {
-  if (resolve(stream)->capture) return returning(cudaErrorNotSupported);
+  event->capture = resolve(stream)->capture;
+  if (resolve(stream)->capture) return cudaSuccess;
   event->reached = std::make_shared<word>();
   return submit(stream, [when = event->reached] {
     *when = Scheduler::instance().clock();
@@ -33,7 +35,12 @@ cudaError_t cudaEventRecord(cudaEvent_t event, cudaStream_t stream) {
 }
 
 cudaError_t cudaStreamWaitEvent(cudaStream_t stream, cudaEvent_t event, unsigned /*flags*/) {
-  return resolve(stream)->capture ? returning(cudaErrorNotSupported) : submit(stream, event->is_reached());
+  const std::shared_ptr<CUgraph_st> joined = event->capture.lock();
+  std::shared_ptr<CUgraph_st>& own = resolve(stream)->capture;
+  if (!joined && !own) return submit(stream, event->is_reached());
+  if (!joined || (own && own != joined) || resolve(stream)->is_default) return returning(cudaErrorNotSupported);
+  own = joined;
+  return cudaSuccess;
 }
 
 cudaError_t cudaEventQuery(cudaEvent_t event) { return returning(Streams::instance().query(event->is_reached())); }

@@ -1,6 +1,7 @@
 // Kernel source is compiled with -fsanitize=thread and -fsanitize-coverage, and linked with these functions in place
 // of the sanitizers. The compiler calls them at each memory access, basic block and comparison, so any loop can be
 // pre-empted, at a point that depends on the program alone. Host code in the same files calls them too, to no effect.
+// translate/inline_hooks.cpp does the first test of the most frequent ones in line.
 #include <cstddef>
 #include <cstdint>
 
@@ -11,36 +12,49 @@
 namespace {
 
 using namespace warpdog::cpu;
-using Call = Scheduler::Call;
 
 [[gnu::noinline]] void preempt(const void* pc) { Call(pc).preempt(); }
 
 void step(const void* pc) {
   if (steps_left > 1)
     --steps_left;
-  else if (steps_left != 0)
+  else if (is_in_kernel())
     preempt(pc);
 }
 
-void write(const void* at, std::size_t size, const void* pc) {
-  step(pc);
-  if (steps_left != 0) Scheduler::instance().note_ordinary_write(at, size, pc);
+void read(const void* pc) {
+  if (watches_closely) step(pc);
+}
+
+[[gnu::noinline]] void write_after_turn(const void* at, std::size_t size, const void* pc) {
+  preempt(pc);
+  Scheduler::instance().note_ordinary_write(at, size, pc);
+}
+
+// It makes no call but as its last act, so that it has no registers to save.
+[[gnu::always_inline]] inline void write(const void* at, std::size_t size, const void* pc) {
+  if (steps_left > 1) {
+    --steps_left;
+    Scheduler::instance().note_ordinary_write(at, size, pc);
+  } else if (is_in_kernel()) {
+    write_after_turn(at, size, pc);
+  }
 }
 
 void write_range(const void* at, std::size_t size, const void* pc) {
   step(pc);
-  if (steps_left != 0) Call(pc).note_range_write(at, size);
+  if (is_in_kernel()) Call(pc).note_range_write(at, size);
 }
 
 void compare(word a, word b, const void* pc) {
-  if (steps_left != 0 && Scheduler::is_inspecting) {
+  if (is_in_kernel() && Scheduler::is_inspecting) {
     const Call call(pc);
     call.scheduler.inspection()->activity_of(call.thread).note_comparison(a, b);
   }
 }
 
 void compare_floats(double a, double b, const void* pc) {
-  if (steps_left != 0 && Scheduler::is_inspecting && __builtin_isunordered(a, b) != 0) {
+  if (is_in_kernel() && Scheduler::is_inspecting && __builtin_isunordered(a, b) != 0) {
     const Call call(pc);
     call.scheduler.inspection()->activity_of(call.thread).compares_nan = true;
   }
@@ -49,7 +63,7 @@ void compare_floats(double a, double b, const void* pc) {
 template <class T>
 T load(const void* at, const void* pc) {
   const auto now = [&] { return __atomic_load_n(static_cast<const T*>(at), __ATOMIC_SEQ_CST); };
-  if (steps_left == 0) return now();
+  if (!is_in_kernel()) return now();
   const Call call(pc);
   call.before_access();
   const T seen = now();
@@ -58,7 +72,7 @@ T load(const void* at, const void* pc) {
 }
 
 void before_store(const void* at, std::size_t size, const void* pc) {
-  if (steps_left == 0) return;
+  if (!is_in_kernel()) return;
   const Call call(pc);
   call.before_access();
   call.note_write(at, size);
@@ -74,7 +88,7 @@ T update(T* at, Access access, Change change) {
       continue;
     return old;
   };
-  if (steps_left == 0) return apply();
+  if (!is_in_kernel()) return apply();
   const Call call(access.pc);
   call.before_access();
   const T seen = __atomic_load_n(at, __ATOMIC_RELAXED);
@@ -110,7 +124,7 @@ bool compare_exchange(T* at, T* expected, T value, const void* pc) {
   }
 
 #define HOOKS(bytes, bits)                                                                                   \
-  void __tsan_read##bytes(void*) { step(CALLER); }                                                           \
+  void __tsan_read##bytes(void*) { read(CALLER); }                                                           \
   void __tsan_write##bytes(void* at) { write(at, bytes, CALLER); }                                           \
   void __tsan_volatile_read##bytes(void* at) { load<uint##bits##_t>(at, CALLER); }                           \
   void __tsan_volatile_write##bytes(void* at) { before_store(at, bytes, CALLER); }                           \
@@ -137,15 +151,20 @@ bool compare_exchange(T* at, T* expected, T value, const void* pc) {
 extern "C" {
 
 void __sanitizer_cov_trace_pc() { step(CALLER); }
+// Called when the step that was taken in line was the last.
+void warpdog_end_turn() {
+  steps_left = 1;
+  preempt(CALLER);
+}
 void __sanitizer_cov_trace_cmpf(float a, float b) { compare_floats(a, b, CALLER); }
 void __sanitizer_cov_trace_cmpd(double a, double b) { compare_floats(a, b, CALLER); }
 void __sanitizer_cov_trace_switch(uint64_t, void*) {}
 
 void __tsan_init() {}
 void __tsan_vptr_update(void**, void*) {}
-void __tsan_read_range(void*, std::size_t) { step(CALLER); }
+void __tsan_read_range(void*, std::size_t) { read(CALLER); }
 void __tsan_write_range(void* at, std::size_t size) { write_range(at, size, CALLER); }
-void __tsan_read16(void*) { step(CALLER); }
+void __tsan_read16(void*) { read(CALLER); }
 void __tsan_write16(void* at) { write(at, 16, CALLER); }
 void __tsan_volatile_read16(void* at) { load<uint64_t>(at, CALLER); }
 void __tsan_volatile_write16(void* at) { before_store(at, 16, CALLER); }

@@ -25,4 +25,10 @@ inline cudaError_t submit(cudaStream_t stream, Work work) {
   return returning(Streams::instance().submit(resolve(stream), std::move(work)));
 }
 
+// Nothing if the copy is not valid.
+std::optional<Step> step_of(const cudaMemcpy3DParms& copy);
+
+// A launch of the kernel, with the values that `arguments` point at now.
+cudaError_t make_grid(const cudaLaunchConfig_t& config, const void* kernel, void** arguments, Grid& grid);
+
 }  // namespace warpdog::cpu

@@ -61,7 +61,7 @@ void Inspection::sample(const Thread& thread, const void* pc) {
   if (!has_given_up_) {
     ThreadRecord& record = record_of(thread);
     record.own_state = hash_state(pc, thread.stack_top);
-    const word state = hash_term(&thread, mix(record.own_state, record.joint_state));
+    const word state = hash_term(&thread, mix(mix(record.own_state, record.joint_state), record.count));
     if (is_news(state)) ++record.states;
     Memory& shared = shared_[thread.block];
     sample_memory(record, record.shared, shared, state);
@@ -102,7 +102,7 @@ void Inspection::note_block_meeting(const Thread& last) {
   word joint = 0;
   for (const Thread& thread : last.block->threads) {
     ThreadRecord& record = record_of(thread);
-    record.at_meeting = hash_term(&thread, mix(record.own_state, last.block->votes().yes));
+    record.at_meeting = hash_term(&thread, mix(record.own_state, last.votes.yes));
     joint += record.at_meeting;
   }
   for (const Thread& thread : last.block->threads) record_of(thread).joint_state = joint;
@@ -113,10 +113,10 @@ void Inspection::note_warp_meeting(const Thread& last) {
   const std::span rest = std::span(last.block->threads).subspan(last.index - last.index % layout::warp_size);
   const std::span warp = rest.first(std::min<std::size_t>(rest.size(), layout::warp_size));
   const auto takes_part = [&](const Thread& lane) {
-    return (last.warp_result.lanes >> lane.index % layout::warp_size & 1) != 0;
+    return (last.warp_result->lanes >> lane.index % layout::warp_size & 1) != 0;
   };
   word result = 0, joint = 0;
-  for (const word value : last.warp_result.of) result = mix(result, value);
+  for (const word value : last.warp_result->of) result = mix(result, value);
   for (const Thread& lane : warp) {
     ThreadRecord& record = record_of(lane);
     if (takes_part(lane)) record.at_meeting = hash_term(&lane, mix(record.own_state, result));
@@ -138,7 +138,7 @@ bool Inspection::all_go_round() {
     for (const Thread& thread : block.threads) {
       if (!block.is_live(thread)) continue;
       const word samples = activity_of(thread).samples(), twice_round = 2 * record_of(thread).states + 2;
-      if (samples <= 1 && Block::is_waiting(thread)) continue;
+      if (samples <= 1 && thread.held != Held::no) continue;
       if (samples <
           (memory_circles_ ? std::max(circling_factor * twice_round, circling_samples / threads_) : twice_round))
         return false;

@@ -38,6 +38,8 @@ class Inspection {
   // Call these after the sample of the thread whose arrival has completed a barrier, or a vote or shuffle.
   void note_block_meeting(const Thread& last);
   void note_warp_meeting(const Thread& last);
+  // The thread has arrived at a barrier without waiting, and the barrier has counted so many.
+  void note_count(const Thread& thread, word count) { record_of(thread).count = count; }
   // Something has happened that states do not show, such as a read of the clock, so a repeat would prove nothing.
   void give_up();
   void forget(const Block& finished);
@@ -67,6 +69,7 @@ class Inspection {
     word own_state = 0;    // stack and registers, at its last sample
     word at_meeting = 0;   // the same at its last barrier, vote or shuffle, with the result
     word joint_state = 0;  // `at_meeting` of its whole warp or block, at that time
+    word count = 0;        // of the barrier at which it last arrived without waiting
     Writing shared, global;
     word states = 0;  // the news that it has brought
     word epoch = 0;   // of `activity`

@@ -2,6 +2,7 @@
 #include <warpdog/cpu/library_calls.hpp>
 
 #include <cstring>
+#include <ctime>
 
 #include "scheduler.hpp"
 
@@ -10,8 +11,8 @@ namespace {
 // It is always inlined, so that the return address is in the caller's source.
 template <class Byte>
 [[gnu::always_inline]] inline Byte* written(Byte* to, size_t size) {
-  if (warpdog::cpu::steps_left != 0 && size != 0)
-    warpdog::cpu::Scheduler::Call(__builtin_return_address(0)).note_range_write(to, size);
+  if (warpdog::cpu::is_in_kernel() && size != 0)
+    warpdog::cpu::Scheduler::Call(__builtin_return_address(0)).note_range_write(to, size, true);
   return to;
 }
 
@@ -24,6 +25,10 @@ template <class Byte>
 constexpr size_t unlimited = PTRDIFF_MAX;
 
 }  // namespace
+
+long warpdog_clock() noexcept {
+  return warpdog::cpu::is_in_kernel() ? static_cast<long>(warpdog::cpu::Scheduler::Call().read_clock()) : std::clock();
+}
 
 // NOLINTBEGIN(bugprone-not-null-terminated-result): they do what the program has asked for
 void* warpdog_memcpy(void* to, const void* from, size_t size) noexcept {

@@ -57,6 +57,7 @@ void LogWriter::note_together(std::span<const Grid* const> grids) {
 bool LogWriter::attend(Scheduler& scheduler, std::span<const Grid* const> grids, Blocked host) {
   bool must_trap = layout::read(log_.trap) != 0;
   look_for_the_watchdog(must_trap);
+  if (scheduler.diverged() != nullptr) return attend_to_divergence(scheduler, grids, host) || must_trap;
   if (scheduler.outcome()) {
     must_trap |= conclude(scheduler, grids, host);
     scheduler.end_inspection();
@@ -69,6 +70,37 @@ bool LogWriter::attend(Scheduler& scheduler, std::span<const Grid* const> grids,
   tell_the_time(scheduler, grids);
   if (!has_watchdog_) time_stall_alone(scheduler);
   return must_trap;
+}
+
+// Returns true if the kernels are to trap, and there is no watchdog to order it.
+bool LogWriter::attend_to_divergence(Scheduler& scheduler, std::span<const Grid* const> grids, Blocked host) {
+  if (!has_watchdog_) {
+    const Block& block = *scheduler.diverged();
+    std::string lines;
+    for (const auto& [file, line] : block.divergence())
+      lines += (lines.empty() ? "" : " and ") + std::string(file) + ":" + std::to_string(line);
+    std::fprintf(stderr, "warpdog: the threads of block %u of %s are at different barriers, %s; %s\n", block.index,
+                 block.grid.name, lines.c_str(), detail::patience::consequence_of(Verdict::trap));
+    return true;
+  }
+  const bool is_due = divergent_dump_ == 0 || layout::read(log_.asked) != answered_;
+  if (divergent_dump_ != 0 && layout::read(log_.excused) >= divergent_dump_) {
+    divergent_dump_ = 0;
+    scheduler.let_through();
+  } else if (is_due && layout::read(log_.taken) == log_.dumped) {
+    scheduler.inspect(false);
+    dump_state(scheduler, grids, log_.dump);
+    scheduler.end_inspection();
+    digest_.reset();
+    tell_the_time(scheduler, grids);
+    log_.dump.moves = motion::unknown;
+    log_.dump.is_sealed = 0;
+    layout::write_text(log_.dump.host_call, host.call);
+    answered_ = layout::read(log_.asked);
+    if (divergent_dump_ == 0) divergent_dump_ = log_.dumped + 1;
+    layout::write(log_.dumped, log_.dumped + 1);
+  }
+  return false;
 }
 
 // A digest reads all memory, which is too slow for the inspections that the scheduler starts by itself.

@@ -30,6 +30,7 @@ class LogWriter {
   void tell_the_time(Scheduler& scheduler, std::span<const Grid* const> grids);
   void inspect_with_digest(Scheduler& scheduler, bool is_asked_for);
   bool conclude(Scheduler& scheduler, std::span<const Grid* const> grids, Blocked host);
+  bool attend_to_divergence(Scheduler& scheduler, std::span<const Grid* const> grids, Blocked host);
   void time_stall_alone(Scheduler& scheduler);
   bool judge_alone(const Grid& first);
   void look_for_the_watchdog(bool at_once);
@@ -41,6 +42,7 @@ class LogWriter {
   bool has_watchdog_ = false;
   std::set<word> grid_sizes_;
   word answered_ = 0;
+  word divergent_dump_ = 0;  // the number of the dump that shows the divergent barrier, while that is held
   word circling_since_ = 0;
   std::optional<MemoryDigest> digest_;  // as the current inspection began, if it is one that may lead to a report
   bool wants_confirmation_ = false;     // the last inspection would have been a proof, had it had a digest

@@ -43,6 +43,12 @@ char* at_offset(const void* symbol, size_t offset) { return static_cast<char*>(c
 
 }  // namespace
 
+cudaError_t cudaMemGetInfo(size_t* free_bytes, size_t* total_bytes) {
+  *free_bytes = *total_bytes = cudaDeviceProp{}.totalGlobalMem;
+  Allocations::instance().for_each([&](const Allocation& each) { *free_bytes -= std::min(*free_bytes, each.size); });
+  return cudaSuccess;
+}
+
 cudaError_t cudaMalloc(void** memory, size_t bytes) { return allocate(memory, bytes, false); }
 cudaError_t cudaMallocAsync(void** memory, size_t bytes, cudaStream_t /*stream*/) { return cudaMalloc(memory, bytes); }
 cudaError_t cudaHostAlloc(void** memory, size_t bytes, unsigned /*flags*/) { return allocate(memory, bytes, true); }
@@ -97,6 +103,41 @@ cudaError_t cudaMemsetAsync(void* to, int value, size_t bytes, cudaStream_t stre
 
 cudaError_t cudaMemcpy(void* to, const void* from, size_t bytes, cudaMemcpyKind kind) {
   return then_wait("cudaMemcpy", submit_write(nullptr, to, bytes, kind, [=] { std::memmove(to, from, bytes); }));
+}
+
+std::optional<Step> warpdog::cpu::step_of(const cudaMemcpy3DParms& copy) {
+  const cudaExtent size = copy.extent;
+  const bool has_rows = size.height > 1 || size.depth > 1;
+  if (copy.srcArray != nullptr || copy.dstArray != nullptr ||
+      (has_rows && size.width > std::min(copy.srcPtr.pitch, copy.dstPtr.pitch)))
+    return std::nullopt;
+  return [copy, size] {
+    const auto row_of = [](const cudaPitchedPtr& memory, cudaPos first, size_t y, size_t z) {
+      return at_offset(memory.ptr, ((first.z + z) * memory.ysize + first.y + y) * memory.pitch + first.x);
+    };
+    for (size_t z = 0; z < size.depth; ++z) {
+      for (size_t y = 0; y < size.height; ++y) {
+        char* to = row_of(copy.dstPtr, copy.dstPos, y, z);
+        std::memmove(to, row_of(copy.srcPtr, copy.srcPos, y, z), size.width);
+        Scheduler::instance().note_copy(to, size.width, copy.kind == cudaMemcpyDeviceToHost);
+      }
+    }
+    return true;
+  };
+}
+
+cudaError_t cudaMemcpy3D(const cudaMemcpy3DParms* copy) {
+  const std::optional<Step> step = step_of(*copy);
+  return step ? then_wait("cudaMemcpy3D", submit(nullptr, *step)) : returning(cudaErrorInvalidValue);
+}
+
+cudaError_t cudaMemcpy2D(void* to, size_t to_pitch, const void* from, size_t from_pitch, size_t width, size_t height,
+                         cudaMemcpyKind kind) {
+  const std::optional<Step> step = step_of({.srcPtr = {at_offset(from, 0), from_pitch},
+                                            .dstPtr = {to, to_pitch},
+                                            .extent = {width, height, 1},
+                                            .kind = kind});
+  return step ? then_wait("cudaMemcpy2D", submit(nullptr, *step)) : returning(cudaErrorInvalidValue);
 }
 
 cudaError_t cudaMemcpyToSymbol(const void* symbol, const void* from, size_t bytes, size_t offset, cudaMemcpyKind kind) {

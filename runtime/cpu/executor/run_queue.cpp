@@ -28,7 +28,11 @@ RunQueue::RunQueue(const layout::schedule& plan) : plan_(plan), random_(plan.see
     change_points_.insert(1 + points.below(std::max<word>(plan.span, 1)));
 }
 
-void RunQueue::enrol(Thread& thread) { thread.priority = random_.below(first_priorities); }
+void RunQueue::enrol(Block& block) {
+  if (plan_.seed != 0)
+    for (Thread& thread : block.threads) draw_priority(thread);
+  collect(block);
+}
 
 void RunQueue::collect(Block& block) {
   if (plan_.seed != 0)
@@ -66,6 +70,12 @@ Thread& RunQueue::next(word clock) {
   return thread;
 }
 
+Thread* RunQueue::next_if_fresh(word clock) {
+  const bool is_fresh = current_ != nullptr && clock < slice_end_ && !current_->ready.empty() &&
+                        current_->ready.front()->stack_top == nullptr;
+  return is_fresh ? &next(clock) : nullptr;
+}
+
 std::int64_t RunQueue::quantum() {
   if (plan_.seed == 0) return plain_turn_steps;
   const bool is_short = delays_of(plan_) == Delays::at_every_access && plan_.seed % 2 == 1 &&
@@ -75,10 +85,9 @@ std::int64_t RunQueue::quantum() {
 }
 
 std::optional<word> RunQueue::delay_at(Thread& thread, word access, const void* pc) {
-  if (plan_.seed == 0 || delays_ >= plan_.delays) return std::nullopt;
   if (delays_of(plan_) == Delays::at_every_access) {
     ++delays_;
-    if (thread.priority < first_priorities) enrol(thread);
+    if (thread.priority < first_priorities) draw_priority(thread);
     return 0;
   }
   // The seed picks one place in four, and gives it a chance of 1, 1/4, 1/16 or 1/64. A place is known by its offset in

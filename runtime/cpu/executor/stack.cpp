@@ -3,6 +3,7 @@
 #include <unwind.h>
 
 #include <cstring>
+#include <utility>
 
 namespace warpdog::cpu {
 namespace {
@@ -32,7 +33,12 @@ Trace take_trace() {
   Trace trace{};
   std::size_t depth = 0;
   unwind([&](_Unwind_Context* frame) {
-    trace[depth++] = _Unwind_GetIP(frame);
+    // A frame that a signal has interrupted is at its instruction, and any other is just past its call. Those
+    // within it are the handler's.
+    int is_interrupted = 0;
+    const std::uintptr_t pc = _Unwind_GetIPInfo(frame, &is_interrupted);
+    if (is_interrupted != 0) std::fill_n(trace.begin(), std::exchange(depth, 0), 0);
+    trace[depth++] = is_interrupted != 0 ? pc + 1 : pc;
     return depth < trace.size();
   });
   return trace;

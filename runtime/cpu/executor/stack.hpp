@@ -8,7 +8,7 @@
 namespace warpdog::cpu {
 
 // Return addresses, innermost first, and then zeros.
-using Trace = std::array<std::uintptr_t, 12>;
+using Trace = std::array<std::uintptr_t, 16>;
 
 Trace take_trace();
 

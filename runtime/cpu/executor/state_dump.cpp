@@ -7,6 +7,7 @@
 #include <warpdog/layout/access.hpp>
 
 #include "allocations.hpp"
+#include "mbarrier.hpp"
 #include "symbols.hpp"
 
 namespace warpdog::cpu {
@@ -20,6 +21,32 @@ struct Whereabouts {
   bool is_open_to_the_host;
 };
 
+// In order, and joined where they touch.
+std::vector<StartOrder::Piece> started_blocks(const Grid& grid) {
+  if (grid.cluster_size() == 1) return grid.order.started();
+  std::vector<word> blocks;
+  for (const auto [first, count] : grid.order.started())
+    for (word cluster = first; cluster < first + count; ++cluster)
+      for (unsigned rank = 0; rank < grid.cluster_size(); ++rank) blocks.push_back(grid.block_of(cluster, rank));
+  std::ranges::sort(blocks);
+  std::vector<StartOrder::Piece> pieces;
+  for (const word block : blocks) {
+    if (pieces.empty() || pieces.back().first + pieces.back().count != block) pieces.push_back({block, 0});
+    ++pieces.back().count;
+  }
+  return pieces;
+}
+
+std::uint32_t first_of_cluster(const Block& block) {
+  const Grid& grid = block.grid;
+  return grid.cluster_size() == 1 ? none : block.index - static_cast<unsigned>(grid.block_of(0, block.rank));
+}
+
+void write_lanes(const ThreadSet& threads, std::span<std::uint32_t> by_warp) {
+  for (std::size_t warp = 0; warp < by_warp.size(); ++warp)
+    by_warp[warp] = static_cast<std::uint32_t>((threads >> warp * warpSize & ThreadSet(~0U)).to_ulong());
+}
+
 class StateDumper {
  public:
   StateDumper(Scheduler& scheduler, std::span<const Grid* const> grids, state_dump& into)
@@ -28,7 +55,7 @@ class StateDumper {
         grids_(grids.first(std::min<std::size_t>(grids.size(), max_launches))),
         dump_(into) {
     dump_.is_whole = grids_.size() == grids.size() ? 1 : 0;
-    dump_.launch_count = dump_.group_count = 0;
+    dump_.launch_count = dump_.group_count = dump_.arrival_count = 0;
   }
 
   bool write() {
@@ -54,7 +81,7 @@ class StateDumper {
   void add(const Grid& grid) {
     launch& entry = dump_.launches[dump_.launch_count++] = entry_of(grid);
     entry.first_range = ranges_;
-    for (const auto [first, count] : grid.order.started())
+    for (const auto [first, count] : started_blocks(grid))
       if (has_room(ranges_, max_ranges))
         dump_.ranges[ranges_++] = {static_cast<std::uint32_t>(first), static_cast<std::uint32_t>(count)};
     entry.range_count = ranges_ - entry.first_range;
@@ -83,10 +110,74 @@ class StateDumper {
                   .block = block.index,
                   .sm = block.sm % machine().sms,
                   .warp = thread.index / warpSize,
-                  .polled = none};
+                  .polled = none,
+                  .cluster = first_of_cluster(block),
+                  .has_arrived_in_cluster = thread.cluster_step == ClusterStep::arrived ? 1U : 0U};
       describe(thread, of_the_block, lanes);
       add_lane(lanes, thread.index % warpSize);
     }
+    for (const auto& [key, waiters] : std::exchange(awaited_, {}))
+      if (const Arrivals::History* history = block.arrivals.history_of(key)) add(*history, waiters);
+  }
+
+  // A history only explains, so one for which there is no room is left out, and the dump is still whole.
+  void add(const Arrivals::History& history, const group& waiters) {
+    if (dump_.arrival_count + history.lines.size() > max_arrivals) return;
+    std::vector<Arrivals::Line> lines = history.lines;
+    std::ranges::sort(lines, {}, &Arrivals::Line::last_order);
+    for (const Arrivals::Line& line : lines) {
+      arrivals& entry =
+          dump_.arrivals[dump_.arrival_count++] = {.address = waiters.address,
+                                                   .launch = waiters.launch,
+                                                   .block = waiters.block,
+                                                   .what = waiters.what,
+                                                   .from_block = line.sender.block,
+                                                   .place = place_of(line.trace),
+                                                   .brings_bytes = line.sender.brings_bytes ? 1U : 0U,
+                                                   .last_thread = line.last_thread,
+                                                   .last_phase = static_cast<std::uint32_t>(line.last_phase)};
+      write_lanes(line.threads, entry.lanes);
+      write_lanes(history.due_from(line), entry.due);
+    }
+  }
+
+  void describe_held(const Thread& thread, group& lanes) {
+    switch (thread.held) {
+      case Held::at_cluster_barrier: lanes.what = activity::cluster_barrier; return;
+      case Held::at_grid_barrier: lanes.what = activity::grid_barrier; return;
+      case Held::in_warp:
+        lanes.what = activity::warp_sync;
+        lanes.wanted = thread.warp_mask;
+        lanes.knows_wanted = 1;
+        return;
+      default: break;
+    }
+    lanes.what = thread.block == scheduler_.diverged() ? activity::divergent_barrier : activity::block_barrier;
+    lanes.address = thread.barrier.number;
+    if (thread.barrier.threads == 0) return;
+    lanes.seen = thread.block->arrived_at(thread.barrier.number);
+    lanes.wanted = thread.barrier.threads;
+    lanes.knows_wanted = 1;
+    awaited_.try_emplace({thread.barrier.number}, lanes);
+  }
+
+  void describe_mbarrier(const Poll& poll, Block& block, group& lanes) {
+    auto* at = static_cast<std::byte*>(const_cast<void*>(poll.access.at));
+    word bits = 0;
+    std::memcpy(&bits, scheduler_.bytes_of({&block, at}), sizeof bits);
+    const Mbarrier state = Mbarrier::from(bits);
+    const Whereabouts& where = whereabouts_of(at, true);
+    lanes.what = activity::mbarrier;
+    lanes.address = where.address;
+    lanes.place = place_of(poll.trace);
+    lanes.polled = word_of(poll, where, nullptr);
+    lanes.wanted = static_cast<std::uint32_t>(poll.access.seen);
+    lanes.knows_wanted = 1;
+    lanes.expected = static_cast<std::uint32_t>(state.expected);
+    lanes.pending = static_cast<std::uint32_t>(state.pending);
+    lanes.bytes = static_cast<std::uint32_t>(std::abs(state.bytes));
+    lanes.parity = state.parity;
+    awaited_.try_emplace({.mbarrier = at}, lanes);
   }
 
   void describe(Thread& thread, const Poll* of_the_block, group& lanes) {
@@ -97,11 +188,18 @@ class StateDumper {
     if (sampled.is_in_watched_wait) {
       lanes.what = activity::watched_wait;
       lanes.place = place_of(sampled.trace());
-    } else if (Block::is_waiting(thread) && sampled.samples() <= most_samples_if_held) {
-      lanes.what = thread.is_at_barrier ? activity::block_barrier : activity::warp_sync;
-      lanes.place = place_of(scheduler_.trace_of(thread));
+    } else if (thread.held != Held::no && (sampled.samples() <= most_samples_if_held || is_at_barriers_)) {
+      describe_held(thread, lanes);
+      lanes.place =
+          lanes.what == activity::divergent_barrier && thread.barrier.file != nullptr
+              ? place_of(std::vector<SourceLine>{{thread.barrier.file, static_cast<int>(thread.barrier.line)}})
+              : place_of(scheduler_.trace_of(thread));
+    } else if (poll != nullptr && poll->access.tests_mbarrier) {
+      describe_mbarrier(*poll, *thread.block, lanes);
     } else if (poll != nullptr) {
       describe(*poll, *thread.block, lanes);
+    } else if (thread.stack_top == nullptr) {
+      lanes.place = none;
     } else {
       lanes.place = place_of(sampled.samples() != 0 ? sampled.trace() : scheduler_.trace_of(thread));
     }
@@ -163,6 +261,7 @@ class StateDumper {
     entry->second = static_cast<std::uint32_t>(words_.size() - 1);
     polled_word& polled = dump_.words[entry->second] = {};
     layout::write_text(polled.name, where.name);
+    if (poll.access.tests_mbarrier) return entry->second;
     auto writer = scheduler_.writers().of(
         sharer != nullptr && poll.access.tries_to_take ? Writers::as_seen_by(*sharer, poll.access.at) : poll.access.at);
     if (writer && sharer != nullptr && (writer->launch != sharer->grid.id || writer->block != sharer->index))
@@ -180,15 +279,20 @@ class StateDumper {
                  : is_lock || ticket_holder ? written::by_taking
                                             : written::by_thread;
     polled.launch = index_of(writer->launch);
+    polled.when = writer->when;
     polled.block = writer->block;
     polled.thread = writer->thread;
-    polled.place = place_of({reinterpret_cast<std::uintptr_t>(writer->pc)});
+    polled.place = place_of(Trace{reinterpret_cast<std::uintptr_t>(writer->pc)});
     return entry->second;
   }
 
   std::uint32_t place_of(const Trace& trace) {
     if (const auto known = traces_.find(trace); known != traces_.end()) return known->second;
-    const auto [entry, is_new] = places_.try_emplace(lines_of(trace), none);
+    return traces_[trace] = place_of(lines_of(trace));
+  }
+
+  std::uint32_t place_of(const std::vector<SourceLine>& lines) {
+    const auto [entry, is_new] = places_.try_emplace(lines, none);
     if (is_new && has_room(places_.size() - 1, max_places)) {
       entry->second = static_cast<std::uint32_t>(places_.size() - 1);
       place& where = dump_.places[entry->second] = {};
@@ -197,14 +301,16 @@ class StateDumper {
         layout::write_text(where.frames[i].file, entry->first[i].file);
       }
     }
-    return traces_[trace] = entry->second;
+    return entry->second;
   }
 
   Scheduler& scheduler_;
   Inspection& inspection_;
   std::span<const Grid* const> grids_;
   state_dump& dump_;
+  bool is_at_barriers_ = !scheduler_.has_ready() && !scheduler_.has_sleepers();
   bool polls_the_host_ = false;
+  std::map<Arrivals::Key, group> awaited_;  // in the block at hand, each with one group that waits there
   std::uint32_t ranges_ = 0;
   std::map<Trace, std::uint32_t> traces_;
   std::map<std::vector<SourceLine>, std::uint32_t> places_;

@@ -1,4 +1,4 @@
-// The runtime API: streams, and graphs captured from one stream.
+// The runtime API: streams.
 #include "host_state.hpp"
 
 using namespace warpdog::cpu;
@@ -29,40 +29,8 @@ cudaError_t cudaLaunchHostFunc(cudaStream_t stream, cudaHostFn_t function, void*
   });
 }
 
-// No call is forbidden during a capture here, so the mode is only kept.
-cudaError_t cudaThreadExchangeStreamCaptureMode(cudaStreamCaptureMode* mode) {
-  thread_local cudaStreamCaptureMode current = cudaStreamCaptureModeGlobal;
-  std::swap(current, *mode);
+cudaError_t cudaDeviceGetStreamPriorityRange(int* least, int* greatest) {
+  for (int* priority : {least, greatest})
+    if (priority != nullptr) *priority = 0;
   return cudaSuccess;
 }
-
-cudaError_t cudaStreamBeginCapture(cudaStream_t stream, cudaStreamCaptureMode /*mode*/) {
-  if (stream == nullptr || stream->capture) return returning(cudaErrorIllegalState);
-  stream->capture = std::make_unique<CUgraph_st>();
-  return cudaSuccess;
-}
-
-cudaError_t cudaStreamEndCapture(cudaStream_t stream, cudaGraph_t* graph) {
-  if (stream == nullptr || !stream->capture) return returning(cudaErrorIllegalState);
-  *graph = stream->capture.release();
-  return cudaSuccess;
-}
-
-cudaError_t cudaGraphInstantiate(cudaGraphExec_t* executable, cudaGraph_t graph, unsigned long long /*flags*/) {
-  *executable = new CUgraph_st(*graph);
-  return cudaSuccess;
-}
-
-// Each replay of a kernel has the grid id of its capture.
-cudaError_t cudaGraphLaunch(cudaGraphExec_t executable, cudaStream_t stream) {
-  for (const Work& work : executable->work)
-    if (const cudaError_t status = submit(stream, work)) return status;
-  return cudaSuccess;
-}
-
-cudaError_t cudaGraphDestroy(cudaGraph_t graph) {
-  delete graph;
-  return cudaSuccess;
-}
-
-cudaError_t cudaGraphExecDestroy(cudaGraphExec_t executable) { return cudaGraphDestroy(executable); }

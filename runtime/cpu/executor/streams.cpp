@@ -4,6 +4,8 @@
 
 #include <warpdog/detail/quiet_thread.hpp>
 
+#include "faults.hpp"
+
 namespace warpdog::cpu {
 
 // How long the host may leave a kernel waiting before real time gets a part in the run.
@@ -33,6 +35,12 @@ void Streams::destroy(cudaStream_t stream) {
   stream->destroyed = true;
 }
 
+void Streams::end_capture(const std::shared_ptr<CUgraph_st>& graph) {
+  const std::lock_guard guard(lock_);
+  for (CUstream_st& stream : streams_)
+    if (stream.capture == graph) stream.capture.reset();
+}
+
 cudaStream_t Streams::default_stream(unsigned device) {
   const std::lock_guard guard(lock_);
   return &*std::next(streams_.begin(), device);
@@ -54,7 +62,7 @@ cudaError_t Streams::submit(cudaStream_t stream, Work work) {
   const std::lock_guard guard(lock_);
   if (fault_ != cudaSuccess) return fault_;
   if (stream->capture) {
-    stream->capture->work.push_back(std::move(work));
+    stream->capture->nodes.push_back({std::move(work)});
     return cudaSuccess;
   }
   if (const Grid* grid = std::get_if<Grid>(&work))
@@ -207,6 +215,7 @@ void Streams::idle(Guard& guard) {
 }
 
 void Streams::run() {
+  report_signals_in_kernels();
   for (Guard guard(lock_); fault_ == cudaSuccess;) {
     await_leave_to_run(guard);
     advance();

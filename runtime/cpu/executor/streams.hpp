@@ -28,8 +28,13 @@ struct Job {
 
 }  // namespace warpdog::cpu
 
+struct CUgraphNode_st {
+  warpdog::cpu::Work work;
+};
+
+// A node comes after those that it depends on.
 struct CUgraph_st {
-  std::vector<warpdog::cpu::Work> work;
+  std::deque<CUgraphNode_st> nodes;
 };
 
 struct CUstream_st {
@@ -38,7 +43,7 @@ struct CUstream_st {
   bool joins_default = true;  // it and its device's default stream wait for each other's earlier work
   bool destroyed = false;
   std::deque<warpdog::cpu::Job> jobs;
-  std::unique_ptr<CUgraph_st> capture;
+  std::shared_ptr<CUgraph_st> capture;  // which other streams may have joined
 };
 
 namespace warpdog::cpu {
@@ -52,6 +57,8 @@ class Streams {
 
   cudaStream_t create(unsigned device, bool joins_default);
   void destroy(cudaStream_t stream);
+  // In all streams that take part in it.
+  void end_capture(const std::shared_ptr<CUgraph_st>& graph);
   cudaStream_t default_stream(unsigned device);
 
   // Conditions that hold once the work submitted so far is done.

@@ -22,15 +22,27 @@ struct Writer {
 
 class Writers {
  public:
+  // The writes that follow are this thread's.
+  void set_writer(const Thread& thread) {
+    who_ = {thread.block->grid.id, thread.block->index, static_cast<unsigned short>(thread.index)};
+  }
+
   // Ordinary writes are many, so they have a table of their own, where they cannot evict the volatile and atomic writes
   // of flags and locks. This runs without a Scheduler::Call, so it must not use the standard library: the linker may
   // pick the program's copy of an inline function, which has hooks in it.
-  void note(const Thread& thread, const void* at, const void* pc, word when, bool is_ordinary) {
+  void note_ordinary(const void* at, const void* pc, word when) {
     const word index = slot(at);
-    const bool is_special = !is_ordinary || special_[index].at == at;
-    if (!is_ordinary && ordinary_[index].at == at) ordinary_[index].at = nullptr;
-    (is_special ? special_ : ordinary_)[index] = {
-        at, pc, when, thread.block->grid.id, thread.block->index, static_cast<unsigned short>(thread.index)};
+    if (has_special_[index] && special_[index].at == at)
+      special_[index] = writer_of({at, pc, when, who_});
+    else
+      ordinary_[index] = {at, pc, when, who_};
+  }
+
+  void note_special(const void* at, const void* pc, word when) {
+    const word index = slot(at);
+    if (ordinary_[index].at == at) ordinary_[index].at = nullptr;
+    special_[index] = writer_of({at, pc, when, who_});
+    has_special_[index] = true;
   }
 
   void note_taking(const Access& access, const Block& block) {
@@ -57,7 +69,7 @@ class Writers {
   }
 
   [[nodiscard]] std::optional<Writer> of(const void* at) const {
-    const Writer& last = (special_[slot(at)].at == at ? special_ : ordinary_)[slot(at)];
+    const Writer last = special_[slot(at)].at == at ? special_[slot(at)] : writer_of(ordinary_[slot(at)]);
     // A slot that has been used since may have held a later write.
     const word known_from = std::max({special_[slot(at)].when, ordinary_[slot(at)].when, forgotten_});
     for (const Copy& copy : copies_)
@@ -68,6 +80,18 @@ class Writers {
 
  private:
   static constexpr word slots = 1 << 14, most_copies = 4096;
+
+  struct Who {
+    word launch;
+    unsigned block;
+    unsigned short thread;
+  };
+
+  struct Write {
+    const void *at, *pc;
+    word when;
+    Who who;
+  };
 
   struct Copy {
     const char* at;
@@ -81,9 +105,15 @@ class Writers {
     return (address / 4 + layout::mix(0, address >> 16)) % slots;
   }
 
-  static Writer* zeroed() { return static_cast<Writer*>(std::calloc(slots, sizeof(Writer))); }
+  static Writer writer_of(const Write& write) {
+    return {write.at, write.pc, write.when, write.who.launch, write.who.block, write.who.thread};
+  }
 
-  Writer *special_ = zeroed(), *ordinary_ = zeroed();  // never freed, like the scheduler
+  // Never freed, like the scheduler.
+  Writer* special_ = static_cast<Writer*>(std::calloc(slots, sizeof(Writer)));
+  Write* ordinary_ = static_cast<Write*>(std::calloc(slots, sizeof(Write)));
+  Who who_{};
+  bool has_special_[slots] = {};  // small enough to stay in the cache
   std::deque<Copy> copies_;
   word forgotten_ = 0;
 };

@@ -3,11 +3,13 @@
 #include <algorithm>
 #include <cctype>
 #include <iomanip>
-#include <regex>
+#include <map>
+#include <set>
 #include <sstream>
 #include <stdexcept>
 #include <utility>
 
+#include "ptx.hpp"
 #include "tokens.hpp"
 
 namespace warpdog::cpu {
@@ -28,13 +30,27 @@ std::string location_after(std::string_view text) {
   return file + ":" + std::to_string(line);
 }
 
+// What a string literal stands for, as far as PTX needs: any escape but a line's end becomes a space.
+std::string contents_of(std::string_view literal) {
+  if (literal.starts_with('R')) {
+    const std::size_t open = literal.find('(') + 1;
+    return std::string(literal.substr(open, literal.rfind(')') - open));
+  }
+  std::string contents;
+  for (std::size_t i = 1; i + 1 < literal.size(); ++i)
+    contents += literal[i] != '\\' ? literal[i] : literal[++i] == 'n' ? '\n' : ' ';
+  return contents;
+}
+
 class Translator {
  public:
   explicit Translator(std::string_view source) : source_(source), tokens_(tokenize(source)) {}
 
   std::string run() {
+    if (!is_cuda_source()) hide_unreserved_names();
     for (at_ = 0; at_ < tokens_.size(); ++at_) {
       if (is(at_, "__global__")) kernel();
+      if (is(at_, "__device__")) tokens_[at_].text.clear();
       if (is(at_, "__shared__")) shared_variable();
       if (is(at_, "asm") || is(at_, "__asm__") || is(at_, "__asm")) assembly();
       if (is(at_, "__noinline__") && !is(at_ - 1, "(") && !is(at_ - 1, ",") && !is(at_ - 1, ":"))
@@ -74,38 +90,119 @@ class Translator {
     return i;
   }
 
+  // Tokens, on one line.
+  [[nodiscard]] std::string text_of(std::size_t first, std::size_t end) const {
+    std::string text;
+    for (std::size_t i = first; i < end; ++i) text += (tokens_[i].before.empty() ? "" : " ") + tokens_[i].text;
+    return text;
+  }
+
+  void clear(std::size_t first, std::size_t end) {
+    for (std::size_t i = first; i < end; ++i) tokens_[i].text.clear();
+  }
+
+  [[nodiscard]] std::size_t start_of_declaration() const {
+    std::size_t start = at_;
+    while (start > 0 && !is(start - 1, ";") && !is(start - 1, "{") && !is(start - 1, "}")) --start;
+    return start;
+  }
+
+  [[nodiscard]] bool is_cuda_source() const {
+    const auto marks_device_code = [](const Token& token) {
+      return token.text == "__global__" || token.text == "__device__";
+    };
+    return source_.substr(0, source_.find('\n')).ends_with(".cu\"") || std::ranges::any_of(tokens_, marks_device_code);
+  }
+
+  // Removes the using-directive of <warpdog/cpu/maths.hpp>.
+  void hide_unreserved_names() {
+    constexpr std::size_t length = 10;
+    for (std::size_t i = 0; i + length <= tokens_.size(); ++i)
+      if (is(i, "using") && text_of(i, i + length).ends_with("namespace warpdog::cpu::unreserved;"))
+        clear(i, i + length);
+  }
+
+  // The type of one parameter, as the kernel's body can write it. There a parameter's name hides a type of that name.
+  [[nodiscard]] std::string type_of_parameter(std::size_t first, std::size_t end) const {
+    static const std::set<std::string> qualifiers = {"const", "volatile", "struct",  "class",
+                                                     "enum",  "union",    "typename"};
+    static const std::set<std::string> type_words = {"const",    "volatile", "__restrict__", "__restrict",
+                                                     "char",     "short",    "int",          "long",
+                                                     "unsigned", "signed",   "double"};
+    std::size_t type = first;
+    while (type < end && qualifiers.contains(tokens_[type].text)) ++type;
+    const std::size_t last = end - 1;
+    const bool is_named =
+        type < last && is_name(last) && !type_words.contains(tokens_[last].text) && !is(last - 1, ":");
+    if (!is_named) return text_of(first, end);
+    return "decltype(" + tokens_[last].text + ")" + (is(last - 1, ".") ? "..." : "");
+  }
+
+  // Of the parameters in the parentheses that open here.
+  [[nodiscard]] std::string signature_at(std::size_t open) const {
+    const std::size_t close = next(open) - 1;
+    std::string types;
+    for (std::size_t first = open + 1, end = first; first < close; first = ++end) {
+      std::size_t default_at = close;
+      for (int angles = 0; end < close && (angles > 0 || !is(end, ",")); end = next(end)) {
+        if (is(end, "=") && angles == 0) default_at = std::min(default_at, end);
+        const bool is_template = is(end, "<") && is_name(end - 1) && !is(end + 1, "<");
+        angles = std::max(angles + static_cast<int>(is_template) - static_cast<int>(is(end, ">")), 0);
+      }
+      types += (types.empty() ? "" : ", ") + type_of_parameter(first, std::min(end, default_at));
+    }
+    return "void(" + types + ")";
+  }
+
   void kernel() {
     tokens_[at_].text.clear();
-    std::size_t open = at_;
-    while (!is(open, "{") && !is(open, ";")) open = next(open);
-    if (is(open, ";")) return;
+    std::string cluster;
+    std::size_t open = start_of_declaration(), parameters = 0;
+    for (bool is_constrained = false; open < at_ || (!is(open, "{") && !is(open, ";")); open = next(open)) {
+      if (is(open, "__cluster_dims__")) {
+        const std::size_t end = next(open + 1);
+        cluster = text_of(open + 2, end - 1);
+        clear(open, end);
+      }
+      is_constrained |= parameters > at_ && is(open, "requires");
+      if (is(open, "(") && !is(open - 1, "__attribute__") && !is(open - 1, "noexcept") && !is_constrained)
+        parameters = open;
+    }
+    const std::string name = parameters > at_ ? tokens_[parameters - 1].text : "";
+    if (is(open, ";")) {
+      if (!cluster.empty()) declared_clusters_[name] = cluster;
+      return;
+    }
+    if (name.empty()) refuse("expected the parameters of this kernel");
+    if (cluster.empty()) cluster = declared_clusters_.contains(name) ? declared_clusters_.at(name) : "0, 0, 0";
     const std::size_t close = next(open) - 1;
     for (std::size_t i = open; i < close; ++i)
       if (is(i, "__func__")) tokens_[i].text = "warpdog_kernel_name";
-    insert_after(open,
-                 "[[maybe_unused]] static constexpr const char* warpdog_kernel_name = __func__; "
-                 "::warpdog::cpu::stage(warpdog_kernel_name, [=]() mutable -> void {");
+    insert_after(open, "if (::warpdog::cpu::tells_signature<" + signature_at(parameters) +
+                           ">()) return; [[maybe_unused]] static constexpr const char* warpdog_kernel_name = __func__; "
+                           "::warpdog::cpu::stage(warpdog_kernel_name, ::dim3(" +
+                           cluster + "), [=]() mutable -> void {");
     insert_after(close, "); }");
   }
 
   void insert_after(std::size_t i, const std::string& text) { tokens_[i].inserted += text; }
 
-  // PTX ends its instructions with a semicolon, and most have a dot in their name. The host's own assembly stays.
+  // The host's own assembly stays.
   void assembly() {
-    static const std::regex ptx(R"(([a-z]\.[a-z]|\b(trap|exit|brkpt)\b)[^]*;)");
     std::size_t open = at_ + 1;
     while (open + 1 < tokens_.size() && is_name(open)) ++open;
     if (!is(open, "(")) return;
     const std::size_t close = next(open) - 1;
     std::string code;
-    for (std::size_t i = open + 1; i < close && !is(i, ":"); ++i) code += tokens_[i].text;
-    constexpr std::size_t searched_bytes = 200;  // std::regex recurses for each, and would overflow the stack
-    if (code.find(';') == std::string::npos || !std::regex_search(code.substr(0, searched_bytes) + ";", ptx)) return;
-    for (std::size_t i = at_; i < open; ++i) tokens_[i].text.clear();
-    tokens_[at_].text = "::warpdog::cpu::inline_ptx";
-    insert_after(open, "0");
-    for (std::size_t i = open + 1; i < close; i = next(i))
-      if (!is(i, "(")) tokens_[i].text = is(i + 1, "(") ? "," : "";
+    std::size_t i = open + 1;
+    for (; i < close && !is(i, ":"); ++i) code += contents_of(tokens_[i].text);
+    if (!is_ptx(code)) return;
+    std::vector<AsmOperand> operands;
+    for (; i < close; i = next(i))
+      if (is(i, "(")) operands.push_back({contents_of(tokens_[i - 1].text), text_of(i + 1, next(i) - 1)});
+    const bool is_volatile = open > at_ + 1 || text_of(open, close).find("\"memory\"") != std::string::npos;
+    clear(at_, close + 1);
+    tokens_[at_].text = translate_ptx(code, operands, is_volatile);
   }
 
   void launch() {
@@ -114,11 +211,9 @@ class Translator {
       if (is(end, ";")) refuse("expected >>>( to end this launch");
       end = next(end);
     }
-    std::string configuration;
-    for (std::size_t i = at_ + 1; i < end; ++i)
-      configuration += (tokens_[i].before.empty() ? "" : " ") + tokens_[i].text;
+    const std::string configuration = text_of(at_ + 1, end);
     const std::size_t close = next(end + 3) - 1;
-    for (std::size_t i = at_; i < end + 3; ++i) tokens_[i].text.clear();
+    clear(at_, end + 3);
     insert_after(close, ", static_cast<void>(__cudaPushCallConfiguration(" + configuration + "))");
   }
 
@@ -138,8 +233,7 @@ class Translator {
 
   void shared_variable() {
     const auto [names, end] = declared_names();
-    std::size_t start = at_;
-    while (start > 0 && !is(start - 1, ";") && !is(start - 1, "{") && !is(start - 1, "}")) --start;
+    const std::size_t start = start_of_declaration();
     bool dynamic = false;
     for (std::size_t i = start; i < end; i = next(i)) {
       dynamic = dynamic || is(i, "extern");
@@ -174,6 +268,7 @@ class Translator {
   std::vector<Token> tokens_;
   std::size_t at_ = 0;
   unsigned shared_count_ = 0;
+  std::map<std::string, std::string> declared_clusters_;  // by kernel, from its prototype
 };
 
 }  // namespace

@@ -52,7 +52,7 @@ class block {
     if (!detail::watching) return;
     // The watchdog must see this thread's signals before its exit, or it would blame it for not having sent them.
     if (signalled_) detail::fence();
-    const unsigned leaving = __activemask();
+    const unsigned leaving = detail::active_lanes();
     __syncwarp(leaving);
     const unsigned own = detail::own_block();
     if ((leaving & detail::lower_lanes()) == 0 && own < watch_.capacity)
@@ -102,7 +102,7 @@ class block {
   // The first of the lanes that are here together counts them all. Thread 0 is such a lane, and also marks the start.
   __device__ __forceinline__ void count_in() const {
     namespace ledger = layout::ledger;
-    const unsigned entering = __activemask();
+    const unsigned entering = detail::active_lanes();
     if ((entering & detail::lower_lanes()) == 0 && index() < watch_.capacity) {
       const auto threads = static_cast<unsigned>(__popc(entering));
       layout::word amount = threads * (ledger::alive::one - ledger::absent::one);

@@ -83,7 +83,7 @@ __device__ __forceinline__ barrier_result checked_barrier(const watch& in, bool 
   if (!watching) return {sync_count(vote), false};
   const word place = place_of(where);
   const meeting met =
-      __builtin_expect(__activemask() == all_lanes, 1) ? meet(place, vote) : gather_and_meet(place, vote);
+      __builtin_expect(active_lanes() == all_lanes, 1) ? meet(place, vote) : gather_and_meet(place, vote);
   if (__builtin_expect(!met.places_may_differ, 1)) return {met.votes, false};
 
   suspicion of{in, {layout::kind::block_barrier, where, false}, recoverable};

@@ -64,6 +64,8 @@ __device__ __forceinline__ void store_to_board(word* to, word value) {
   asm volatile("st.relaxed.sys.global.u64 [%0], %1;" ::"l"(global(to)), "l"(value) : "memory");
 }
 
+__device__ __forceinline__ unsigned active_lanes() { return __activemask(); }
+
 __device__ __forceinline__ unsigned lower_lanes() {
   unsigned lanes;
   asm volatile("mov.u32 %0, %%lanemask_lt;" : "=r"(lanes));

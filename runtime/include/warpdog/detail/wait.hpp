@@ -58,7 +58,7 @@ __device__ __forceinline__ void answer_call(const watch& in, const need& what, b
   word likeness = opaque(layout::mix(word{since} << 32 | call, where()));
   likeness = opaque(layout::mix(likeness, reinterpret_cast<word>(opaque(what.object))));
   likeness = opaque(layout::mix(likeness, opaque(what.wanted)));
-  const unsigned lanes = __match_any_sync(__activemask(), likeness ^ peers());
+  const unsigned lanes = __match_any_sync(active_lanes(), likeness ^ peers());
   if (own_thread() % warp_size != lowest(lanes)) return;
 
   const auto position = static_cast<unsigned>(add(opaque(in.hub) + layout::hub::answers_begun, 1));

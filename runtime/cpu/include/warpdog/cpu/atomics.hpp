@@ -68,7 +68,7 @@ template <class T>
 }
 template <class T>
 [[gnu::always_inline]] inline T atomicCAS(T* at, warpdog::cpu::operand<T> expected, warpdog::cpu::operand<T> value) {
-  __atomic_compare_exchange_n(at, &expected, value, false, __ATOMIC_RELAXED, __ATOMIC_RELAXED);
+  __atomic_compare_exchange(at, &expected, &value, false, __ATOMIC_RELAXED, __ATOMIC_RELAXED);
   return expected;
 }
 

@@ -1,8 +1,7 @@
 // The instructions that the primitives are made of, on the CPU executor. <warpdog/detail/gpu.hpp> has the same names.
 #pragma once
 
-#include <cuda_runtime.h>
-
+#include <warpdog/cpu/runtime.hpp>
 #include <warpdog/site.hpp>
 
 namespace warpdog::detail {
@@ -37,6 +36,8 @@ inline void increase_release(word* to, word amount) { add_release(to, amount); }
 inline void fence() { __threadfence(); }
 inline void increase(unsigned* to, unsigned amount) { atomicAdd(to, amount); }
 inline void linger(unsigned /*until_cycle*/) {}
+// Code that serves the watchdog must not let other threads run, so it waits for no lane to catch up.
+inline unsigned active_lanes() { return 1U << cpu::lane(); }
 inline unsigned lower_lanes() {
   return (1U << (threadIdx.x + blockDim.x * (threadIdx.y + blockDim.y * threadIdx.z)) % 32) - 1;
 }
@@ -54,17 +55,14 @@ inline uint3 opaque_block() { return blockIdx; }
 
 word now();
 inline unsigned cycles() { return static_cast<unsigned>(now()); }
-word grid_id();
-unsigned sm_id();
-unsigned dynamic_shared_bytes();
 
-inline unsigned sync_count(bool vote) { return cpu::sync_block(vote).yes; }
+inline unsigned sync_count(bool vote) { return cpu::sync_block({.vote = vote}).yes; }
 inline bool sync_any(bool vote) { return sync_count(vote) != 0; }
 inline void sync() { sync_count(false); }
 
 void relax(unsigned polls);
 
-// Sets the steps that the thread has left in its turn, and returns the old number. Zero turns the hooks off.
+// Sets the steps that the thread has left in its turn, and returns the old number. Zero or less turns the hooks off.
 std::int64_t swap_steps(std::int64_t steps);
 
 // Runs code that serves the watchdog with the executor's hooks off: it takes no logical time and is never pre-empted,

@@ -6,7 +6,7 @@
 #include <cstdint>
 #include <cstring>
 
-#include <warpdog/cpu/host_api.hpp>
+#include <warpdog/cpu/clusters.hpp>
 
 // The executor sets these whenever it resumes a thread.
 extern uint3 threadIdx, blockIdx;
@@ -25,7 +25,23 @@ struct warp_values {
   std::array<std::uint64_t, warpSize> of;
 };
 
-block_votes sync_block(bool vote);
+// A thread's arrival at one of its block's barriers.
+struct barrier_arrival {
+  unsigned number = 0;
+  unsigned threads = 0;  // that the barrier is to count; zero for all that have not returned
+  bool vote = false;
+  bool waits = true;           // otherwise it waits only for its warp
+  const char* file = nullptr;  // and line of a __syncthreads(), which all threads must agree on
+  unsigned line = 0;
+};
+
+constexpr unsigned named_barriers = 16;
+
+block_votes sync_block(const barrier_arrival& arrival);
+// The same for a number and a count that come from the program, and must be ones that PTX allows.
+block_votes sync_named(const barrier_arrival& arrival);
+// Lets the other lanes of the warp catch up, and returns those that have got to the same call.
+unsigned converge();
 // The result stays valid until this thread's next call.
 const warp_values& sync_warp(unsigned mask, std::uint64_t value);
 unsigned lane();
@@ -43,7 +59,8 @@ std::uint64_t bits_of(T value) {
 template <class T>
 T shuffle(unsigned mask, T value, unsigned from) {
   const warp_values& values = sync_warp(mask, bits_of(value));
-  if (from < warpSize && (values.lanes >> from & 1) != 0) (__builtin_memcpy)(&value, &values.of[from], sizeof value);
+  if (from < warpSize && (values.lanes >> from & 1) != 0)
+    (__builtin_memcpy)(static_cast<void*>(&value), &values.of[from], sizeof value);
   return value;
 }
 
@@ -70,13 +87,22 @@ inline unsigned last_lane(int width) { return lane() | static_cast<unsigned>(wid
 
 }  // namespace warpdog::cpu
 
-inline void __syncthreads() { warpdog::cpu::sync_block(false); }
-inline int __syncthreads_count(int vote) { return static_cast<int>(warpdog::cpu::sync_block(vote != 0).yes); }
-inline int __syncthreads_or(int vote) { return static_cast<int>(__syncthreads_count(vote) != 0); }
-inline int __syncthreads_and(int vote) { return static_cast<int>(warpdog::cpu::sync_block(vote == 0).yes == 0); }
+#define WARPDOG_CALLER const char *file = __builtin_FILE(), unsigned line = __builtin_LINE()
+inline int __syncthreads_count(int vote, WARPDOG_CALLER) {
+  return static_cast<int>(warpdog::cpu::sync_block({.vote = vote != 0, .file = file, .line = line}).yes);
+}
+inline void __syncthreads(WARPDOG_CALLER) { __syncthreads_count(0, file, line); }
+inline int __syncthreads_or(int vote, WARPDOG_CALLER) {
+  return static_cast<int>(__syncthreads_count(vote, file, line) != 0);
+}
+inline int __syncthreads_and(int vote, WARPDOG_CALLER) {
+  return static_cast<int>(__syncthreads_count(static_cast<int>(vote == 0), file, line) == 0);
+}
+#undef WARPDOG_CALLER
+inline void __barrier_sync(unsigned number) { warpdog::cpu::sync_named({number}); }
+inline void __barrier_sync_count(unsigned number, unsigned threads) { warpdog::cpu::sync_named({number, threads}); }
 
-// Lanes are scheduled one by one, so none is ever converged with another.
-inline unsigned __activemask() { return 1U << warpdog::cpu::lane(); }
+[[gnu::always_inline]] inline unsigned __activemask() { return warpdog::cpu::converge(); }
 inline void __syncwarp(unsigned mask = ~0U) { warpdog::cpu::sync_warp(mask, 0); }
 
 inline unsigned __ballot_sync(unsigned mask, int vote) {
@@ -89,6 +115,13 @@ template <class T>
 unsigned __match_any_sync(unsigned mask, T value) {
   const std::uint64_t mine = warpdog::cpu::bits_of(value);
   return warpdog::cpu::lanes_where(mask, mine, [mine](std::uint64_t theirs) { return theirs == mine; });
+}
+
+template <class T>
+unsigned __match_all_sync(unsigned mask, T value, int* agree) {
+  const unsigned same = __match_any_sync(mask, value);
+  *agree = static_cast<int>(same == __ballot_sync(mask, 1));
+  return *agree != 0 ? mask : 0;
 }
 
 template <class T>
@@ -125,6 +158,16 @@ T __reduce_max_sync(unsigned mask, T value) {
   return warpdog::cpu::reduce_lanes(mask, value, [](T a, T b) { return std::max(a, b); });
 }
 
+inline unsigned __reduce_and_sync(unsigned mask, unsigned value) {
+  return warpdog::cpu::reduce_lanes(mask, value, [](unsigned a, unsigned b) { return a & b; });
+}
+inline unsigned __reduce_or_sync(unsigned mask, unsigned value) {
+  return warpdog::cpu::reduce_lanes(mask, value, [](unsigned a, unsigned b) { return a | b; });
+}
+inline unsigned __reduce_xor_sync(unsigned mask, unsigned value) {
+  return warpdog::cpu::reduce_lanes(mask, value, [](unsigned a, unsigned b) { return a ^ b; });
+}
+
 void __threadfence_system();
 inline void __threadfence() { __threadfence_system(); }
 inline void __threadfence_block() { __threadfence_system(); }
@@ -134,19 +177,29 @@ void __nanosleep(unsigned ns);
 // The logical clock, at one cycle a nanosecond.
 long long clock64();
 
+// A load that gets past the SM's cache may be a poll, so it is made every time.
 template <class T>
-T __ldg(const T* from) {
-  return *from;
+[[gnu::always_inline]] inline T __ldcg(const T* from) {
+  __asm__ __volatile__("" ::: "memory");
+  return *static_cast<std::conditional_t<std::is_scalar_v<T>, const volatile T*, const T*>>(from);
 }
 template <class T>
-T __ldcg(const T* from) {
-  return *from;
-}
-template <class T>
-void __stcg(T* to, T value) {
-  *to = value;
+[[gnu::always_inline]] inline T __ldcv(const T* from) {
+  return __ldcg(from);
 }
 
-// Their results are of use only in PTX.
-inline size_t __cvta_generic_to_shared(const void* address) { return reinterpret_cast<size_t>(address); }
-inline size_t __cvta_generic_to_global(const void* address) { return reinterpret_cast<size_t>(address); }
+#define WARPDOG_HINTS(load, store)                                               \
+  template <class T>                                                             \
+  [[gnu::always_inline]] inline T load(const T* from) {                          \
+    return *from;                                                                \
+  }                                                                              \
+  template <class T>                                                             \
+  [[gnu::always_inline]] inline void store(T* to, std::common_type_t<T> value) { \
+    *to = value;                                                                 \
+    __asm__ __volatile__("" ::: "memory");                                       \
+  }
+WARPDOG_HINTS(__ldg, __stwb)
+WARPDOG_HINTS(__ldca, __stcg)
+WARPDOG_HINTS(__ldcs, __stcs)
+WARPDOG_HINTS(__ldlu, __stwt)
+#undef WARPDOG_HINTS

@@ -22,6 +22,9 @@ char* warpdog_strncpy(char* to, const char* from, size_t size) noexcept;
 char* warpdog_stpncpy(char* to, const char* from, size_t size) noexcept;
 char* warpdog_strncat(char* to, const char* from, size_t size) noexcept;
 
+// In a kernel, it reads the logical clock.
+long warpdog_clock() noexcept;
+
 // The checked forms end the program if they would write more than `room` bytes.
 void* warpdog_memcpy_chk(void* to, const void* from, size_t size, size_t room) noexcept;
 void* warpdog_memmove_chk(void* to, const void* from, size_t size, size_t room) noexcept;
@@ -37,6 +40,7 @@ char* warpdog_strncat_chk(char* to, const char* from, size_t size, size_t room) 
 
 #ifndef WARPDOG_CPU_BUILDING_EXECUTOR
 
+#pragma redefine_extname clock warpdog_clock
 #pragma redefine_extname memcpy warpdog_memcpy
 #pragma redefine_extname memmove warpdog_memmove
 #pragma redefine_extname mempcpy warpdog_mempcpy

@@ -6,6 +6,10 @@
 
 #include <type_traits>
 
+// Host code may have these names too. They are templates, so that a function of the program's is the better match, and
+// the translator hides them from a file that has no device code.
+namespace warpdog::cpu::unreserved {
+
 // CUDA's min and max take any two numbers. For two of one type std::min is the better match, so there is no ambiguity.
 template <class A, class B, class = std::enable_if_t<std::is_arithmetic_v<A> && std::is_arithmetic_v<B>>>
 constexpr std::common_type_t<A, B> min(A a, B b) {
@@ -18,10 +22,35 @@ constexpr std::common_type_t<A, B> max(A a, B b) {
   return x < y || x != x ? y : x;  // NOLINT(misc-redundant-expression)
 }
 
-inline float rsqrtf(float x) { return 1 / sqrtf(x); }
-inline double rsqrt(double x) { return 1 / sqrt(x); }
-inline float sinpif(float x) { return static_cast<float>(sin(M_PI * x)); }
-inline float cospif(float x) { return static_cast<float>(cos(M_PI * x)); }
+template <class = void>
+float rsqrtf(float x) {
+  return 1 / sqrtf(x);
+}
+template <class = void>
+double rsqrt(double x) {
+  return 1 / sqrt(x);
+}
+template <class = void>
+float sinpif(float x) {
+  return static_cast<float>(sin(M_PI * x));
+}
+template <class = void>
+float cospif(float x) {
+  return static_cast<float>(cos(M_PI * x));
+}
+template <class = void>
+unsigned umin(unsigned a, unsigned b) {
+  return min(a, b);
+}
+template <class = void>
+unsigned umax(unsigned a, unsigned b) {
+  return max(a, b);
+}
+
+}  // namespace warpdog::cpu::unreserved
+
+using namespace warpdog::cpu::unreserved;
+
 inline float __saturatef(float x) { return fminf(fmaxf(x, 0), 1); }
 inline float __fdividef(float a, float b) { return a / b; }
 inline float __frcp_rn(float x) { return 1 / x; }
@@ -75,8 +104,6 @@ inline unsigned __brev(unsigned bits) {
   return reversed;
 }
 
-inline unsigned umin(unsigned a, unsigned b) { return min(a, b); }
-inline unsigned umax(unsigned a, unsigned b) { return max(a, b); }
 inline unsigned __umul24(unsigned a, unsigned b) { return (a & 0xFFFFFF) * (b & 0xFFFFFF); }
 inline int __mul24(int a, int b) { return static_cast<int>(1LL * (a << 8 >> 8) * (b << 8 >> 8)); }
 inline unsigned __funnelshift_l(unsigned low, unsigned high, unsigned shift) {

@@ -17,20 +17,17 @@ const void* address_of(const T& symbol) {
   return const_cast<const void*>(static_cast<const volatile void*>(std::addressof(symbol)));
 }
 
-template <class... Parameters, size_t... Positions>
-void stage_from(void (*kernel)(Parameters...), [[maybe_unused]] void** arguments,
-                std::index_sequence<Positions...> /*all*/) {
-  kernel(*static_cast<Parameters*>(arguments[Positions])...);
-}
-
-// Fails unless the device holds the whole grid.
-cudaError_t check_room(dim3 grid, dim3 block, size_t shared);
-
 }  // namespace warpdog::cpu
 
 template <class T>
 cudaError_t cudaMalloc(T** memory, size_t bytes) {
   return cudaMalloc(warpdog::cpu::untyped(memory), bytes);
+}
+template <class T>
+cudaError_t cudaMallocPitch(T** memory, size_t* pitch, size_t width, size_t height) {
+  constexpr size_t row_alignment = 512;
+  *pitch = (width + row_alignment - 1) / row_alignment * row_alignment;
+  return cudaMalloc(memory, *pitch * height);
 }
 template <class T>
 cudaError_t cudaMallocAsync(T** memory, size_t bytes, cudaStream_t stream) {
@@ -102,20 +99,49 @@ cudaError_t cudaLaunchKernelEx(const cudaLaunchConfig_t* config, void (*kernel)(
 template <class... Parameters>
 cudaError_t cudaLaunchKernel(void (*kernel)(Parameters...), dim3 grid, dim3 block, void** arguments, size_t shared = 0,
                              cudaStream_t stream = nullptr) {
-  warpdog::cpu::stage_from(kernel, arguments, std::index_sequence_for<Parameters...>());
-  return warpdog::cpu::launch_staged({grid, block, shared, stream, nullptr, 0});
+  return cudaLaunchKernel(reinterpret_cast<const void*>(kernel), grid, block, arguments, shared, stream);
 }
 
 template <class... Parameters>
 cudaError_t cudaLaunchCooperativeKernel(void (*kernel)(Parameters...), dim3 grid, dim3 block, void** arguments,
                                         size_t shared = 0, cudaStream_t stream = nullptr) {
-  const cudaError_t error = warpdog::cpu::check_room(grid, block, shared);
-  return error != cudaSuccess ? error : cudaLaunchKernel(kernel, grid, block, arguments, shared, stream);
+  return cudaLaunchCooperativeKernel(reinterpret_cast<const void*>(kernel), grid, block, arguments, shared, stream);
 }
 
-#define WARPDOG_NEEDS_THE_TYPE(launch)                                                                          \
-  [[gnu::error("the CPU executor needs the kernel with its type: drop the cast to void*")]] cudaError_t launch( \
-      const void*, dim3, dim3, void**, size_t = 0, cudaStream_t = nullptr)
-WARPDOG_NEEDS_THE_TYPE(cudaLaunchKernel);
-WARPDOG_NEEDS_THE_TYPE(cudaLaunchCooperativeKernel);
-#undef WARPDOG_NEEDS_THE_TYPE
+template <class... Parameters>
+cudaError_t cudaOccupancyMaxActiveClusters(int* clusters, void (*kernel)(Parameters...),
+                                           const cudaLaunchConfig_t* config) {
+  return cudaOccupancyMaxActiveClusters(clusters, reinterpret_cast<const void*>(kernel), config);
+}
+
+// The largest block with which an SM holds the most threads, and the grid that then fills the device.
+template <class Kernel, class SharedFor>
+cudaError_t cudaOccupancyMaxPotentialBlockSizeVariableSMem(int* grid, int* block, Kernel kernel, SharedFor shared_for,
+                                                           int limit = 0) {
+  constexpr int largest = 1024, warp = 32;
+  int sms = 0, most = 0;
+  cudaDeviceGetAttribute(&sms, cudaDevAttrMultiProcessorCount, 0);
+  *grid = *block = 0;
+  for (int threads = limit > 0 && limit < largest ? limit : largest; threads > 0;
+       threads = (threads - 1) / warp * warp) {
+    int blocks = 0;
+    cudaOccupancyMaxActiveBlocksPerMultiprocessor(&blocks, kernel, threads, static_cast<size_t>(shared_for(threads)));
+    if (blocks * threads <= most) continue;
+    most = blocks * threads;
+    *grid = blocks * sms;
+    *block = threads;
+  }
+  return cudaSuccess;
+}
+
+template <class Kernel>
+cudaError_t cudaOccupancyMaxPotentialBlockSize(int* grid, int* block, Kernel kernel, size_t shared = 0, int limit = 0) {
+  return cudaOccupancyMaxPotentialBlockSizeVariableSMem(
+      grid, block, kernel, [shared](int /*threads*/) { return shared; }, limit);
+}
+
+// There are no caches here.
+template <class Kernel>
+cudaError_t cudaFuncSetCacheConfig(Kernel /*kernel*/, cudaFuncCache /*preference*/) {
+  return cudaSuccess;
+}

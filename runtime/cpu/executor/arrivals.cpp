@@ -1,0 +1,30 @@
+#include "arrivals.hpp"
+
+#include <algorithm>
+
+namespace warpdog::cpu {
+
+void Arrivals::note(Key key, Sender sender, unsigned thread, word place) {
+  History& history = histories_[key];
+  auto line = std::ranges::find_if(history.lines,
+                                   [&](const Line& each) { return each.place == place && each.sender == sender; });
+  if (line == history.lines.end()) line = history.lines.insert(line, {sender, place, take_trace()});
+  line->threads.set(thread);
+  line->last_thread = thread;
+  line->last_phase = history.phase;
+  line->last_order = ++count_;
+  history.attendance[sender].now.set(thread);
+}
+
+void Arrivals::end_phase(Key key) {
+  History& history = histories_[key];
+  for (auto& [sender, its] : history.attendance) its = {history.phase == 0 ? its.now : its.always & its.now, {}};
+  ++history.phase;
+}
+
+const Arrivals::History* Arrivals::history_of(Key key) const {
+  const auto found = histories_.find(key);
+  return found != histories_.end() ? &found->second : nullptr;
+}
+
+}  // namespace warpdog::cpu

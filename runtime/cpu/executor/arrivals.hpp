@@ -1,0 +1,69 @@
+// Who has arrived at a block's mbarriers and counted barriers, and from which lines. It serves reports alone.
+#pragma once
+
+#include <bitset>
+#include <map>
+#include <vector>
+
+#include "machine.hpp"
+#include "stack.hpp"
+
+namespace warpdog::cpu {
+
+using ThreadSet = std::bitset<threads_per_block>;
+
+class Arrivals {
+ public:
+  struct Key {
+    unsigned number = 0;             // of one of the block's own barriers
+    const void* mbarrier = nullptr;  // or the address of this
+
+    auto operator<=>(const Key&) const = default;
+  };
+
+  struct Sender {
+    unsigned block = 0;
+    bool brings_bytes = false;
+
+    auto operator<=>(const Sender&) const = default;
+  };
+
+  // The arrivals from one place in the code.
+  struct Line {
+    Sender sender;
+    word place = 0;
+    Trace trace{};
+    ThreadSet threads;
+    unsigned last_thread = 0;
+    word last_phase = 0, last_order = 0;
+  };
+
+  struct Attendance {
+    ThreadSet always, now;  // in every phase that has ended, and in the present one
+  };
+
+  struct History {
+    word phase = 0;
+    std::vector<Line> lines;
+    std::map<Sender, Attendance> attendance;
+
+    // The threads of this line that have not come yet, though they have in every phase before.
+    [[nodiscard]] ThreadSet due_from(const Line& line) const {
+      const Attendance& its = attendance.at(line.sender);
+      return line.threads & its.always & ~its.now;
+    }
+  };
+
+  // Call it on the stack of the thread that arrives. `place` tells its calls apart.
+  void note(Key key, Sender sender, unsigned thread, word place);
+  void end_phase(Key key);
+  void forget(Key key) { histories_.erase(key); }
+  // Null if nobody has arrived there.
+  [[nodiscard]] const History* history_of(Key key) const;
+
+ private:
+  std::map<Key, History> histories_;
+  word count_ = 0;
+};
+
+}  // namespace warpdog::cpu
