@@ -2,8 +2,11 @@ foreach(name barriers crowds guards sync_usage jobs language launches locks misu
              turns visibility)
   warpdog_add_program(${name} SOURCES programs/${name}.cu)
 endforeach()
-foreach(name leftovers litmus long_loops schedules spins)
+foreach(name leftovers litmus long_loops pipelines schedules spins)
   warpdog_add_program(${name} SOURCES programs/${name}.cu CPU_ONLY)
+endforeach()
+foreach(name libraries random_barriers)
+  warpdog_add_program(${name} SOURCES programs/${name}.cu ARCH 90a)
 endforeach()
 warpdog_add_program(visibility_unwatched SOURCES programs/visibility.cu CPU_ONLY)
 target_compile_definitions(visibility_unwatched_cpu PRIVATE WARPDOG_UNWATCHED)
@@ -67,6 +70,7 @@ add_executable(warpdog-tests
   system/matrix.cpp
   system/overdue.cpp
   system/package.cpp
+  system/pipelines.cpp
   system/policies.cpp
   system/published.cpp
   system/ranks.cpp

@@ -181,12 +181,38 @@ TEST_CASE("executor: what it cannot run fails to build and says why") {
     return run({cpu_compiler(), "-c", files.write("k.cu", source), "-o", files / "k.o"});
   };
   const std::string helper =
-      "__device__ inline int id() {\n int i; asm volatile(\"mov.u32 %0, %%smid;\" : \"=r\"(i) :: \"memory\");\n return "
+      "__device__ inline int id() {\n int i; asm volatile(\"lop3.b32 %0, 1, 2, 3, 4;\" : \"=r\"(i) :: \"memory\");\n "
+      "return "
       "i; }\n";
   CHECK(build(helper + "void rest() { asm volatile(\"nop;\"); }").code == 0);
   const Outcome ptx = build(helper + "__global__ void k(int* out) { *out = id(); }");
   CHECK(ptx.code != 0);
   CHECK(has(ptx.err, "k.cu:2"));
-  CHECK(has(ptx.err, "cannot run inline PTX"));
-  CHECK(has(build("#include <cooperative_groups.h>").err, "the CPU executor has no <cooperative_groups.h>"));
+  CHECK(has(ptx.err, "cannot run the PTX instruction lop3.b32"));
+  CHECK(has(build("#include <mma.h>").err, "the CPU executor has no <mma.h>"));
+}
+
+TEST_CASE("executor: the user's headers and names come before its own") {
+  const Scratch files;
+  (void)files.write("mma.h", "inline float rsqrtf(float) { return 7; }\ninline int max(int, int) { return 8; }\n");
+  const std::string host = files.write("host.cpp", "int min = 9;\nint nine() { return min; }\n");
+  const std::string kernels = files.write("k.cu", R"(
+    #include <mma.h>
+    int nine();
+    int main() { return rsqrtf(4) + max(1, 2) + nine() + min(0, 3); })");
+  const Outcome built = run({cpu_compiler(), "-O0", "-I" + (files / "."), kernels, host, "-o", files / "k"});
+  REQUIRE_MESSAGE(built.code == 0, built);
+  CHECK(run({files / "k"}).code == 7 + 8 + 9);
+}
+
+TEST_CASE("executor: code for an architecture is built with -arch, and otherwise left out with a warning") {
+  const Scratch files;
+  const std::string source =
+      files.write("k.cu", "\n#if __CUDA_ARCH__ >= 900\nstatic_assert(false, \"kept\");\n#endif\n");
+  const Outcome plain = run({cpu_compiler(), "-fsyntax-only", source});
+  CHECK(plain.code == 0);
+  CHECK(has(plain.err, "k.cu:2: warning: __CUDA_ARCH__ is not defined"));
+  const Outcome hopper = run({cpu_compiler(), "-fsyntax-only", "-arch=sm_90a", source});
+  CHECK(has(hopper.err, "kept"));
+  CHECK(!has(hopper.err, "is not defined"));
 }

@@ -82,6 +82,23 @@ TEST_CASE("explore: a wrong result is a failure too") {
   CHECK(has(run({where, warpdog_binary(), "list"}).out, "failure under a schedule"));
 }
 
+TEST_CASE("explore: a pipeline's race passes a plain run, and is found and replayed") {
+  const Words broken = {example("ring_buffer"), "--broken"};
+  check_left_alone(run(watched(broken)));
+  const Outcome found = run(exploring(broken));
+  CHECK(has(only_finding(found).summary, "mbarrier at full"));
+  for (int i = 0; i < 5; ++i) CHECK(only_finding(replay(found.report)).summary == only_finding(found).summary);
+  CHECK(run(exploring({example("ring_buffer")}, {"--schedules", "100"})).code == 0);
+}
+
+TEST_CASE("explore: it varies when copies land") {
+  check_left_alone(run(watched({program("pipelines"), "late_copy", "broken"})));
+  const Outcome found = run(exploring({program("pipelines"), "late_copy", "broken"}));
+  CHECK(found.code == 1);
+  CHECK(has(replay(found.report).err, "expected 9, not"));
+  CHECK(run(exploring({program("pipelines"), "late_copy"}, {"--schedules", "60"})).code == 0);
+}
+
 TEST_CASE("explore: the primitives hold under every schedule") {
   for (const char* name : {"series_sum", "flag_barrier"}) {
     const Outcome outcome = run(exploring({example(name), "--blocks", "6"}, {"--schedules", "30"}));

@@ -201,10 +201,12 @@ TEST_CASE("logs full of nonsense harm nobody") {
       scribble(log.dump.places[i], random);
       scribble(log.dump.words[i], random);
       scribble(log.dump.groups[i], random);
-      log.dump.groups[i].what = static_cast<layout::executor::activity>(random() % 8);
+      log.dump.groups[i].what = static_cast<layout::executor::activity>(random() % 12);
+      scribble(log.dump.arrivals[i], random);
       for (std::size_t axis = 0; axis < 3 && i < 3; ++axis)
         log.dump.launches[i].grid[axis] = log.dump.launches[i].block[axis] = 4;
     }
+    log.dump.arrival_count = seed % 10 == 5 ? ~0U : 12;
     log.dump.moves = layout::executor::motion::frozen;
     std::tie(log.dump.is_sealed, log.dump.is_whole, log.dump.launch_count, log.dump.group_count) =
         std::tuple(1, seed % 2, 4, seed % 10 == 0 ? ~0U : 12);

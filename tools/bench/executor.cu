@@ -1,4 +1,5 @@
-// The CPU executor: barrier crossings a second beside the operating system's threads, and its memory as grids grow.
+// The CPU executor: barrier crossings a second beside the operating system's threads, its memory as grids grow, and
+// the time of kernels that do not synchronise.
 #include <pthread.h>
 #include <sys/resource.h>
 
@@ -14,6 +15,16 @@ __global__ void cross(unsigned rounds) {
     cells[threadIdx.x] = round;
     __syncthreads();
   }
+}
+
+__global__ void add(float* to, const float* from, unsigned count) {
+  for (unsigned i = blockIdx.x * blockDim.x + threadIdx.x; i < count; i += gridDim.x * blockDim.x) to[i] += from[i];
+}
+
+__global__ void multiply(float* product, const float* factor, unsigned side) {
+  float sum = 0;
+  for (unsigned i = 0; i < side; ++i) sum += factor[blockIdx.x * side + i] * factor[i * side + threadIdx.x];
+  product[blockIdx.x * side + threadIdx.x] = sum;
 }
 
 namespace {
@@ -46,6 +57,24 @@ void run_on_system_threads(unsigned threads, unsigned rounds) {
     });
 }
 
+void time_arithmetic(double peer) {
+  constexpr unsigned count = 1 << 22, side = 320;
+  float *to = nullptr, *from = nullptr;
+  if (cudaMalloc(&to, count * sizeof *to) != cudaSuccess || cudaMalloc(&from, count * sizeof *from) != cudaSuccess)
+    std::exit(1);
+  const auto time = [peer](const char* name, double steps, auto launch) {
+    const double rate = millions_a_second(steps, [&] {
+      launch();
+      if (cudaDeviceSynchronize() != cudaSuccess) std::exit(1);
+    });
+    std::printf("%-28s %6.1f, ratio %.0f\n", name, rate, rate / peer);
+  };
+  std::puts("\nmillions of additions a second, in kernels that do not synchronise");
+  time("one for each thread", count, [&] { add<<<count / 256, 256>>>(to, from, count); });
+  time("in a grid-stride loop", count, [&] { add<<<4, 64>>>(to, from, count); });
+  time("in a product of matrices", 1.0 * side * side * side, [&] { multiply<<<side, side>>>(to, from, side); });
+}
+
 }  // namespace
 
 int main() {
@@ -66,4 +95,5 @@ int main() {
     const double rate = millions_a_second(8192 * 500, [&] { run(8192 / threads, threads, 500); });
     std::printf("%4u blocks of %4u threads %6.1f, ratio %.0f\n", 8192 / threads, threads, rate, rate / peer);
   }
+  time_arithmetic(peer);
 }
