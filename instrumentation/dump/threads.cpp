@@ -161,8 +161,15 @@ Confinement Code::confinement_of(const Place* place, const Lane& lane, const Thr
     return place->in_probing_loop || is_in_global_poll ? Confinement::device : Confinement::block;
   // Its word is the driver's own, of which the driver tells nothing, and only the grid's blocks write it.
   if (state.is_grid_sync) return Confinement::device;
-  const auto word = state.address ? grid_.words.find(aligned(*state.address)) : grid_.words.end();
-  return word != grid_.words.end() && word->second.memory == Memory::device ? Confinement::device : Confinement::none;
+  return state.address && is_in_device_memory(grid_.words, *state.address) ? Confinement::device : Confinement::none;
+}
+
+bool is_in_device_memory(const std::map<Address, GlobalWord>& words, Address address) {
+  constexpr Address page = 4096;
+  if (const auto own = words.find(aligned(address)); own != words.end() && own->second.memory)
+    return own->second.memory == Memory::device;
+  return std::any_of(words.lower_bound(address - std::min(address, page)), words.lower_bound(address + page),
+                     [](const auto& beside) { return beside.second.memory == Memory::device; });
 }
 
 Trace Code::trace_of(const Block& block, const Warp& warp, const std::vector<ThreadState>& states) const {

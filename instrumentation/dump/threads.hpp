@@ -5,6 +5,10 @@
 
 namespace warpdog::dump {
 
+// Whether a lane that polls this address waits only for device memory. One that skips its load, at the end of an array,
+// has an address that the driver knows nothing of, and counts as those beside it do.
+bool is_in_device_memory(const std::map<Address, GlobalWord>& words, Address address);
+
 class Code {
  public:
   // Where the program has no listing, threads are computing, at a function and offset.

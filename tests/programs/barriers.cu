@@ -172,8 +172,9 @@ void open_last_round(bool /*broken*/) {
   expect_equal(cells.to_host()[1], 0);
 }
 
-// The grid fits, but must wait for a slow kernel that is not watched to give back all SMs but one.
-__global__ void hog() { pause_us(2000ULL * slow_ms); }
+// The grid fits, but must wait for a slow kernel that is not watched to give back all SMs but one. On a GPU, the
+// warning comes only after samples that take 2 s.
+__global__ void hog() { pause_us(5000ULL * slow_ms); }
 
 void queued(bool broken) {
   const owner<warpdog::watch> watch;

@@ -110,10 +110,12 @@ int main(int argc, char** argv) {
          cudaStream_t side = nullptr;
          check(cudaStreamCreateWithFlags(&side, cudaStreamNonBlocking));
          gate<<<1, 1>>>(word.data());
-         std::thread([&word, ms, side] {
+         std::thread([&word, pinned, ms, side] {
            usleep(1000 * ms);
-           check(cudaMemsetAsync(word.data(), 1, 1, side));
+           *pinned = 1;
+           check(cudaMemcpyAsync(word.data(), pinned, sizeof *pinned, cudaMemcpyHostToDevice, side));
          }).detach();
+         check(cudaDeviceSynchronize());
        }},
       // Each new thread makes the context its current one.
       {"switching",

@@ -344,31 +344,21 @@ TEST_SUITE("device") {
 
   TEST_CASE("sampling: on a GPU, a job finishes after 30 kills of the sampler or the watchdog at random moments") {
     if (!has_real_driver()) return;
-    constexpr int at_once = 3;
     std::mt19937 random(1);
-    // A job may end before its sampler has been seen.
-    std::atomic<int> kills = 0;
-    for (int batch = 0; kills < 30; ++batch) {
-      REQUIRE(batch < 20);
-      std::list<Running> runs;
-      std::vector<std::jthread> killers;
-      for (int i = 0; i < at_once; ++i)
-        runs.emplace_back(watched({program("sampled"), "relay", "700"}, {"--kernel-warning", "100ms"}));
-      for (const Running& running : runs)
-        killers.emplace_back([&kills, watchdog = running.id(), job = program_of(running), victims = random() % 3 + 1,
-                              ms = random() % 150] {
-          std::vector<pid_t> samplers;
-          while (kill(job, 0) == 0 &&
-                 (samplers = processes_with("@warpdog.helper." + std::to_string(job) + ".")).empty())
-            continue;
-          std::this_thread::sleep_for(std::chrono::milliseconds(ms));
-          kills += samplers.empty() ? 0 : 1;
-          if ((victims & 1) != 0) kill(watchdog, SIGKILL);
-          if ((victims & 2) != 0 && !samplers.empty()) kill(samplers.front(), SIGKILL);
-        });
-      killers.clear();
-
-      for (const Running& running : runs) CHECK(has(running.await("cuda"), "cudaSuccess 15657600"));
+    // A job may end before its sampler has been seen. They run in turn, since a sample of a shared GPU may stall.
+    for (int kills = 0, jobs = 0; kills < 30; ++jobs) {
+      REQUIRE(jobs < 60);
+      const Running running(watched({program("sampled"), "relay", "700"}, {"--kernel-warning", "100ms"}));
+      const pid_t job = program_of(running);
+      std::vector<pid_t> samplers;
+      while (kill(job, 0) == 0 && (samplers = processes_with("@warpdog.helper." + std::to_string(job) + ".")).empty())
+        continue;
+      std::this_thread::sleep_for(std::chrono::milliseconds(random() % 150));
+      kills += samplers.empty() ? 0 : 1;
+      const auto victims = random() % 3 + 1;
+      if ((victims & 1) != 0) kill(running.id(), SIGKILL);
+      if ((victims & 2) != 0 && !samplers.empty()) kill(samplers.front(), SIGKILL);
+      CHECK(has(running.await("cuda"), "cudaSuccess 15657600"));
     }
   }
 

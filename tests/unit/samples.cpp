@@ -111,3 +111,10 @@ TEST_CASE("samples: a lane that is only guessed to be held proves nothing") {
           "BAR.SYNC 0x1\nagain:\nLDG.E.STRONG.SYS R0, [R2.64]\nISETP.NE.AND P0, PT, R0, RZ, PT\n@P0 BRA `(again)\nEXIT",
           0x10, 0x10) == Confinement::none);
 }
+
+TEST_CASE("samples: a lane whose address is just outside the polled array counts as the array does") {
+  const std::map<Address, dump::GlobalWord> words = {
+      {0x200000, {0, Memory::device}}, {0x200008, {0, Memory::pinned}}, {0x800000, {0, Memory::pinned}}};
+  for (const Address address : {0x200000, 0x1fffe8}) CHECK(dump::is_in_device_memory(words, address));
+  for (const Address address : {0x200008, 0x7fffe8, 0x400000}) CHECK_FALSE(dump::is_in_device_memory(words, address));
+}
