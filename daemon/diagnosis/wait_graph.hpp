@@ -111,6 +111,7 @@ struct Awaited {
     overshot,  // the word only grows, and has gone past the one value that would do
     stale,     // memory has a value that would do, and the poll keeps reading another
     cached,    // the poll could be doing that, but memory has not been read
+    lapped,    // the phase of an mbarrier that is awaited may have ended long ago, since only its parity is tested
   };
 
   std::optional<Memory> memory;

@@ -132,6 +132,7 @@ class DumpReader {
     } else if (state.activity == ThreadActivity::mbarrier) {
       state.address = lanes.address;
       state.mbarrier = {lanes.expected, lanes.pending, lanes.bytes, lanes.parity};
+      state.may_be_behind = lanes.may_be_behind != 0;
     } else if (!state.is_grid_sync && polls_a_word(state.activity)) {
       state.address = lanes.address;
       state.seen = lanes.seen;
@@ -165,6 +166,7 @@ class DumpReader {
     if (!is_new) return entry->second;
     const polled_word polled = dump_.words[index];
     part.sample.words.push_back({layout::read_text(polled.name), last_write_of(polled, part.begun)});
+    if (polled.is_pinned != 0) part.sample.words.back().memory = Memory::pinned;
     return entry->second;
   }
 

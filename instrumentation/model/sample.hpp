@@ -98,6 +98,7 @@ struct ThreadState {
   bool is_grid_sync = false;            // of cooperative groups
   bool has_diverged = false;            // its __syncthreads() is held, since others have come to it from another line
   bool has_arrived_in_cluster = false;  // the cluster's barrier has counted it, though it may not wait there yet
+  bool may_be_behind = false;  // a phase of its mbarrier has ended unseen by it, and may be the one that it wants
 
   bool operator==(const ThreadState&) const = default;
 };

@@ -190,8 +190,14 @@ __global__ void use_copies(const unsigned* in) {
   for (unsigned row = 0; row < 3; ++row) {
     own.consumer_wait();
     REQUIRE(rows[row][me] == 10 * row);
-    own.consumer_release();
+    if (row != 0) own.consumer_release();
   }
+  // A stage that was never released does not make the next wait end too soon.
+  own.producer_acquire();
+  cuda::memcpy_async(&rows[0][me], in + 7, sizeof(unsigned), own);
+  own.producer_commit();
+  own.consumer_wait();
+  REQUIRE(rows[0][me] == 7);
 
   auto shared =
       cuda::make_pipeline(block, &state, me < 32 ? cuda::pipeline_role::producer : cuda::pipeline_role::consumer);

@@ -55,6 +55,43 @@ __global__ void __cluster_dims__(2) skip_remote_arrival(bool broken) {
   }
 }
 
+__global__ void __cluster_dims__(2) poll_peer(bool broken) {
+  __shared__ volatile unsigned ready;
+  const cg::cluster_group cluster = cg::this_cluster();
+  ready = 0;
+  cluster.sync();
+  if (cluster.block_rank() == 0 && !broken) ready = 1;
+  while (cluster.block_rank() == 1 && *cluster.map_shared_rank(&ready, 0) == 0) continue;
+  cluster.sync();
+}
+
+// The producer does not wait for warp 1, which is two phases behind by the time that it looks.
+__global__ void run_ahead(bool broken) {
+  __shared__ std::uint64_t full;
+  if (threadIdx.x == 0) ptx::mbarrier_init(&full, 1);
+  __syncthreads();
+  for (unsigned round = 0; threadIdx.x == 0 && round < (broken ? 2 : 1); ++round) ptx::mbarrier_arrive(&full);
+  if (threadIdx.x < 32) return;
+  __nanosleep(100'000);
+  while (!ptx::mbarrier_try_wait_parity(&full, 0)) continue;  // root
+}
+
+// Block 0 passes the host's signal on to block 1.
+__global__ void relay(const volatile unsigned* from_host, volatile unsigned* onward) {
+  while (blockIdx.x == 0 && *from_host == 0) continue;  // root
+  if (blockIdx.x == 0) *onward = 1;
+  while (*onward == 0) continue;
+}
+
+void relay_pinned(bool broken) {
+  const device_array<unsigned> onward(1);
+  unsigned* flag = nullptr;
+  check(cudaMallocHost(&flag, sizeof *flag));
+  *flag = broken ? 0 : 1;
+  relay<<<2, 1>>>(flag, onward.data());
+  check(cudaDeviceSynchronize());
+}
+
 // For a while warp 0 has arrived and waits for its block, while warp 1 waits for a slow cluster.
 __global__ void __cluster_dims__(2) arrive_early(volatile unsigned* flag) {
   const cg::cluster_group cluster = cg::this_cluster();
@@ -200,6 +237,9 @@ int main(int argc, char** argv) {
                        {"copy_short", [](bool broken) { copy_short<<<1, 64>>>(words(), broken, false); }},
                        {"counted_tries", [](bool broken) { copy_short<<<1, 64>>>(words(), broken, true); }},
                        {"remote_arrival", [](bool broken) { skip_remote_arrival<<<4, 32>>>(broken); }},
+                       {"poll_peer", [](bool broken) { poll_peer<<<2, 1>>>(broken); }},
+                       {"run_ahead", [](bool broken) { run_ahead<<<1, 64>>>(broken); }},
+                       {"relay_pinned", relay_pinned},
                        {"slow_cluster", slow_cluster},
                        {"named_arrival", [](bool broken) { feed<<<1, 128>>>(broken); }},
                        {"many_arrivals", [](bool) { arrive_until_done<<<1, 64>>>(); }},

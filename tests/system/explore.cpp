@@ -87,6 +87,7 @@ TEST_CASE("explore: a pipeline's race passes a plain run, and is found and repla
   check_left_alone(run(watched(broken)));
   const Outcome found = run(exploring(broken));
   CHECK(has(only_finding(found).summary, "mbarrier at full"));
+  CHECK(only_finding(found).culprits.empty());
   for (int i = 0; i < 5; ++i) CHECK(only_finding(replay(found.report)).summary == only_finding(found).summary);
   CHECK(run(exploring({example("ring_buffer")}, {"--schedules", "100"})).code == 0);
 }

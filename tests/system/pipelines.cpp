@@ -35,6 +35,8 @@ TEST_CASE("pipelines: each kind of wait gets its verdict") {
           {"leave_early", Kind::exited_early, proven, "warp 2 of block 1", "", "of block 1 arrived in round 2"},
           {"copy_short", Kind::miscounted, proven, "", "", "48 bytes outstanding"},
           {"counted_tries", Kind::miscounted, inferred, "", "", "issued a copy in round 0"},
+          {"run_ahead", Kind::unsignalled, proven, "", "thread 0 of block 0", "a phase that has already ended"},
+          {"relay_pinned", Kind::unsignalled, inferred, "", "", "in pinned memory"},
           {"named_arrival", Kind::exited_early, proven, "warp 1 of block 0", "", "96 of 128"},
           {"grid_rounds", Kind::exited_early, proven, "block 2", "", "grid.sync()"},
           {"semaphore_kept", Kind::exited_early, proven, "thread 0 of block 1", "", "table_lock"},
@@ -52,6 +54,13 @@ TEST_CASE("pipelines: the signal is the line of those who have come before, in a
     CHECK(outcome.report.source.at(finding.signals.front().site).ends_with("// due"));
     CHECK_MESSAGE(has(outcome.err, due), outcome);
   }
+}
+
+TEST_CASE("pipelines: a word in a peer's shared memory has its name, and is out of the host's reach") {
+  check_left_alone(run(watched({program("pipelines"), "poll_peer"})));
+  const Outcome outcome = run(watched({program("pipelines"), "poll_peer", "broken"}));
+  CHECK(only_finding(outcome).certainty == proven);
+  CHECK_MESSAGE(has(outcome.err, "ready of rank 0"), outcome);
 }
 
 TEST_CASE("pipelines: no block is blamed for a word that another kernel has written since it began") {

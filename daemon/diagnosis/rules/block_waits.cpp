@@ -104,6 +104,7 @@ class BlockRule {
     });
     if (side == sides_.end()) side = sides_.insert(side, {state});
     if (state.seen) side->state.seen = state.seen;
+    side->state.may_be_behind &= state.may_be_behind;
     side->waiters.push_back(who);
     side->threads += threads_of(who);
     side->warps += who.warp;
@@ -304,6 +305,12 @@ class BlockRule {
       const Index arrived = wait.awaited.seen.value_or(0);
       wait.progress = {Progress::Kind::arrivals_to_come, state->pending, state->expected};
       wait.miscount = {Miscount::Kind::all_arrivers_wait};
+      // Those who have exited may have sent all that they were meant to.
+      if (side.state.may_be_behind && is_alone) {
+        wait.awaited.oddity = Awaited::Oddity::lapped;
+        wait.signals.clear();
+        return add_party(wait, senders.gone, Role::may);
+      }
       // Threads that return by their index never get to an arrival.
       if (others.empty() && !block_.cluster && make_up(count(left), state->pending))
         return add_party(wait, left, Role::owes);

@@ -112,6 +112,10 @@ std::optional<Explanation> explain_poll(const Wait& wait, const ReportedSignals&
     case Awaited::Oddity::cached:
       return {{format("the poll of {} may be reading a stale copy", title),
                "the load is served by its SM's cache, which a write from another SM does not reach", load_afresh}};
+    case Awaited::Oddity::lapped:
+      return {{format("the wait at {} may be for a phase that has already ended", title),
+               "a phase has ended unseen by the waiters, and a parity does not tell it from the next but one",
+               "let no phase end before every waiter has seen the one before, and flip the parity after each wait"}};
     case Awaited::Oddity::none: break;
   }
   const std::string goal = format("{} must {}", title, goal_text(awaited));

@@ -11,13 +11,17 @@
 
 namespace warpdog::cpu {
 
+enum class MemoryKind { device, pinned, managed };
+
 struct Allocation {
   const char* first;
   std::size_t size;
   unsigned number;  // counted from 1
-  bool is_open_to_the_host;
+  MemoryKind kind;
   void* block;
   std::size_t mapped;  // the size of `block`, with its guard; zero if it is on the heap
+
+  [[nodiscard]] bool is_open_to_the_host() const { return kind != MemoryKind::device; }
 };
 
 class Allocations {
@@ -29,7 +33,7 @@ class Allocations {
   }
 
   // All zeros, so that a run does not depend on what the heap held. Null if there is no room.
-  void* allocate(std::size_t size, bool is_open_to_the_host) {
+  void* allocate(std::size_t size, MemoryKind kind) {
     constexpr std::size_t alignment = 256;  // bytes, as cudaMalloc promises
     if (size > PTRDIFF_MAX) return nullptr;
     const std::lock_guard guard(lock_);
@@ -40,7 +44,7 @@ class Allocations {
     void* first = block;
     if (block == nullptr) return nullptr;
     std::align(alignment, size, first, room);
-    by_address_[first] = {static_cast<const char*>(first), size, ++count_, is_open_to_the_host, block, mapped};
+    by_address_[first] = {static_cast<const char*>(first), size, ++count_, kind, block, mapped};
     return first;
   }
 

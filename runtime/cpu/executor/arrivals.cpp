@@ -16,9 +16,15 @@ void Arrivals::note(Key key, Sender sender, unsigned thread, word place) {
   history.attendance[sender].now.set(thread);
 }
 
+void Arrivals::note_passed_wait(Key key, unsigned thread) {
+  if (const auto found = histories_.find(key); found != histories_.end()) found->second.onlookers.now.set(thread);
+}
+
 void Arrivals::end_phase(Key key) {
   History& history = histories_[key];
   for (auto& [sender, its] : history.attendance) its = {history.phase == 0 ? its.now : its.always & its.now, {}};
+  if (history.phase != 0) history.onlookers.always &= history.onlookers.now;
+  history.onlookers.now.reset();
   ++history.phase;
 }
 

@@ -46,16 +46,25 @@ class Arrivals {
     word phase = 0;
     std::vector<Line> lines;
     std::map<Sender, Attendance> attendance;
+    Attendance onlookers{ThreadSet().set(), {}};  // of the barrier's block: who has found the phase before to be over
 
     // The threads of this line that have not come yet, though they have in every phase before.
     [[nodiscard]] ThreadSet due_from(const Line& line) const {
       const Attendance& its = attendance.at(line.sender);
       return line.threads & its.always & ~its.now;
     }
+
+    // Whether this thread of the barrier's block may be waiting for an earlier phase than the present one.
+    [[nodiscard]] bool may_have_lapped(unsigned block, unsigned thread) const {
+      const auto own = attendance.find({block});
+      const bool has_arrived = own != attendance.end() && own->second.now[thread];
+      return phase != 0 && !has_arrived && !(onlookers.always[thread] && onlookers.now[thread]);
+    }
   };
 
   // Call it on the stack of the thread that arrives. `place` tells its calls apart.
   void note(Key key, Sender sender, unsigned thread, word place);
+  void note_passed_wait(Key key, unsigned thread);
   void end_phase(Key key);
   void forget(Key key) { histories_.erase(key); }
   // Null if nobody has arrived there.

@@ -101,7 +101,10 @@ bool mbarrier_test(const void* mbarrier, unsigned parity, bool may_sleep) {
   const bool is_own = mbarrier_at(call, mbarrier).block == call.thread.block;
   const bool sleeps = !has_ended() && may_sleep && is_own && call.scheduler.inspection() == nullptr;
   if (sleeps) call.sleep_at(mbarrier);
-  if (has_ended()) return true;
+  if (has_ended()) {
+    if (is_own) call.thread.block->arrivals.note_passed_wait({.mbarrier = mbarrier}, call.thread.index);
+    return true;
+  }
   call.note_read({.at = mbarrier, .pc = call.pc, .seen = parity % 2, .tests_mbarrier = is_own});
   if (sleeps) call.thread.is_spinning = false;
   return false;

@@ -8,9 +8,9 @@ using namespace warpdog::cpu;
 
 namespace {
 
-cudaError_t allocate(void** memory, size_t bytes, bool is_open_to_the_host) {
+cudaError_t allocate(void** memory, size_t bytes, MemoryKind kind) {
   if (const cudaError_t fault = Streams::instance().fault()) return returning(fault);
-  *memory = Allocations::instance().allocate(bytes, is_open_to_the_host);
+  *memory = Allocations::instance().allocate(bytes, kind);
   return returning(*memory != nullptr ? cudaSuccess : cudaErrorMemoryAllocation);
 }
 
@@ -49,9 +49,14 @@ cudaError_t cudaMemGetInfo(size_t* free_bytes, size_t* total_bytes) {
   return cudaSuccess;
 }
 
-cudaError_t cudaMalloc(void** memory, size_t bytes) { return allocate(memory, bytes, false); }
+cudaError_t cudaMalloc(void** memory, size_t bytes) { return allocate(memory, bytes, MemoryKind::device); }
 cudaError_t cudaMallocAsync(void** memory, size_t bytes, cudaStream_t /*stream*/) { return cudaMalloc(memory, bytes); }
-cudaError_t cudaHostAlloc(void** memory, size_t bytes, unsigned /*flags*/) { return allocate(memory, bytes, true); }
+cudaError_t cudaHostAlloc(void** memory, size_t bytes, unsigned /*flags*/) {
+  return allocate(memory, bytes, MemoryKind::pinned);
+}
+cudaError_t cudaMallocManaged(void** memory, size_t bytes, unsigned /*flags*/) {
+  return allocate(memory, bytes, MemoryKind::managed);
+}
 cudaError_t cudaFree(void* memory) { return free_when_idle("cudaFree", memory); }
 cudaError_t cudaFreeHost(void* memory) { return free_when_idle("cudaFreeHost", memory); }
 

@@ -23,7 +23,7 @@ word hash_bytes(const void* at, std::size_t size) {
 
 MemoryDigest::MemoryDigest(Scheduler& scheduler) {
   Allocations::instance().for_each([&](const Allocation& allocation) {
-    allocations_[allocation.number] = {hash_bytes(allocation.first, allocation.size), allocation.is_open_to_the_host};
+    allocations_[allocation.number] = {hash_bytes(allocation.first, allocation.size), allocation.is_open_to_the_host()};
   });
   // __shared__ variables and threadIdx are static variables too, and must not depend on which thread ran last.
   scheduler.put_block_away();

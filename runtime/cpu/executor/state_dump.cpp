@@ -112,7 +112,7 @@ class StateDumper {
                   .warp = thread.index / warpSize,
                   .polled = none,
                   .cluster = first_of_cluster(block),
-                  .has_arrived_in_cluster = thread.cluster_step == ClusterStep::arrived ? 1U : 0U};
+                  .has_arrived_in_cluster = static_cast<std::uint16_t>(thread.cluster_step == ClusterStep::arrived)};
       describe(thread, of_the_block, lanes);
       add_lane(lanes, thread.index % warpSize);
     }
@@ -161,7 +161,8 @@ class StateDumper {
     awaited_.try_emplace({thread.barrier.number}, lanes);
   }
 
-  void describe_mbarrier(const Poll& poll, Block& block, group& lanes) {
+  void describe_mbarrier(const Poll& poll, const Thread& thread, group& lanes) {
+    Block& block = *thread.block;
     auto* at = static_cast<std::byte*>(const_cast<void*>(poll.access.at));
     word bits = 0;
     std::memcpy(&bits, scheduler_.bytes_of({&block, at}), sizeof bits);
@@ -177,6 +178,8 @@ class StateDumper {
     lanes.pending = static_cast<std::uint32_t>(state.pending);
     lanes.bytes = static_cast<std::uint32_t>(std::abs(state.bytes));
     lanes.parity = state.parity;
+    const Arrivals::History* history = block.arrivals.history_of({.mbarrier = at});
+    lanes.may_be_behind = history != nullptr && history->may_have_lapped(block.index, thread.index) ? 1 : 0;
     awaited_.try_emplace({.mbarrier = at}, lanes);
   }
 
@@ -195,7 +198,7 @@ class StateDumper {
               ? place_of(std::vector<SourceLine>{{thread.barrier.file, static_cast<int>(thread.barrier.line)}})
               : place_of(scheduler_.trace_of(thread));
     } else if (poll != nullptr && poll->access.tests_mbarrier) {
-      describe_mbarrier(*poll, *thread.block, lanes);
+      describe_mbarrier(*poll, thread, lanes);
     } else if (poll != nullptr) {
       describe(*poll, *thread.block, lanes);
     } else if (thread.stack_top == nullptr) {
@@ -207,7 +210,10 @@ class StateDumper {
 
   void describe(const Poll& poll, const Block& block, group& lanes) {
     const bool is_shared = block.shared.holds(poll.access.at);
-    const Whereabouts& where = whereabouts_of(poll.access.at, is_shared);
+    Whereabouts where = whereabouts_of(poll.access.at, is_shared);
+    // A peer's shared memory is reached through a copy on the heap, which the host cannot write.
+    if (const auto place = block.cluster->place_of(poll.access.at, block.rank); place && place->rank != block.rank)
+      where = {whereabouts_of(place->at, true).name + " of rank " + std::to_string(place->rank), where.address, false};
     polls_the_host_ |= where.is_open_to_the_host;
     lanes.what = is_shared                   ? activity::polling_shared
                  : poll.access.tries_to_take ? activity::locking
@@ -245,7 +251,7 @@ class StateDumper {
     };
     if (const auto allocation = Allocations::instance().around(at))
       return entry->second = within("allocation " + std::to_string(allocation->number), allocation->first,
-                                    allocation->is_open_to_the_host);
+                                    allocation->is_open_to_the_host());
     const auto symbol = symbol_around(at);
     if (!symbol) return entry->second = within(is_shared ? "shared memory" : "host memory", at, !is_shared);
     const std::string name = layout::demangled(symbol->name);
@@ -261,6 +267,8 @@ class StateDumper {
     entry->second = static_cast<std::uint32_t>(words_.size() - 1);
     polled_word& polled = dump_.words[entry->second] = {};
     layout::write_text(polled.name, where.name);
+    const auto allocation = Allocations::instance().around(poll.access.at);
+    polled.is_pinned = allocation && allocation->kind == MemoryKind::pinned ? 1 : 0;
     if (poll.access.tests_mbarrier) return entry->second;
     auto writer = scheduler_.writers().of(
         sharer != nullptr && poll.access.tries_to_take ? Writers::as_seen_by(*sharer, poll.access.at) : poll.access.at);

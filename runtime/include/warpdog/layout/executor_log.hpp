@@ -39,7 +39,8 @@ enum class written : std::uint32_t { unknown, by_host, by_thread, by_taking };  
 
 // A word that is polled, and who wrote it last.
 struct polled_word {
-  char name[164];
+  char name[160];
+  std::uint32_t is_pinned;
   written how;
   std::uint32_t launch;  // `none` if it has ended
   std::uint32_t block, thread, place;
@@ -81,7 +82,8 @@ struct group {
   std::uint32_t seen, wanted, knows_wanted, offered;  // `offered` is what a lock's taker would write
   std::uint32_t expected, pending, bytes, parity;     // what an mbarrier holds
   std::uint32_t cluster;                              // the index of its first block; `none` if the launch has none
-  std::uint32_t has_arrived_in_cluster;               // not zero if the cluster's barrier has counted these lanes
+  std::uint16_t has_arrived_in_cluster;               // not zero if the cluster's barrier has counted these lanes
+  std::uint16_t may_be_behind;                        // not zero if a phase of the mbarrier has ended unseen by them
 };
 
 // The arrivals from one line at an mbarrier or a counted barrier that some group waits for.

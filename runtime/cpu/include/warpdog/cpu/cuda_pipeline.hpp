@@ -79,30 +79,32 @@ class pipeline {
   ::warpdog::cpu::pipeline_cursor head_, tail_;
 };
 
-// One thread's stages are its groups of copies.
+// One thread's stages are its groups of copies. As in libcu++, the wait moves on to the next stage, not the release.
 template <>
 class pipeline<thread_scope_thread> {
  public:
   void producer_acquire() {}
   void producer_commit() {
     __pipeline_commit();
-    ++unreleased_;
+    ++unawaited_;
   }
-  void consumer_wait() const { __pipeline_wait_prior(unreleased_ != 0 ? unreleased_ - 1 : 0); }
-  void consumer_release() { unreleased_ -= unreleased_ != 0 ? 1 : 0; }
+  void consumer_wait() {
+    if (unawaited_ != 0) __pipeline_wait_prior(--unawaited_);
+  }
+  void consumer_release() {}
   static bool quit() { return true; }
 
   template <::std::uint8_t Prior>
   friend void pipeline_consumer_wait_prior(pipeline& of);
 
  private:
-  unsigned unreleased_ = 0;
+  unsigned unawaited_ = 0;
 };
 
 template <::std::uint8_t Prior>
 void pipeline_consumer_wait_prior(pipeline<thread_scope_thread>& of) {
   __pipeline_wait_prior(Prior);
-  of.unreleased_ = ::std::min<unsigned>(of.unreleased_, Prior);
+  of.unawaited_ = ::std::min<unsigned>(of.unawaited_, Prior);
 }
 
 template <thread_scope Scope>

@@ -43,7 +43,7 @@ cudaError_t cudaMallocHost(T** memory, size_t bytes, unsigned flags = 0) {
 }
 template <class T>
 cudaError_t cudaMallocManaged(T** memory, size_t bytes, unsigned flags = cudaMemAttachGlobal) {
-  return cudaHostAlloc(memory, bytes, flags);
+  return cudaMallocManaged(warpdog::cpu::untyped(memory), bytes, flags);
 }
 template <class T>
 cudaError_t cudaHostGetDevicePointer(T** device, void* host, unsigned flags) {
