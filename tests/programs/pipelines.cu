@@ -25,6 +25,19 @@ __global__ void leave_early(bool broken) {
   }
 }
 
+// Warps 0 and 1 take turns to arrive, and warp 1 misses its first.
+__global__ void take_turns(bool broken) {
+  __shared__ std::uint64_t full;
+  if (threadIdx.x == 0) ptx::mbarrier_init(&full, 1);
+  __syncthreads();
+  for (unsigned round = 0; round < 2; ++round) {
+    if (threadIdx.x == 32 * round && !(broken && round == 1)) ptx::mbarrier_arrive(&full);
+    if (threadIdx.x >= 64)
+      while (!ptx::mbarrier_try_wait_parity(&full, round)) continue;  // root
+    if (round == 0) __syncthreads();
+  }
+}
+
 __global__ void copy_short(const unsigned* in, bool broken, bool counts_polls) {
   __shared__ alignas(16) unsigned tile[64];
   __shared__ std::uint64_t full;
@@ -234,6 +247,7 @@ unsigned* words() {
 int main(int argc, char** argv) {
   return run_scenario(argc, argv,
                       {{"leave_early", [](bool broken) { leave_early<<<3, 128>>>(broken); }},
+                       {"take_turns", [](bool broken) { take_turns<<<1, 96>>>(broken); }},
                        {"copy_short", [](bool broken) { copy_short<<<1, 64>>>(words(), broken, false); }},
                        {"counted_tries", [](bool broken) { copy_short<<<1, 64>>>(words(), broken, true); }},
                        {"remote_arrival", [](bool broken) { skip_remote_arrival<<<4, 32>>>(broken); }},

@@ -33,6 +33,7 @@ TEST_CASE("pipelines: each kind of wait gets its verdict") {
       "pipelines",
       {
           {"leave_early", Kind::exited_early, proven, "warp 2 of block 1", "", "of block 1 arrived in round 2"},
+          {"take_turns", Kind::unsignalled, proven, "", "warps 0-1 of block 0", "arrived in round 0"},
           {"copy_short", Kind::miscounted, proven, "", "", "48 bytes outstanding"},
           {"counted_tries", Kind::miscounted, inferred, "", "", "issued a copy in round 0"},
           {"run_ahead", Kind::unsignalled, proven, "", "thread 0 of block 0", "a phase that has already ended"},
