@@ -4,6 +4,22 @@
 
 namespace warpdog::cpu {
 
+bool Arrivals::History::may_be_taking_turns(unsigned block, unsigned threads_in_block, const ThreadSet& waiting) const {
+  const auto has_come_again = [](const auto& entry) { return (entry.second.always & entry.second.now).any(); };
+  if (phase >= 2 || std::ranges::any_of(attendance, has_come_again)) return false;
+  // One phase is no pattern, unless the warps that have had no part in it are too few to take a turn.
+  ThreadSet came;
+  for (const auto& [sender, its] : attendance) {
+    if (sender.block != block) return true;
+    came |= its.always;
+  }
+  const ThreadSet involved = came | waiting, first_warp(~0U);
+  std::size_t bystanders = 0;
+  for (unsigned first = 0; first < threads_in_block; first += warpSize)
+    if (((involved >> first) & first_warp).none()) bystanders += warpSize;
+  return bystanders >= came.count();
+}
+
 void Arrivals::note(Key key, Sender sender, unsigned thread, word place) {
   History& history = histories_[key];
   auto line = std::ranges::find_if(history.lines,

@@ -1,7 +1,6 @@
 // Who has arrived at a block's mbarriers and counted barriers, and from which lines. It serves reports alone.
 #pragma once
 
-#include <algorithm>
 #include <bitset>
 #include <map>
 #include <vector>
@@ -49,14 +48,15 @@ class Arrivals {
     std::map<Sender, Attendance> attendance;
     Attendance onlookers{ThreadSet().set(), {}};  // of the barrier's block: who has found the phase before to be over
 
-    // The threads of this line that have not come yet, though they have in every phase before. Threads may take turns,
-    // so one phase says who is due only once some of its threads have come again.
+    // The threads of this line that have not come yet, though they have in every phase before.
     [[nodiscard]] ThreadSet due_from(const Line& line) const {
-      const auto has_come_again = [](const auto& entry) { return (entry.second.always & entry.second.now).any(); };
-      if (phase < 2 && std::ranges::none_of(attendance, has_come_again)) return {};
       const Attendance& its = attendance.at(line.sender);
       return line.threads & its.always & ~its.now;
     }
+
+    // Whether this phase may be the turn of other threads than those that came before. `block` is the barrier's, and
+    // `waiting` its threads that wait there.
+    [[nodiscard]] bool may_be_taking_turns(unsigned block, unsigned threads_in_block, const ThreadSet& waiting) const;
 
     // Whether this thread of the barrier's block may be waiting for an earlier phase than the present one.
     [[nodiscard]] bool may_have_lapped(unsigned block, unsigned thread) const {

@@ -67,6 +67,11 @@ class StateDumper {
   }
 
  private:
+  struct Awaited {
+    group first_waiter;
+    ThreadSet by;
+  };
+
   // False, and the dump is no longer whole, if a table is full.
   bool has_room(std::size_t used, std::uint32_t size) {
     if (used >= size) dump_.is_whole = 0;
@@ -116,13 +121,16 @@ class StateDumper {
       describe(thread, of_the_block, lanes);
       add_lane(lanes, thread.index % warpSize);
     }
-    for (const auto& [key, waiters] : std::exchange(awaited_, {}))
-      if (const Arrivals::History* history = block.arrivals.history_of(key)) add(*history, waiters);
+    for (const auto& [key, awaited] : std::exchange(awaited_, {}))
+      if (const Arrivals::History* history = block.arrivals.history_of(key)) add(*history, awaited, block);
   }
 
   // A history only explains, so one for which there is no room is left out, and the dump is still whole.
-  void add(const Arrivals::History& history, const group& waiters) {
+  void add(const Arrivals::History& history, const Awaited& awaited, const Block& block) {
     if (dump_.arrival_count + history.lines.size() > max_arrivals) return;
+    const group& waiters = awaited.first_waiter;
+    const bool knows_who_is_due =
+        !history.may_be_taking_turns(block.index, static_cast<unsigned>(block.threads.size()), awaited.by);
     std::vector<Arrivals::Line> lines = history.lines;
     std::ranges::sort(lines, {}, &Arrivals::Line::last_order);
     for (const Arrivals::Line& line : lines) {
@@ -137,8 +145,12 @@ class StateDumper {
                                                    .last_thread = line.last_thread,
                                                    .last_phase = static_cast<std::uint32_t>(line.last_phase)};
       write_lanes(line.threads, entry.lanes);
-      write_lanes(history.due_from(line), entry.due);
+      write_lanes(knows_who_is_due ? history.due_from(line) : ThreadSet(), entry.due);
     }
+  }
+
+  void note_awaited(Arrivals::Key key, const Thread& thread, const group& lanes) {
+    awaited_.try_emplace(key, Awaited{lanes, {}}).first->second.by.set(thread.index);
   }
 
   void describe_held(const Thread& thread, group& lanes) {
@@ -158,7 +170,7 @@ class StateDumper {
     lanes.seen = thread.block->arrived_at(thread.barrier.number);
     lanes.wanted = thread.barrier.threads;
     lanes.knows_wanted = 1;
-    awaited_.try_emplace({thread.barrier.number}, lanes);
+    note_awaited({thread.barrier.number}, thread, lanes);
   }
 
   void describe_mbarrier(const Poll& poll, const Thread& thread, group& lanes) {
@@ -180,7 +192,7 @@ class StateDumper {
     lanes.parity = state.parity;
     const Arrivals::History* history = block.arrivals.history_of({.mbarrier = at});
     lanes.may_be_behind = history != nullptr && history->may_have_lapped(block.index, thread.index) ? 1 : 0;
-    awaited_.try_emplace({.mbarrier = at}, lanes);
+    note_awaited({.mbarrier = at}, thread, lanes);
   }
 
   void describe(Thread& thread, const Poll* of_the_block, group& lanes) {
@@ -318,7 +330,7 @@ class StateDumper {
   state_dump& dump_;
   bool is_at_barriers_ = !scheduler_.has_ready() && !scheduler_.has_sleepers();
   bool polls_the_host_ = false;
-  std::map<Arrivals::Key, group> awaited_;  // in the block at hand, each with one group that waits there
+  std::map<Arrivals::Key, Awaited> awaited_;  // in the block at hand, each with one group that waits there
   std::uint32_t ranges_ = 0;
   std::map<Trace, std::uint32_t> traces_;
   std::map<std::vector<SourceLine>, std::uint32_t> places_;
