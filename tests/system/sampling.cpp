@@ -108,9 +108,11 @@ TEST_CASE("sampling: a program that may yet feed its kernel through another stre
   CHECK(is_sampled({"cuStreamCreate", "k:1200", "cuCtxSynchronize"}));
   CHECK(is_sampled({"times:32", "cuStreamCreate", "times:1", "|sleep:100000", "k:1200", "cuCtxSynchronize"}));
 
-  const Words fed = {"cuStreamCreate", "k:100000", "sleep:100000"};
-  for (const char* timeout : {"--stall-timeout", "--kernel-timeout"})
-    CHECK(ended(Replay("owned_lock").run(fed, {timeout, "3500ms"})).evidence == Evidence::live_sample);
+  const Words fed = {"cuStreamCreate", "owned_lock:100000", "sleep:100000"};
+  for (const std::string& option : Words{"--stall-timeout", "--kernel-timeout"}) {
+    const Outcome outcome = Replay("owned_lock").run(fed, {option, "3500ms"});
+    CHECK_MESSAGE(ended(outcome).evidence == Evidence::live_sample, option, outcome);
+  }
 }
 
 TEST_CASE("sampling: nothing is proven of kernels whose sample holds later work back, and the report says so") {
