@@ -58,11 +58,9 @@ bool LiveSamples::poll(Duration elapsed, Duration passed) {
       requested_.reset();
     return true;
   }
-  const bool is_outdated = !last_.views.empty() && std::ranges::none_of(unfinished, [&](const Launch& launch) {
-    return schedule_.has_sampled(launch);
-  });
-  if (std::ranges::none_of(unfinished, [&](const Launch& launch) { return schedule_.has_sampled(launch); }))
-    busy_streams_then_.reset();
+  const bool has_sampled_work_ended = !is_sampled_work_unfinished();
+  if (has_sampled_work_ended) busy_streams_then_.reset();
+  const bool is_outdated = has_sampled_work_ended && !last_.views.empty();
   if (is_outdated) {
     last_.views.clear();
     running_for_.clear();
@@ -94,6 +92,10 @@ void LiveSamples::request(Depth depth) {
   if (!has_just_come) requested_ = depth;
   is_insisted_on_ &= requested_.has_value();
   requested_for_ = {};
+}
+
+bool LiveSamples::is_sampled_work_unfinished() const {
+  return std::ranges::any_of(reader_.launches(), [&](const Launch& launch) { return schedule_.has_sampled(launch); });
 }
 
 bool LiveSamples::has_passed_stall_timeout() const {
@@ -155,8 +157,7 @@ void LiveSamples::conclude(Examination found) {
   layout::write(log_.orders.samples_taken, layout::read(log_.orders.samples_taken) + 1);
   if (const std::optional<Gap>& why = last_.failure) {
     // Work that has ended meanwhile needs no sample, and its process may be gone.
-    const auto is_sampled = [&](const Launch& launch) { return schedule_.has_sampled(launch); };
-    if (last_.views.empty() && !reader_.is_outdated(log_) && std::ranges::any_of(reader_.launches(), is_sampled) &&
+    if (last_.views.empty() && !reader_.is_outdated(log_) && is_sampled_work_unfinished() &&
         told_.insert(why->kind).second)
       spdlog::info("process {}: {}", process_, printable(gap_text(*why)));
     running_for_.clear();

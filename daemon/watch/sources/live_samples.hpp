@@ -36,6 +36,7 @@ class LiveSamples {
   void start(sampler::Depth depth);
   void conclude(Examination found);
   [[nodiscard]] std::optional<Gap> obstacle() const;
+  [[nodiscard]] bool is_sampled_work_unfinished() const;
   [[nodiscard]] bool has_passed_stall_timeout() const;
   [[nodiscard]] bool may_be_fed() const;
   [[nodiscard]] bool holds_work_back() const;
