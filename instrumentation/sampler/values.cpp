@@ -1,5 +1,7 @@
 #include "instrumentation/sampler/values.hpp"
 
+#include <variant>
+
 #include "instrumentation/dump/threads.hpp"
 
 namespace warpdog::sampler {
@@ -16,6 +18,17 @@ constexpr api::U32 word_size = sizeof(dump::GlobalWord::value);
 bool polls(const dump::Program& program, const Lane& lane) {
   const sass::Place* place = program.place_at(lane.pc);
   return place != nullptr && place->poll;
+}
+
+// An instruction, or a loop by its test.
+using Whereabouts = std::variant<Address, const sass::Instruction*>;
+
+// The registers of a warp that only computes tell no more than that it moves, so all of its loop counts as one place.
+Whereabouts whereabouts_of(const dump::Program& program, const Lane& lane) {
+  const sass::Place* place = program.place_at(lane.pc);
+  if (place == nullptr || place->loop_test == nullptr || !place->barriers.empty() || place->at->is({"UCGABAR_WAIT"}))
+    return lane.pc;
+  return place->loop_test;
 }
 
 void copy_values(const Lane& from, Lane& to) {
@@ -37,14 +50,14 @@ class ValueReader {
 
   void read_registers(const Wanted& wanted) {
     wanted.grid->has_every_poller = reads_every_poller_;
-    std::map<Address, const Warp*> read_at;
+    std::map<Whereabouts, const Warp*> read_at;
     for (std::size_t index = 0; index < wanted.warps.size(); ++index) {
       Warp& warp = wanted.block->warps[index];
       const Lane& first = warp.lanes.front();
       const bool is_together = std::ranges::all_of(warp.lanes, [&](const Lane& lane) { return lane.pc == first.pc; });
       const Warp* model = reads_every_warp_ || !is_together || polls(*wanted.program, first)
                               ? &warp
-                              : read_at.try_emplace(first.pc, &warp).first->second;
+                              : read_at.try_emplace(whereabouts_of(*wanted.program, first), &warp).first->second;
       if (model == &warp) {
         if (!is_together) read_convergence(warp, wanted.warps[index]);
         read_warp(*wanted.program, warp, wanted.warps[index]);
