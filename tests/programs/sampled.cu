@@ -16,17 +16,13 @@
 
 using support::check;
 
+// A lane's sleep is cut short while others of its warp wait at a barrier, so this watches the clock.
 __device__ void linger(unsigned ms) {
-  for (unsigned i = 0; i < 2 * ms; ++i) __nanosleep(500'000);
+  using clock = cuda::std::chrono::system_clock;
+  for (const auto start = clock::now(); clock::now() - start < cuda::std::chrono::milliseconds(ms);) continue;
 }
 
 __global__ void nothing() {}
-
-// A lane's sleep is cut short while others of its warp wait at a barrier, so this watches the clock.
-__device__ void spend_a_millisecond() {
-  using clock = cuda::std::chrono::system_clock;
-  for (const auto start = clock::now(); clock::now() - start < cuda::std::chrono::milliseconds(1);) continue;
-}
 
 // Its warps are nearly always at a barrier.
 __global__ void relay(unsigned* sum, unsigned ms) {
@@ -34,7 +30,7 @@ __global__ void relay(unsigned* sum, unsigned ms) {
   if (threadIdx.x == 0) init(&barrier, blockDim.x);
   __syncthreads();
   for (unsigned round = 0; round < ms; ++round) {
-    if (threadIdx.x == round % blockDim.x) spend_a_millisecond(), atomicAdd(sum, round);
+    if (threadIdx.x == round % blockDim.x) linger(1), atomicAdd(sum, round);
     barrier.arrive_and_wait();
   }
 }
