@@ -56,6 +56,7 @@ add_library(warpdog-driver SHARED "${CMAKE_CURRENT_BINARY_DIR}/empty.cpp")
 add_library(warpdog_interposer SHARED
   interposer/communicators.cpp
   interposer/exports.cpp
+  interposer/hang_up.cpp
   interposer/helper.cpp
   interposer/hooks.cpp
   interposer/known_kernels.cpp
@@ -77,4 +78,5 @@ set_target_properties(warpdog_interposer PROPERTIES OUTPUT_NAME cuda SOVERSION 1
 add_executable(warpdog-sampler sampler/debugger.cpp sampler/main.cpp)
 target_include_directories(warpdog-sampler PRIVATE "${PROJECT_SOURCE_DIR}")
 target_link_libraries(warpdog-sampler PRIVATE warpdog::runtime ${CMAKE_DL_LIBS})
+target_link_options(warpdog-sampler PRIVATE "LINKER:--export-dynamic-symbol=connect")
 set_target_properties(warpdog-sampler PROPERTIES RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/lib/warpdog")

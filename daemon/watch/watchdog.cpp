@@ -28,13 +28,10 @@ constexpr Duration most_credit = 250ms;
 
 // The hello, and any file that comes with it. Nothing if the other side has closed.
 std::optional<std::pair<layout::hello, detail::descriptor>> receive_hello(int socket) {
-  detail::hello_message message;
+  detail::socket_message<layout::hello> message;
   const ssize_t size = recvmsg(socket, &message.header, MSG_CMSG_CLOEXEC | MSG_DONTWAIT);
   if (size <= 0) return std::nullopt;
-  int fd = -1;
-  if (const cmsghdr* rights = CMSG_FIRSTHDR(&message.header); rights != nullptr && rights->cmsg_type == SCM_RIGHTS)
-    std::memcpy(&fd, CMSG_DATA(rights), sizeof fd);
-  detail::descriptor file(fd);
+  detail::descriptor file = message.take_file();
   if (message.body.version != layout::protocol_version)
     throw std::runtime_error(
         fmt::format("it speaks protocol {}, and this warpdog {}", message.body.version, layout::protocol_version));

@@ -4,14 +4,19 @@
 
 namespace warpdog::interposer {
 
-// One of the tables of a loaded library, such as DT_SYMTAB. Null if it has none.
+// An entry of a loaded library's dynamic section, such as DT_RELASZ. Zero if it has none.
+inline ElfW(Addr) dynamic_value(const link_map& library, ElfW(Sxword) tag) {
+  for (const ElfW(Dyn)* entry = library.l_ld; entry->d_tag != DT_NULL; ++entry)
+    if (entry->d_tag == tag) return entry->d_un.d_ptr;
+  return 0;
+}
+
+// One of its tables, such as DT_SYMTAB. Null if it has none.
 template <class T>
 T* dynamic_table(const link_map& library, ElfW(Sxword) tag) {
-  for (const ElfW(Dyn)* entry = library.l_ld; entry->d_tag != DT_NULL; ++entry)
-    // The loader turns these offsets into addresses, unless the section is read-only.
-    if (const ElfW(Addr) at = entry->d_un.d_ptr; entry->d_tag == tag)
-      return reinterpret_cast<T*>(at < library.l_addr ? library.l_addr + at : at);
-  return nullptr;
+  const ElfW(Addr) at = dynamic_value(library, tag);
+  // The loader turns these offsets into addresses, unless the section is read-only.
+  return reinterpret_cast<T*>(at != 0 && at < library.l_addr ? library.l_addr + at : at);
 }
 
 }  // namespace warpdog::interposer

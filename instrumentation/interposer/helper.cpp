@@ -8,6 +8,7 @@
 #include <warpdog/detail/quiet_thread.hpp>
 
 #include "instrumentation/interposer/attach_gate.hpp"
+#include "instrumentation/interposer/hang_up.hpp"
 #include "instrumentation/interposer/known_kernels.hpp"
 #include "instrumentation/interposer/listener.hpp"
 #include "instrumentation/sampler/debugger_api.hpp"
@@ -53,9 +54,21 @@ class Helper {
     const std::optional<detail::descriptor> accepted = listener_.accept(patience_ms);
     if (!accepted) return false;
     const detail::descriptor& peer = *accepted;
-    for (Handshake request{}; recv(peer.get(), &request, sizeof request, MSG_WAITALL) == sizeof request;) {
-      const std::uint32_t answer = carry_out(request);
+    std::vector<detail::descriptor> held;
+    for (;;) {
+      detail::socket_message<Handshake> request;
+      if (recvmsg(peer.get(), &request.header, MSG_WAITALL | MSG_CMSG_CLOEXEC) != sizeof request.body) break;
+      if (detail::descriptor socket = request.take_file()) held.push_back(std::move(socket));
+      const std::uint32_t answer = carry_out(request.body);
       send(peer.get(), &answer, sizeof answer, MSG_NOSIGNAL);
+    }
+    if (is_attached) {
+      AttachGate::shut();
+      word_named("cudbgIpcFlag") = 0;
+      hang_up_gently(held);
+    } else {
+      hang_up(held);
+      AttachGate::reopen();
     }
     return true;
   }
@@ -63,6 +76,7 @@ class Helper {
   std::uint32_t carry_out(const Handshake& request) {
     switch (request.step) {
       case Handshake::Step::attach: return attach(request);
+      case Handshake::Step::hold_socket: return 0;
       case Handshake::Step::start_events:
         word_named("cudbgIpcFlag") = 1;
         return word_named("cudbgResumeForAttachDetach");
@@ -75,7 +89,6 @@ class Helper {
         for (const char* name : {"cudbgDebuggerCapabilities", "cudbgDebuggerInitialized", "cudbgIpcFlag"})
           word_named(name) = 0;
         is_attached = false;
-        AttachGate::reopen();
         return 0;
       case Handshake::Step::end_after_fault:
         dprintf(STDERR_FILENO,

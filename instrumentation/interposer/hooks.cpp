@@ -120,8 +120,25 @@ Result end_context(Tracker& tracker, Role role, Word argument, const Forward& fo
   return result;
 }
 
+constexpr bool launches(Role role) {
+  return role == Role::launch || role == Role::launch_ex || role == Role::launch_graph;
+}
+
+constexpr bool submits_work(Role role) {
+  return launches(role) || role == Role::transfer || role == Role::wait_event || role == Role::unplaced_work;
+}
+
+Result pass_on(const Binding& binding, const Arguments& arguments) {
+  const Role role = binding.hook->role;
+  std::optional<AttachGate::Pass> no_attach;
+  if (submits_work(role) || role == Role::switch_context) no_attach.emplace();
+  // A copy is where the host of a hung kernel often waits, so a sampler is not to wait for its end.
+  if (!launches(role) && role != Role::switch_context) no_attach.reset();
+  return std::apply(binding.real, arguments);
+}
+
 Result follow(Tracker& tracker, const Binding& binding, const Arguments& arguments) {
-  const auto forward = [&] { return std::apply(binding.real, arguments); };
+  const auto forward = [&] { return pass_on(binding, arguments); };
   const Tracker::InCall in_call(
       tracker, *binding.hook,
       {reinterpret_cast<word>(__builtin_return_address(0)) - 1, reinterpret_cast<word>(__builtin_dwarf_cfa()),
@@ -146,17 +163,9 @@ Result follow(Tracker& tracker, const Binding& binding, const Arguments& argumen
   }
 }
 
-constexpr bool submits_work(Role role) {
-  return role == Role::launch || role == Role::launch_ex || role == Role::launch_graph || role == Role::transfer ||
-         role == Role::wait_event || role == Role::unplaced_work;
-}
-
 Result dispatch(const Binding& binding, const Arguments& arguments) {
   const Role role = binding.hook->role;
-  if (role == Role::switch_context) {
-    const AttachGate::Pass no_attach;
-    return std::apply(binding.real, arguments);
-  }
+  if (role == Role::switch_context) return pass_on(binding, arguments);
   if (role == Role::share_memory) Tracker::note_shared_memory();
   if (role == Role::create_stream || role == Role::destroy_stream)
     Tracker::count_streams(role == Role::create_stream ? 1 : -1);

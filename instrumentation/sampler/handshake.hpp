@@ -21,6 +21,7 @@ enum class MemoryKind : std::uint32_t { other, device, pinned, peer };
 struct Handshake {
   enum class Step : std::uint32_t {
     attach,           // answers the driver's error, or zero
+    hold_socket,      // which comes with the request, and by which the driver's two sides are to talk
     start_events,     // answers whether an event is to say that the attach is complete
     detach,           // answers the driver's flag for requestCleanupOnDetach
     finish,           // without this, the helper takes the sampler to have died with the device stopped
@@ -49,10 +50,10 @@ class HelperLink {
   explicit HelperLink(const std::string& socket) : socket_(detail::connect_to(socket)) {}
 
   // Nothing if the program has gone, or has not answered in time. A negative time is for ever.
-  [[nodiscard]] std::optional<std::uint32_t> ask(const Handshake& request, int patience_ms = -1) const {
+  [[nodiscard]] std::optional<std::uint32_t> ask(const Handshake& request, int patience_ms = -1, int file = -1) const {
     std::uint32_t answer = 0;
     pollfd event{socket_.get(), POLLIN, 0};
-    const bool is_answered = send(socket_.get(), &request, sizeof request, MSG_NOSIGNAL) == sizeof request &&
+    const bool is_answered = detail::socket_message(request, file).send_to(socket_.get()) &&
                              TEMP_FAILURE_RETRY(poll(&event, 1, patience_ms)) == 1 &&
                              recv(socket_.get(), &answer, sizeof answer, 0) == sizeof answer;
     return is_answered ? std::optional(answer) : std::nullopt;

@@ -1,12 +1,19 @@
 // The fake driver's debugger interface. While the program has work, each attach shows the next of the recorded dumps in
 // FAKE_SAMPLES, and then stays with the last. From the attach FAKE_MOVING_FROM, or up to FAKE_MOVING_UNTIL, no register
 // has the same value twice.
+#include <dlfcn.h>
+
 #include <sstream>
 #include <thread>
 
 #include "instrumentation/dump/core.hpp"
 #include "instrumentation/sampler/debugger_api.hpp"
+#include "instrumentation/sampler/handshake.hpp"
 #include "tests/fake_driver/shared_state.hpp"
+
+extern "C" {
+warpdog::sampler::api::U32 cudbgIpcFlag = 0, cudbgResumeForAttachDetach = 1, cudbgApiClientPid = 0;
+}
 
 namespace {
 
@@ -26,6 +33,9 @@ dump::Core core;
 std::map<U32, std::vector<Placed>> sms;
 std::vector<Event> events;
 std::array<void*, slots> table;
+detail::descriptor connection;
+
+std::string socket_name() { return "@fake-debugger." + std::to_string(cudbgApiClientPid); }
 
 const dump::Gpu& gpu() { return core.gpus.front(); }
 const dump::Grid& grid_with(U64 id) { return *std::ranges::find(gpu().grids, id, &dump::Grid::id); }
@@ -55,6 +65,7 @@ Result copy(sass::Bytes from, U64 offset, void* into, std::size_t size) {
 
 Result begin() {
   if (const int refusal = setting("FAKE_REFUSAL")) return static_cast<Result>(refusal);
+  connection = detail::connect_to(socket_name());
   std::istringstream paths(environment("FAKE_SAMPLES"));
   std::string path, next;
   for (int left = ++state().attaches; left > 0 && std::getline(paths, next, ':'); --left) path = next;
@@ -121,7 +132,7 @@ Result give(T* into, T value) {
 void offer_control() {
   const auto nothing = [](auto... /*unused*/) { return success; };
   offer(initialize, begin);
-  offer(finalize, [] { return success; });
+  offer(finalize, [] { return send(connection.get(), "", 1, MSG_NOSIGNAL), success; });
   offer(clear_attach_state, [] {
     usleep(1000 * static_cast<unsigned>(setting("FAKE_DETACH_MS")));
     state().is_detaching = false;
@@ -221,9 +232,12 @@ void offer_warps() {
 
 extern "C" {
 
-U32 cudbgIpcFlag = 0, cudbgResumeForAttachDetach = 1;
+void cudbgApiAttach() {
+  if (const std::string library = environment("FAKE_DEBUGGER_LIBRARY"); !library.empty())
+    reinterpret_cast<void (*)(const char*)>(dlsym(dlopen(library.c_str(), RTLD_LAZY), "fake_listen"))(
+        socket_name().c_str());
+}
 
-void cudbgApiAttach() {}
 void cudbgApiDetach() { state().is_detaching = true; }
 
 Result cudbgGetAPIVersion(U32* major, U32* /*minor*/, U32* /*revision*/) {

@@ -131,7 +131,12 @@ Device& device() {
 std::atomic<int> resets;
 std::atomic<bool> is_capturing = false, is_primary_active = true;
 
+void keep_out_of_a_detach() {
+  if (state().is_detaching && setting("FAKE_DETACH_MS") != 0) std::abort();
+}
+
 int launch(const char* kernel, unsigned blocks, void* stream) {
+  keep_out_of_a_detach();
   if (is_capturing) return 0;
   device().enqueue(stream, blocks, std::string_view(kernel) == "gate");
   return setting("CUDA_LAUNCH_BLOCKING") != 0 ? device().drain() : 0;
@@ -253,7 +258,7 @@ int cuCtxGetCurrent(void** context) {
 }
 
 int cuCtxSetCurrent() {
-  if (state().is_detaching && setting("FAKE_DETACH_MS") != 0) std::abort();
+  keep_out_of_a_detach();
   return 0;
 }
 

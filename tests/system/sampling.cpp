@@ -88,9 +88,12 @@ TEST_CASE("sampling: a deadlock within a block is proven whatever the host does"
   }
 }
 
-TEST_CASE("sampling: no thread switches its context while the sampler detaches, which would deadlock the driver") {
-  const Replay replay("pipeline", {"FAKE_DETACH_MS=50"});
-  CHECK(ended(replay.run({"k:100000", "times:2000000000", "cuCtxSetCurrent"}, soon)).is_proven());
+TEST_CASE("sampling: no thread switches its context or launches while the sampler detaches") {
+  for (const char* call : {"cuCtxSetCurrent", "a:0"}) {
+    INFO(call);
+    const Replay replay("pipeline", {"FAKE_DETACH_MS=50"});
+    CHECK(ended(replay.run({"k:100000", "stream:8192", "times:2000000000", call}, soon)).is_proven());
+  }
 }
 
 TEST_CASE("sampling: a program that may yet feed its kernel through another stream is left alone") {
@@ -278,11 +281,12 @@ TEST_CASE("sampling: inspect looks into a process without warpdog through cuda-g
   CHECK_FALSE(running.has_ended());
 }
 
-TEST_CASE("sampling: the job is not left frozen, whichever of warpdog's processes is killed while it is stopped") {
+TEST_CASE("sampling: the job neither freezes nor crashes, whichever of warpdog's processes is killed in a sample") {
   enum Victim { sampler = 1, watchdog = 2 };
   for (const int victims : {+sampler, +watchdog, sampler | watchdog}) {
     INFO(victims);
-    const Replay replay("circular_list", {"FAKE_SUSPEND_MS=1000"});
+    const std::string library = fake_driver().parent_path() / "fake_debugger/libcudadebugger.so.1";
+    const Replay replay("circular_list", {"FAKE_SUSPEND_MS=1000", "FAKE_DEBUGGER_LIBRARY=" + library});
     Running running(replay.command({"k:1500", "say_running", "cuCtxSynchronize"}, soon));
     const std::string helper = "@warpdog.helper." + std::to_string(program_of(running)) + ".";
     REQUIRE(eventually([&] { return replay.gpu.is_suspended(); }));

@@ -13,18 +13,39 @@
 
 namespace warpdog::detail {
 
-// One hello with room for one descriptor, for sendmsg or recvmsg.
-struct hello_message {
-  hello_message() {
+// A message with room for one descriptor, for sendmsg or recvmsg.
+template <class Body>
+struct socket_message {
+  socket_message() {
     header.msg_iov = &data;
     header.msg_iovlen = 1;
     header.msg_control = control;
     header.msg_controllen = sizeof control;
   }
-  hello_message(const hello_message&) = delete;
-  hello_message& operator=(const hello_message&) = delete;
+  // A negative `file` is none.
+  socket_message(const Body& contents, int file) : socket_message() {
+    body = contents;
+    cmsghdr* rights = CMSG_FIRSTHDR(&header);
+    rights->cmsg_len = sizeof control;
+    rights->cmsg_level = SOL_SOCKET;
+    rights->cmsg_type = SCM_RIGHTS;
+    std::memcpy(CMSG_DATA(rights), &file, sizeof file);
+    if (file < 0) header.msg_controllen = 0;
+  }
+  socket_message(const socket_message&) = delete;
+  socket_message& operator=(const socket_message&) = delete;
 
-  layout::hello body;
+  [[nodiscard]] bool send_to(int socket) const { return sendmsg(socket, &header, MSG_NOSIGNAL) == sizeof body; }
+
+  // Once, after recvmsg. Empty if none has come.
+  descriptor take_file() {
+    int file = -1;
+    if (const cmsghdr* rights = CMSG_FIRSTHDR(&header); rights != nullptr && rights->cmsg_type == SCM_RIGHTS)
+      std::memcpy(&file, CMSG_DATA(rights), sizeof file);
+    return descriptor(file);
+  }
+
+  Body body{};
   iovec data{&body, sizeof body};
   alignas(cmsghdr) char control[CMSG_LEN(sizeof(int))] = {};
   msghdr header{};
@@ -52,14 +73,7 @@ inline descriptor connect_to(const std::string& socket_name) {
 
 inline descriptor hand_over(int file, const std::string& socket_name, layout::hello hello = {}) {
   descriptor connection = connect_to(socket_name);
-  hello_message message;
-  message.body = hello;
-  cmsghdr* rights = CMSG_FIRSTHDR(&message.header);
-  rights->cmsg_len = sizeof message.control;
-  rights->cmsg_level = SOL_SOCKET;
-  rights->cmsg_type = SCM_RIGHTS;
-  std::memcpy(CMSG_DATA(rights), &file, sizeof file);
-  const bool is_sent = connection && sendmsg(connection.get(), &message.header, MSG_NOSIGNAL) == sizeof hello;
+  const bool is_sent = connection && socket_message(hello, file).send_to(connection.get());
   return is_sent ? std::move(connection) : descriptor();
 }
 

@@ -1,0 +1,31 @@
+// The fake driver's debugger library, in the program. Like the real one, it frees a broken connection without waiting
+// for the thread that it has just woken.
+#include <atomic>
+#include <future>
+#include <thread>
+
+#include "instrumentation/sampler/handshake.hpp"
+
+namespace {
+
+using namespace std::chrono_literals;
+
+void await_goodbye(const warpdog::detail::descriptor& listener) {
+  const warpdog::detail::descriptor debugger(accept(listener.get(), nullptr, nullptr));
+  if (char goodbye = 0; recv(debugger.get(), &goodbye, 1, 0) == 1) return;
+  std::atomic<bool> is_freed = false;
+  const std::future<void> woken = std::async(std::launch::async, [&] {
+    std::this_thread::sleep_for(5ms);
+    if (is_freed) std::abort();
+  });
+  shutdown(debugger.get(), SHUT_RDWR);
+  is_freed = true;
+}
+
+}  // namespace
+
+extern "C" void fake_listen(const char* name) {
+  warpdog::detail::descriptor listener = warpdog::sampler::bound_socket(name);
+  listen(listener.get(), 1);
+  std::thread([listener = std::move(listener)] { await_goodbye(listener); }).detach();
+}
