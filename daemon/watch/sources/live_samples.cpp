@@ -17,7 +17,7 @@ using sampler::Depth;
 
 // With less, an attach finds no kernel.
 constexpr std::uint64_t memory_for_an_attach = std::uint64_t{64} << 20;
-constexpr Duration longest_examination = 20s, log_delay = 40ms;
+constexpr Duration longest_examination = 20s, log_delay = 40ms, longest_log_delay = 250ms;
 
 bool is_for_good(const std::optional<Gap>& failure) {
   return failure && (failure->kind == Gap::Kind::no_debugger_interface || failure->kind == Gap::Kind::untried_driver ||
@@ -65,8 +65,12 @@ bool LiveSamples::poll(Duration elapsed, Duration passed) {
     last_.views.clear();
     running_for_.clear();
   }
+  if (requested_) requested_for_ += elapsed;
   // The log may soon tell the name for nothing.
-  if (requested_ == Depth::names && (requested_for_ += elapsed) < log_delay) return is_outdated;
+  if (requested_ == Depth::names && requested_for_ < log_delay) return is_outdated;
+  // A sample holds for as long as the work that the log had at its start, and a launch may be too young to be there.
+  if (requested_ && requested_ != Depth::names && unfinished.empty() && requested_for_ < longest_log_delay)
+    return is_outdated;
   if (requested_ == Depth::names && unfinished.size() == 1 && unfinished.front().grid != Extent{}) {
     requested_.reset();
     is_insisted_on_ = false;
