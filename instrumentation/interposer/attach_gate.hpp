@@ -25,10 +25,10 @@ class AttachGate {
     ~Pass() { --passes; }
   };
 
-  // Returns once no pass is left.
+  // Returns once no pass is left. If the gate is still shut, those that are have been waited for in vain already.
   static void shut() {
     const Clock::time_point start = Clock::now();
-    shut_until = start + longest_wait + longest_step;
+    if (shut_until.exchange(start + longest_wait + longest_step) > start) return;
     while (passes != 0 && Clock::now() < start + longest_wait) std::this_thread::sleep_for(pause);
   }
 

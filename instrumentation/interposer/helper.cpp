@@ -54,6 +54,7 @@ class Helper {
     const std::optional<detail::descriptor> accepted = listener_.accept(patience_ms);
     if (!accepted) return false;
     const detail::descriptor& peer = *accepted;
+    if (!peer) return true;
     std::vector<detail::descriptor> held;
     for (;;) {
       detail::socket_message<Handshake> request;

@@ -15,6 +15,7 @@ using namespace std::chrono_literals;
 using Clock = std::chrono::steady_clock;
 
 constexpr AnswerSize largest_answer = AnswerSize{1} << 31;
+constexpr auto time_for_a_rescue = 3s;
 
 NoSample failure(std::string how) { return NoSample({.kind = Gap::Kind::sampler_failed, .quote = std::move(how)}); }
 
@@ -54,7 +55,10 @@ void Client::receive(void* into, std::size_t size, Gap::Kind if_late, std::chron
     if (is_called_off_ || Clock::now() > deadline) throw NoSample({.kind = if_late, .quote = "it does not answer"});
     if (pollfd event{socket_.get(), POLLIN, 0}; poll(&event, 1, 20) != 1) continue;
     const ssize_t count = recv(socket_.get(), static_cast<char*>(into) + done, size - done, 0);
-    if (count <= 0) throw failure("it has ended before its time");
+    if (count <= 0) {
+      release();
+      throw failure("it has ended before its time");
+    }
     done += static_cast<std::size_t>(count);
   }
 }
@@ -90,11 +94,16 @@ Answer Client::ask(const Request& request) {
 
 void Client::release() {
   socket_ = detail::descriptor();
-  for (const Clock::time_point deadline = Clock::now() + longest_answer; waitpid(id_, nullptr, WNOHANG) == 0;) {
+  int status = 0;
+  for (const Clock::time_point deadline = Clock::now() + longest_answer; waitpid(id_, &status, WNOHANG) == 0;) {
     if (Clock::now() > deadline) throw failure("it does not detach");
     std::this_thread::sleep_for(2ms);
   }
   id_ = 0;
+  // The devices may stand until the program has freed them, and that time is no stall.
+  if (WIFSIGNALED(status))
+    for (const Clock::time_point end = Clock::now() + time_for_a_rescue; !is_called_off_ && Clock::now() < end;)
+      std::this_thread::sleep_for(20ms);
 }
 
 }  // namespace warpdog::sampler

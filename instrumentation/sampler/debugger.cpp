@@ -41,16 +41,15 @@ Debugger::Debugger(const std::string& helper, const std::string& driver)
     : helper_(helper), driver_(dlopen(driver.c_str(), RTLD_NOW)) {}
 
 // The turn is the name of a socket, which is free again however its holder ends.
-bool await_turn() {
-  for (const Clock::time_point deadline = Clock::now() + longest_wait_for_turn; Clock::now() < deadline;
-       std::this_thread::sleep_for(5ms)) {
-    detail::descriptor turn = bound_socket("@warpdog.sampling." + std::to_string(geteuid()));
-    if (!turn) continue;
-    // A sampler that is kept waiting must not keep the others waiting too.
-    std::thread([held = std::move(turn)] { std::this_thread::sleep_for(longest_answer); }).detach();
-    return true;
+bool await_turn(std::chrono::seconds patience) {
+  for (const Clock::time_point deadline = Clock::now() + patience;; std::this_thread::sleep_for(5ms)) {
+    if (detail::descriptor turn = bound_socket("@warpdog.sampling." + std::to_string(geteuid()))) {
+      // A sampler that is kept waiting must not keep the others waiting too.
+      std::thread([held = std::move(turn)] { std::this_thread::sleep_for(longest_answer); }).detach();
+      return true;
+    }
+    if (Clock::now() >= deadline) return false;
   }
-  return false;
 }
 
 Greeting Debugger::attach() {

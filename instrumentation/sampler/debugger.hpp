@@ -8,8 +8,8 @@
 
 namespace warpdog::sampler {
 
-// One user's samplers take turns, so that no two stop one GPU at the same time. False if the turn never comes.
-bool await_turn();
+// One user's samplers take turns, so that no two stop one GPU at the same time. False if it does not come in time.
+bool await_turn(std::chrono::seconds patience);
 
 class Debugger {
  public:

@@ -162,7 +162,9 @@ int main(int argc, char** argv) {
   end_with_program(debugger.helper().fd());
   const bool is_rescue = argc > 3;
   const char has_turn = 1;
-  if (const bool is_turn = await_turn(); !is_rescue && !(is_turn && send_all(&has_turn, 1))) _exit(1);
+  // A rescue cannot wait: the device is stopped already, and the program's calls are held back only so long.
+  const bool is_turn = await_turn(is_rescue ? std::chrono::seconds(0) : longest_wait_for_turn);
+  if (!is_rescue && !(is_turn && send_all(&has_turn, 1))) _exit(1);
   const Greeting greeting = debugger.attach();
   if (!is_rescue && send_all(&greeting, sizeof greeting) && greeting.trouble == Greeting::Trouble::none)
     serve(debugger);

@@ -1,10 +1,12 @@
 // The fake driver's debugger library, in the program. Like the real one, it frees a broken connection without waiting
-// for the thread that it has just woken.
+// for the thread that it has just woken, and does not survive a break in the middle of an event.
 #include <atomic>
 #include <future>
 #include <thread>
+#include <vector>
 
 #include "instrumentation/sampler/handshake.hpp"
+#include "tests/fake_driver/shared_state.hpp"
 
 namespace {
 
@@ -12,6 +14,8 @@ using namespace std::chrono_literals;
 
 void await_goodbye(const warpdog::detail::descriptor& listener) {
   const warpdog::detail::descriptor debugger(accept(listener.get(), nullptr, nullptr));
+  const std::vector<char> event(fake::long_event);
+  if (send(debugger.get(), event.data(), event.size(), MSG_NOSIGNAL) != fake::long_event) std::abort();
   if (char goodbye = 0; recv(debugger.get(), &goodbye, 1, 0) == 1) return;
   std::atomic<bool> is_freed = false;
   const std::future<void> woken = std::async(std::launch::async, [&] {

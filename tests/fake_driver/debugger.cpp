@@ -63,9 +63,24 @@ Result copy(sass::Bytes from, U64 offset, void* into, std::size_t size) {
   return success;
 }
 
+Result end_handshake() {
+  usleep(1000 * static_cast<unsigned>(setting("FAKE_HANDSHAKE_MS")));
+  state().is_in_handshake = false;
+  return success;
+}
+
+Result say_goodbye() {
+  std::vector<char> event(long_event);
+  recv(connection.get(), event.data(), event.size(), MSG_WAITALL);
+  send(connection.get(), "", 1, MSG_NOSIGNAL);
+  return success;
+}
+
 Result begin() {
+  end_handshake();
   if (const int refusal = setting("FAKE_REFUSAL")) return static_cast<Result>(refusal);
   connection = detail::connect_to(socket_name());
+  if (!environment("FAKE_DEBUGGER_LIBRARY").empty() && fcntl(connection.get(), F_SETFL, 0) != 0) std::abort();
   std::istringstream paths(environment("FAKE_SAMPLES"));
   std::string path, next;
   for (int left = ++state().attaches; left > 0 && std::getline(paths, next, ':'); --left) path = next;
@@ -132,12 +147,8 @@ Result give(T* into, T value) {
 void offer_control() {
   const auto nothing = [](auto... /*unused*/) { return success; };
   offer(initialize, begin);
-  offer(finalize, [] { return send(connection.get(), "", 1, MSG_NOSIGNAL), success; });
-  offer(clear_attach_state, [] {
-    usleep(1000 * static_cast<unsigned>(setting("FAKE_DETACH_MS")));
-    state().is_detaching = false;
-    return success;
-  });
+  offer(finalize, say_goodbye);
+  offer(clear_attach_state, end_handshake);
   offer(acknowledge_events, [] { return success; });
   offer(set_event_callback, nothing);
   offer(suspend_device, [](U32) {
@@ -233,12 +244,13 @@ void offer_warps() {
 extern "C" {
 
 void cudbgApiAttach() {
+  state().is_in_handshake = true;
   if (const std::string library = environment("FAKE_DEBUGGER_LIBRARY"); !library.empty())
     reinterpret_cast<void (*)(const char*)>(dlsym(dlopen(library.c_str(), RTLD_LAZY), "fake_listen"))(
         socket_name().c_str());
 }
 
-void cudbgApiDetach() { state().is_detaching = true; }
+void cudbgApiDetach() { state().is_in_handshake = true; }
 
 Result cudbgGetAPIVersion(U32* major, U32* /*minor*/, U32* /*revision*/) {
   *major = static_cast<U32>(setting("FAKE_DEBUGGER_VERSION", known_major));

@@ -131,12 +131,12 @@ Device& device() {
 std::atomic<int> resets;
 std::atomic<bool> is_capturing = false, is_primary_active = true;
 
-void keep_out_of_a_detach() {
-  if (state().is_detaching && setting("FAKE_DETACH_MS") != 0) std::abort();
+void keep_out_of_a_handshake() {
+  if (state().is_in_handshake && setting("FAKE_HANDSHAKE_MS") != 0) std::abort();
 }
 
 int launch(const char* kernel, unsigned blocks, void* stream) {
-  keep_out_of_a_detach();
+  keep_out_of_a_handshake();
   if (is_capturing) return 0;
   device().enqueue(stream, blocks, std::string_view(kernel) == "gate");
   return setting("CUDA_LAUNCH_BLOCKING") != 0 ? device().drain() : 0;
@@ -258,7 +258,7 @@ int cuCtxGetCurrent(void** context) {
 }
 
 int cuCtxSetCurrent() {
-  keep_out_of_a_detach();
+  keep_out_of_a_handshake();
   return 0;
 }
 

@@ -14,9 +14,12 @@ namespace fake {
 
 using Clock = std::chrono::steady_clock;
 
+// In bytes, and more than a socket holds.
+constexpr std::size_t long_event = 1 << 20;
+
 struct SharedState {
   std::atomic<int> attaches, events, is_suspended;  // the tests read these three
-  std::atomic<bool> is_queue_full, is_detaching;
+  std::atomic<bool> is_queue_full, is_in_handshake;
   std::atomic<Clock::time_point> busy_until;
 };
 

@@ -172,6 +172,15 @@ pid_t program_of(const Running& running) {
   return std::stoi(said.substr(said.find("running ") + std::size("running")));
 }
 
+std::vector<pid_t> samplers_of(pid_t program) {
+  const std::string helper = "@warpdog.helper." + std::to_string(program) + ".";
+  std::vector<pid_t> found;
+  for (const fs::path& process : fs::directory_iterator("/proc"))
+    if (const pid_t id = std::atoi(process.filename().c_str()); id > 0 && has(contents_of(process / "cmdline"), helper))
+      found.push_back(id);
+  return found;
+}
+
 void check_left_alone(const Outcome& outcome) {
   INFO(outcome);
   CHECK(outcome.code == 0);

@@ -89,6 +89,7 @@ class Running {
 
 // Waits until it has printed "running" and the id of a process.
 pid_t program_of(const Running& running);
+std::vector<pid_t> samplers_of(pid_t program);
 
 Outcome run(const Words& command);
 // `warpdog run`, with a report and these options.

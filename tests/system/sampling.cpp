@@ -60,12 +60,8 @@ void check_only_warned(const Outcome& outcome) {
 }
 
 // The processes whose command lines hold this.
-std::vector<pid_t> processes_with(const std::string& text) {
-  std::vector<pid_t> found;
-  for (const std::filesystem::path& process : entries_of("/proc"))
-    if (const pid_t id = std::atoi(process.filename().c_str()); id > 0 && has(contents_of(process / "cmdline"), text))
-      found.push_back(id);
-  return found;
+std::string over_a_socket() {
+  return "FAKE_DEBUGGER_LIBRARY=" + (build_directory() / "tests/fake_debugger/libcudadebugger.so.1").string();
 }
 
 }  // namespace
@@ -88,10 +84,10 @@ TEST_CASE("sampling: a deadlock within a block is proven whatever the host does"
   }
 }
 
-TEST_CASE("sampling: no thread switches its context or launches while the sampler detaches") {
+TEST_CASE("sampling: no thread switches its context or launches while the sampler connects or detaches") {
   for (const char* call : {"cuCtxSetCurrent", "a:0"}) {
     INFO(call);
-    const Replay replay("pipeline", {"FAKE_DETACH_MS=50"});
+    const Replay replay("pipeline", {"FAKE_HANDSHAKE_MS=50"});
     CHECK(ended(replay.run({"k:100000", "stream:8192", "times:2000000000", call}, soon)).is_proven());
   }
 }
@@ -285,17 +281,27 @@ TEST_CASE("sampling: the job neither freezes nor crashes, whichever of warpdog's
   enum Victim { sampler = 1, watchdog = 2 };
   for (const int victims : {+sampler, +watchdog, sampler | watchdog}) {
     INFO(victims);
-    const std::string library = fake_driver().parent_path() / "fake_debugger/libcudadebugger.so.1";
-    const Replay replay("circular_list", {"FAKE_SUSPEND_MS=1000", "FAKE_DEBUGGER_LIBRARY=" + library});
+    const Replay replay("circular_list", {"FAKE_SUSPEND_MS=1000", over_a_socket()});
     Running running(replay.command({"k:1500", "say_running", "cuCtxSynchronize"}, soon));
-    const std::string helper = "@warpdog.helper." + std::to_string(program_of(running)) + ".";
+    const pid_t job = program_of(running);
     REQUIRE(eventually([&] { return replay.gpu.is_suspended(); }));
-    const std::vector<pid_t> samplers = processes_with(helper);
+    const std::vector<pid_t> samplers = samplers_of(job);
     REQUIRE(samplers.size() == 1);
     if ((victims & watchdog) != 0) kill(running.id(), SIGKILL);
     if ((victims & sampler) != 0) kill(samplers.front(), SIGKILL);
     running.await("version 42");
   }
+}
+
+TEST_CASE("sampling: the time for which a killed sampler leaves the device stopped is not charged to the kernel") {
+  const Replay replay("circular_list", {"FAKE_SUSPEND_MS=300", over_a_socket()});
+  Running running(replay.command({"k:1000", "say_running", "cuCtxSynchronize"},
+                                 {"--kernel-timeout", "1500ms", "--kernel-warning", "500ms"}));
+  const pid_t job = program_of(running);
+  REQUIRE(eventually([&] { return replay.gpu.is_suspended(); }));
+  for (const pid_t sampler : samplers_of(job)) kill(sampler, SIGKILL);
+  const Outcome outcome = running.finish();
+  CHECK_MESSAGE(outcome.code == 0, outcome);
 }
 
 TEST_CASE("sampling: a fault that only the sampler is told of ends the process") {
@@ -366,8 +372,7 @@ TEST_SUITE("device") {
                                     {"--kernel-warning", "100ms"}));
       const pid_t job = program_of(running);
       std::vector<pid_t> samplers;
-      while (kill(job, 0) == 0 && (samplers = processes_with("@warpdog.helper." + std::to_string(job) + ".")).empty())
-        continue;
+      while (kill(job, 0) == 0 && (samplers = samplers_of(job)).empty()) continue;
       const std::chrono::milliseconds delay(random() % 150);
       std::this_thread::sleep_for(delay);
       kills += samplers.empty() ? 0 : 1;

@@ -1,11 +1,15 @@
 // PyTorch: an extension that uses the primitives, and a training loop that knows nothing of them.
+#include <csignal>
+#include <random>
 #include <sstream>
+#include <thread>
 
 #include "instrumentation/system/environment.hpp"
 #include "tests/system/harness.hpp"
 
 using namespace harness;
 using namespace warpdog;
+using namespace std::chrono_literals;
 
 namespace {
 
@@ -14,6 +18,18 @@ bool has_torch() {
   const bool can_run = run({"python3", "-c", "import torch"}).code == 0;
   if (!can_run) skip("PyTorch", "pip install torch");
   return can_run;
+}
+
+Words inspection_of(pid_t program) {
+  return {"env", "-u", "WARPDOG_SOCKET", warpdog_binary(), "inspect", "--format", "json", std::to_string(program)};
+}
+
+// False if that has not come about in time.
+bool await_sampler(pid_t program, bool is_there, std::chrono::milliseconds patience) {
+  const auto deadline = std::chrono::steady_clock::now() + patience;
+  while (samplers_of(program).empty() == is_there)
+    if (std::chrono::steady_clock::now() > deadline) return false;
+  return true;
 }
 
 }  // namespace
@@ -67,8 +83,7 @@ TEST_SUITE("device") {
                    file};
     };
     Running bare(job_until(files / ".")), sampled(watched(job_until(files / "stop")));
-    const Words inspect = {"env",     "-u",       "WARPDOG_SOCKET", warpdog_binary(),
-                           "inspect", "--format", "json",           std::to_string(program_of(sampled))};
+    const Words inspect = inspection_of(program_of(sampled));
     for (int left = times.empty() ? 3 : std::stoi(times); left > 0; --left) {
       const Outcome outcome = run(inspect);
       CHECK_MESSAGE(!has_errors(report_in(outcome.out)), outcome);
@@ -79,6 +94,30 @@ TEST_SUITE("device") {
       return outcome.out.substr(outcome.out.find("digest "), std::size("digest") + 64);
     };
     CHECK(digest_in(sampled.finish()) == digest_in(bare.finish()));
+  }
+
+  TEST_CASE("torch: a job that keeps launching finishes after 20 kills of its sampler in mid-attach") {
+    if (!has_torch()) return;
+    const Scratch files;
+    Running running(watched({"python3", WARPDOG_SOURCE_DIR "/tests/torch/libraries.py", files / "stop"}));
+    const pid_t job = program_of(running);
+    std::mt19937 random(1);
+    for (int kills = 0; kills < 20; ++kills) {
+      // In the first 25 ms or so, the driver is still waiting for the sampler to connect.
+      const std::chrono::milliseconds delay(5 + random() % (kills % 2 == 0 ? 25 : 200));
+      INFO("kill ", kills, ", after ", delay.count(), " ms");
+      Running inspecting(inspection_of(job));
+      REQUIRE(await_sampler(job, true, 10s));
+      std::this_thread::sleep_for(delay);
+      for (const pid_t sampler : samplers_of(job)) kill(sampler, SIGKILL);
+      std::this_thread::sleep_for(50ms);
+      // The job starts another, if the first had got to it.
+      if (await_sampler(job, true, 2s)) REQUIRE(await_sampler(job, false, 10s));
+      (void)inspecting.finish();
+    }
+    (void)files.write("stop", "");
+    const Outcome outcome = running.finish();
+    CHECK_MESSAGE((outcome.code == 0 && has(outcome.out, "digest ")), outcome);
   }
 
   TEST_CASE("torch: under NCCL, the rank that keeps the others waiting is named, with the collective and its line") {
