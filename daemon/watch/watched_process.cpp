@@ -49,6 +49,14 @@ std::optional<Need> need_of(const Diagnosis& diagnosis, const Decision& decision
   return lacks_name ? std::optional(Need::names) : std::nullopt;
 }
 
+std::vector<std::string> why_unsampled(const WaitGraph& graph) {
+  std::vector<std::string> notes;
+  for (const auto& view : graph.views)
+    for (const Gap& gap : view.gaps)
+      if (gap.kind >= Gap::Kind::may_be_fed) notes.push_back(gap_text(gap));
+  return notes;
+}
+
 std::string state_text(const Status& status) {
   if (status.kernels.empty()) return status.state == State::idle ? "running no kernel" : "running a kernel";
   return fmt::format("{} {}", status.state == State::running ? "running" : "waiting in",
@@ -288,7 +296,7 @@ void WatchedProcess::follow_policy() {
 
 Report WatchedProcess::inspection() {
   const Case found = assess({.on_stall = OnStall::report, .kernel_warning = suspicious_silence});
-  if (found.decisions.empty()) return {};
+  if (found.decisions.empty()) return {.notes = why_unsampled(found.diagnosis.graph)};
   Report report = word_report(found.diagnosis, found.decisions);
   for (ReportedFinding& finding : report.findings) finding.action = Action::none;
   quote_source(directory_, policy_.source_map, report);

@@ -34,7 +34,7 @@ struct Gap {
     dump_unreadable,  // `quote` is the reader's error
     sample_is_old,    // by `other` milliseconds
     work_held_back,   // by a sample, in a stream that was idle then
-    // Why there is no live sample.
+    // Why there is no live sample, from here to the end.
     may_be_fed,
     no_debugger_interface,
     untried_driver,  // `other` is its major version

@@ -293,15 +293,16 @@ TEST_CASE("sampling: the job neither freezes nor crashes, whichever of warpdog's
   }
 }
 
-TEST_CASE("sampling: the time for which a killed sampler leaves the device stopped is not charged to the kernel") {
+TEST_CASE("sampling: a sample, whose time is no stall, lasts until its killed sampler's device goes on") {
   const Replay replay("circular_list", {"FAKE_SUSPEND_MS=300", over_a_socket()});
-  Running running(replay.command({"k:1000", "say_running", "cuCtxSynchronize"},
-                                 {"--kernel-timeout", "1500ms", "--kernel-warning", "500ms"}));
+  const Running running(replay.command({"k:100000", "say_running", "cuCtxSynchronize"}));
   const pid_t job = program_of(running);
+  Running inspecting({"env", "-u", "WARPDOG_SOCKET", warpdog_binary(), "inspect", std::to_string(job)});
   REQUIRE(eventually([&] { return replay.gpu.is_suspended(); }));
   for (const pid_t sampler : samplers_of(job)) kill(sampler, SIGKILL);
-  const Outcome outcome = running.finish();
-  CHECK_MESSAGE(outcome.code == 0, outcome);
+  const Outcome outcome = inspecting.finish();
+  CHECK_MESSAGE(has(outcome.out, "the sampler has failed"), outcome);
+  CHECK_FALSE(replay.gpu.is_suspended());
 }
 
 TEST_CASE("sampling: a fault that only the sampler is told of ends the process") {
