@@ -1,5 +1,5 @@
 // A thread that changes its current context as a debugger detaches stays in the driver for good, with its global lock.
-// So may one that submits work while a debugger connects. Such calls and a sampler's visit therefore take turns.
+// So may one that submits work during a visit. Such calls and a sampler's visit therefore take turns.
 #pragma once
 
 #include <atomic>

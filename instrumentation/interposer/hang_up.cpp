@@ -63,7 +63,6 @@ void hang_up(std::span<const detail::descriptor> sockets) {
 }
 
 void hang_up_gently(std::span<const detail::descriptor> sockets) {
-  if (sockets.empty()) return;
   for (const detail::descriptor& socket : sockets) hear_out(socket.get());
   const std::unique_ptr<void, int (*)(void*)> library(dlopen("libcudadebugger.so.1", RTLD_LAZY | RTLD_NOLOAD), dlclose);
   Shutdown unused = nullptr, *const found = shutdown_of(library.get());

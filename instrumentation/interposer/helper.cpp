@@ -3,6 +3,7 @@
 #include <spawn.h>
 #include <sys/wait.h>
 
+#include <algorithm>
 #include <atomic>
 
 #include <warpdog/detail/quiet_thread.hpp>
@@ -28,6 +29,12 @@ void object_to_samplers() {
   // A forked child has no helper.
   for (int waited = 0; is_attached && helped_process == getpid() && waited < 2000; ++waited)
     std::this_thread::sleep_for(10ms);
+}
+
+bool is_connected(const detail::descriptor& socket) {
+  sockaddr_un peer{};
+  socklen_t size = sizeof peer;
+  return getpeername(socket.get(), reinterpret_cast<sockaddr*>(&peer), &size) == 0;
 }
 
 class Helper {
@@ -64,9 +71,7 @@ class Helper {
       send(peer.get(), &answer, sizeof answer, MSG_NOSIGNAL);
     }
     if (is_attached) {
-      AttachGate::shut();
-      word_named("cudbgIpcFlag") = 0;
-      hang_up_gently(held);
+      give_up_visit(held);
     } else {
       hang_up(held);
       AttachGate::reopen();
@@ -74,14 +79,25 @@ class Helper {
     return true;
   }
 
+  void give_up_visit(std::span<const detail::descriptor> held) {
+    AttachGate::shut();
+    word_named("cudbgIpcFlag") = 0;
+    if (std::ranges::none_of(held, is_connected)) return;
+    awaited_ = 0;
+    hang_up_gently(held);
+  }
+
   std::uint32_t carry_out(const Handshake& request) {
     switch (request.step) {
-      case Handshake::Step::attach: return attach(request);
+      case Handshake::Step::identify: return awaited_ != 0 ? awaited_ : request.process;
+      case Handshake::Step::attach: return request.process == awaited_ ? sampler::api::success : attach(request);
       case Handshake::Step::hold_socket: return 0;
       case Handshake::Step::start_events:
+        awaited_ = 0;
         word_named("cudbgIpcFlag") = 1;
         return word_named("cudbgResumeForAttachDetach");
       case Handshake::Step::detach:
+        awaited_ = 0;
         AttachGate::shut();
         detach_();
         return word_named("cudbgResumeForAttachDetach");
@@ -135,6 +151,7 @@ class Helper {
       attach_();
       if (error != sampler::api::attach_not_possible) break;
     }
+    if (error == sampler::api::success) awaited_ = request.process;
     // The debugger's library has just been loaded, and of the handlers of `exit` the last runs first.
     [[maybe_unused]] static const int registered = std::atexit(object_to_samplers);
     return error;
@@ -164,6 +181,10 @@ class Helper {
   Listener listener_;
   DriverCall<> attach_{"cudbgApiAttach"}, detach_{"cudbgApiDetach"};
   std::vector<pid_t> rescuers_;
+  // The sampler that the driver has been told of, until that has connected. The program's threads may be waiting for it
+  // in the driver, and a second attach would leave them there, so the next sampler takes the place of one that has
+  // died.
+  std::uint32_t awaited_ = 0;
   std::uint32_t unused_ = 0;
 };
 

@@ -70,7 +70,7 @@ Greeting Debugger::connect() {
   if (major != api::known_major) return {Trouble::untried_version, major};
 
   // The two sides find each other by these.
-  const auto self = static_cast<api::U32>(getpid());
+  const api::U32 self = helper_.ask({Step::identify, static_cast<api::U32>(getpid())}).value_or(0);
   for (const auto& [name, value] :
        {std::pair("cudbgApiClientPid", self), {"cudbgApiClientRevision", revision}, {"cudbgSessionId", 0}})
     if (auto* word = symbol<api::U32>(driver_, name)) *word = value;

@@ -20,6 +20,7 @@ enum class MemoryKind : std::uint32_t { other, device, pinned, peer };
 
 struct Handshake {
   enum class Step : std::uint32_t {
+    identify,         // answers the process that the sampler is to pass for: itself, or one that the driver awaits
     attach,           // answers the driver's error, or zero
     hold_socket,      // which comes with the request, and by which the driver's two sides are to talk
     start_events,     // answers whether an event is to say that the attach is complete
@@ -30,7 +31,7 @@ struct Handshake {
   };
 
   Step step;
-  std::uint32_t process = 0, revision = 0, capabilities = 0;  // of the sampler, for `attach`
+  std::uint32_t process = 0, revision = 0, capabilities = 0;  // of the sampler
   std::uint64_t address = 0;
 };
 

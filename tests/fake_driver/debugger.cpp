@@ -244,7 +244,7 @@ void offer_warps() {
 extern "C" {
 
 void cudbgApiAttach() {
-  state().is_in_handshake = true;
+  if (state().is_in_handshake.exchange(true) && setting("FAKE_HANDSHAKE_MS") != 0) std::abort();
   if (const std::string library = environment("FAKE_DEBUGGER_LIBRARY"); !library.empty())
     reinterpret_cast<void (*)(const char*)>(dlsym(dlopen(library.c_str(), RTLD_LAZY), "fake_listen"))(
         socket_name().c_str());

@@ -293,6 +293,17 @@ TEST_CASE("sampling: the job neither freezes nor crashes, whichever of warpdog's
   }
 }
 
+TEST_CASE("sampling: a sampler that is killed before it connects is stood in for, with no second attach") {
+  const Replay replay("circular_list", {"FAKE_HANDSHAKE_MS=1000", over_a_socket()});
+  Running running(replay.command({"k:3000", "say_running", "cuCtxSynchronize"}, soon));
+  const pid_t job = program_of(running);
+  REQUIRE(eventually([&] { return !samplers_of(job).empty(); }));
+  std::this_thread::sleep_for(std::chrono::milliseconds(400));
+  for (const pid_t sampler : samplers_of(job)) kill(sampler, SIGKILL);
+  const Outcome outcome = running.finish();
+  CHECK_MESSAGE((outcome.code == 0 && replay.gpu.attaches() > 0), outcome);
+}
+
 TEST_CASE("sampling: a sample, whose time is no stall, lasts until its killed sampler's device goes on") {
   const Replay replay("circular_list", {"FAKE_SUSPEND_MS=300", over_a_socket()});
   const Running running(replay.command({"k:100000", "say_running", "cuCtxSynchronize"}));
