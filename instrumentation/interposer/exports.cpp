@@ -2,7 +2,6 @@
 // a name that this driver lacks is taken out again: programs probe for names, and take the first that they find.
 #include <dlfcn.h>
 #include <sys/mman.h>
-#include <unistd.h>
 
 #include <span>
 
@@ -43,11 +42,6 @@ namespace {
 template <class... Words>
 Result missing(Words... /*unused*/) {
   return not_found;
-}
-
-void protect(std::span<ElfW(Sym)> symbols, int access) {
-  const auto start = reinterpret_cast<Word>(symbols.data()), into_page = start % static_cast<Word>(getpagesize());
-  mprotect(reinterpret_cast<void*>(start - into_page), into_page + symbols.size_bytes(), access);
 }
 
 [[gnu::constructor]] void aim_jumps() {

@@ -48,9 +48,8 @@ Shutdown* shutdown_of(void* library) {
   for (const auto& relocation : std::span(dynamic_table<const ElfW(Rela)>(*loaded, DT_JMPREL),
                                           dynamic_value(*loaded, DT_PLTRELSZ) / sizeof(ElfW(Rela)))) {
     if (std::string_view(names + symbols[ELF64_R_SYM(relocation.r_info)].st_name) != "shutdown") continue;
-    const ElfW(Addr) entry = loaded->l_addr + relocation.r_offset, page = static_cast<ElfW(Addr)>(getpagesize());
-    if (mprotect(reinterpret_cast<void*>(entry - entry % page), page, PROT_READ | PROT_WRITE) == 0)
-      return reinterpret_cast<Shutdown*>(entry);
+    auto* const entry = reinterpret_cast<Shutdown*>(loaded->l_addr + relocation.r_offset);
+    if (protect(std::span(entry, 1), PROT_READ | PROT_WRITE)) return entry;
   }
   return nullptr;
 }
