@@ -14,6 +14,7 @@
 
 #include "daemon/report/json.hpp"
 #include "instrumentation/system/environment.hpp"
+#include "instrumentation/system/files.hpp"
 #include "instrumentation/system/spawn.hpp"
 
 namespace harness {
@@ -175,10 +176,17 @@ pid_t program_of(const Running& running) {
 std::vector<pid_t> samplers_of(pid_t program) {
   const std::string helper = "@warpdog.helper." + std::to_string(program) + ".";
   std::vector<pid_t> found;
-  for (const fs::path& process : fs::directory_iterator("/proc"))
+  for (const fs::path& process : warpdog::entries_of("/proc"))
     if (const pid_t id = std::atoi(process.filename().c_str()); id > 0 && has(contents_of(process / "cmdline"), helper))
       found.push_back(id);
   return found;
+}
+
+Words inspection_of(pid_t program, const Words& options) {
+  Words words = {"env", "-u", "WARPDOG_SOCKET", warpdog_binary(), "inspect"};
+  words.insert(words.end(), options.begin(), options.end());
+  words.push_back(std::to_string(program));
+  return words;
 }
 
 void check_left_alone(const Outcome& outcome) {

@@ -95,6 +95,9 @@ Outcome run(const Words& command);
 // `warpdog run`, with a report and these options.
 Words watched(const Words& command, const Words& options = {});
 
+// `warpdog inspect`, left to find the program's watchdog by itself.
+Words inspection_of(pid_t program, const Words& options = {});
+
 Words exploring(const Words& command, const Words& options = {});
 
 inline const Words impatient = {"--stall-timeout", "300ms"};

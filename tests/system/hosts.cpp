@@ -115,8 +115,7 @@ TEST_CASE("hosts: reading the stacks of threads that run does them no harm") {
     const std::string stop = files / python;
     const FakeGpu gpu;
     Running running(gpu.with_driver(watched({python, script, stop})));
-    const Words inspect = {
-        "env", "-u", "WARPDOG_SOCKET", warpdog_binary(), "inspect", std::to_string(program_of(running))};
+    const Words inspect = inspection_of(program_of(running));
     int with_a_line = 0;
     for (int i = 0; i < 20; ++i) with_a_line += has(run(inspect).out, "train.py:") ? 1 : 0;
     CHECK(with_a_line > 10);
@@ -153,8 +152,7 @@ TEST_CASE("hosts: a job that is inspected or interrupted while its GPU is idle s
   const FakeGpu gpu;
   if (!is_installed("python3", "apt install python3")) return;
   Running running(gpu.with_driver(watched({"python3", files.write("train.py", python_program), "idle"})));
-  const Words inspect = {
-      "env", "-u", "WARPDOG_SOCKET", warpdog_binary(), "inspect", std::to_string(program_of(running))};
+  const Words inspect = inspection_of(program_of(running));
   CHECK(eventually([&] {
     const std::string text = run(inspect).out;
     return has(text, "no kernel is running") && has(text, "# idle");

@@ -59,7 +59,7 @@ void check_only_warned(const Outcome& outcome) {
   }
 }
 
-// The processes whose command lines hold this.
+// The setting by which the fake driver's two sides talk over a connection that can break.
 std::string over_a_socket() {
   return "FAKE_DEBUGGER_LIBRARY=" + (build_directory() / "tests/fake_debugger/libcudadebugger.so.1").string();
 }
@@ -246,8 +246,7 @@ TEST_CASE("sampling: where it is impossible one line says why, and the kernel ti
 TEST_CASE("sampling: inspect gives the whole diagnosis, and the job goes on") {
   const Replay replay("look_back", {"FAKE_PINNED=1"});
   Running running(replay.command({"gate:0", "say_running", "sleep:100000"}));
-  const Outcome outcome = run({"env", "-u", "WARPDOG_SOCKET", warpdog_binary(), "inspect", "--format", "json",
-                               std::to_string(program_of(running))});
+  const Outcome outcome = run(inspection_of(program_of(running), {"--format", "json"}));
   const Report report = report_in(outcome.out);
   // The launch has another name than the kernel of the recorded sample, so the log may add a finding of its own.
   REQUIRE_MESSAGE(std::ranges::count(report.findings, Evidence::live_sample, &ReportedFinding::evidence) == 1, outcome);
@@ -308,7 +307,7 @@ TEST_CASE("sampling: a sample, whose time is no stall, lasts until its killed sa
   const Replay replay("circular_list", {"FAKE_SUSPEND_MS=300", over_a_socket()});
   const Running running(replay.command({"k:100000", "say_running", "cuCtxSynchronize"}));
   const pid_t job = program_of(running);
-  Running inspecting({"env", "-u", "WARPDOG_SOCKET", warpdog_binary(), "inspect", std::to_string(job)});
+  Running inspecting(inspection_of(job));
   REQUIRE(eventually([&] { return replay.gpu.is_suspended(); }));
   for (const pid_t sampler : samplers_of(job)) kill(sampler, SIGKILL);
   const Outcome outcome = inspecting.finish();

@@ -20,10 +20,6 @@ bool has_torch() {
   return can_run;
 }
 
-Words inspection_of(pid_t program) {
-  return {"env", "-u", "WARPDOG_SOCKET", warpdog_binary(), "inspect", "--format", "json", std::to_string(program)};
-}
-
 // False if that has not come about in time.
 bool await_sampler(pid_t program, bool is_there, std::chrono::milliseconds patience) {
   const auto deadline = std::chrono::steady_clock::now() + patience;
@@ -83,7 +79,7 @@ TEST_SUITE("device") {
                    file};
     };
     Running bare(job_until(files / ".")), sampled(watched(job_until(files / "stop")));
-    const Words inspect = inspection_of(program_of(sampled));
+    const Words inspect = inspection_of(program_of(sampled), {"--format", "json"});
     for (int left = times.empty() ? 3 : std::stoi(times); left > 0; --left) {
       const Outcome outcome = run(inspect);
       CHECK_MESSAGE(!has_errors(report_in(outcome.out)), outcome);
@@ -106,7 +102,7 @@ TEST_SUITE("device") {
       // In the first 25 ms or so, the driver is still waiting for the sampler to connect.
       const std::chrono::milliseconds delay(5 + random() % (kills % 2 == 0 ? 25 : 200));
       INFO("kill ", kills, ", after ", delay.count(), " ms");
-      Running inspecting(inspection_of(job));
+      Running inspecting(inspection_of(job, {"--format", "json"}));
       REQUIRE(await_sampler(job, true, 10s));
       std::this_thread::sleep_for(delay);
       for (const pid_t sampler : samplers_of(job)) kill(sampler, SIGKILL);
