@@ -75,8 +75,10 @@ target_link_options(warpdog_interposer PRIVATE -static-libstdc++ "LINKER:--no-as
 set_target_properties(warpdog_interposer PROPERTIES OUTPUT_NAME cuda SOVERSION 1 SKIP_BUILD_RPATH ON UNITY_BUILD ON CXX_VISIBILITY_PRESET hidden
                       LIBRARY_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/lib/warpdog")
 
-add_executable(warpdog-sampler sampler/debugger.cpp sampler/main.cpp)
+add_executable(warpdog-sampler sampler/debugger.cpp sampler/main.cpp sampler/opening.cpp)
 target_include_directories(warpdog-sampler PRIVATE "${PROJECT_SOURCE_DIR}")
 target_link_libraries(warpdog-sampler PRIVATE warpdog::runtime ${CMAKE_DL_LIBS})
-target_link_options(warpdog-sampler PRIVATE "LINKER:--export-dynamic-symbol=connect")
+foreach(function connect send recv)
+  target_link_options(warpdog-sampler PRIVATE "LINKER:--export-dynamic-symbol=${function}")
+endforeach()
 set_target_properties(warpdog-sampler PROPERTIES RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/lib/warpdog")

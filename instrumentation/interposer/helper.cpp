@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <atomic>
+#include <utility>
 
 #include <warpdog/detail/quiet_thread.hpp>
 
@@ -37,6 +38,16 @@ bool is_connected(const detail::descriptor& socket) {
   return getpeername(socket.get(), reinterpret_cast<sockaddr*>(&peer), &size) == 0;
 }
 
+// The driver may not be listening yet.
+bool connect_and_say(const detail::descriptor& socket, const sampler::Opening& opening) {
+  if (opening.address_size > sizeof opening.address || opening.size > opening.bytes.size()) return false;
+  const auto* address = reinterpret_cast<const sockaddr*>(&opening.address);
+  for (int attempt = 0; attempt < 1000; ++attempt, std::this_thread::sleep_for(1ms))
+    if (connect(socket.get(), address, opening.address_size) == 0)
+      return std::cmp_equal(send(socket.get(), opening.bytes.data(), opening.size, MSG_NOSIGNAL), opening.size);
+  return false;
+}
+
 class Helper {
  public:
   explicit Helper(Listener listener) : listener_(std::move(listener)) {}
@@ -67,7 +78,7 @@ class Helper {
       detail::socket_message<Handshake> request;
       if (recvmsg(peer.get(), &request.header, MSG_WAITALL | MSG_CMSG_CLOEXEC) != sizeof request.body) break;
       if (detail::descriptor socket = request.take_file()) held.push_back(std::move(socket));
-      const std::uint32_t answer = carry_out(request.body);
+      const std::uint32_t answer = carry_out(request.body, held);
       send(peer.get(), &answer, sizeof answer, MSG_NOSIGNAL);
     }
     if (is_attached) {
@@ -87,11 +98,11 @@ class Helper {
     hang_up_gently(held);
   }
 
-  std::uint32_t carry_out(const Handshake& request) {
+  std::uint32_t carry_out(const Handshake& request, std::span<const detail::descriptor> held) {
     switch (request.step) {
       case Handshake::Step::identify: return awaited_ != 0 ? awaited_ : request.process;
       case Handshake::Step::attach: return request.process == awaited_ ? sampler::api::success : attach(request);
-      case Handshake::Step::hold_socket: return 0;
+      case Handshake::Step::connect: return !held.empty() && connect_and_say(held.back(), request.opening) ? 0 : 1;
       case Handshake::Step::start_events:
         awaited_ = 0;
         word_named("cudbgIpcFlag") = 1;

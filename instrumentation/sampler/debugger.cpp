@@ -1,10 +1,10 @@
 #include "instrumentation/sampler/debugger.hpp"
 
 #include <dlfcn.h>
-#include <sys/syscall.h>
 
-#include <atomic>
 #include <thread>
+
+#include "instrumentation/sampler/opening.hpp"
 
 namespace warpdog::sampler {
 namespace {
@@ -21,21 +21,7 @@ T* symbol(void* library, const char* name) {
   return library != nullptr ? reinterpret_cast<T*>(dlsym(library, name)) : nullptr;
 }
 
-// Set only while the interface connects to the program, when nothing else is asked of the helper.
-std::atomic<const HelperLink*> holder_of_sockets;
-
 }  // namespace
-
-// It takes the place of the C library's, so that the helper has the driver's connection from its start.
-// NOLINTNEXTLINE(readability-inconsistent-declaration-parameter-name): the library's names are reserved
-extern "C" int connect(int socket, const sockaddr* address, socklen_t length) {
-  int type = 0;
-  socklen_t size = sizeof type;
-  if (const HelperLink* helper = holder_of_sockets;
-      helper != nullptr && getsockopt(socket, SOL_SOCKET, SO_TYPE, &type, &size) == 0 && type == SOCK_STREAM)
-    (void)helper->ask({Step::hold_socket}, -1, socket);
-  return static_cast<int>(syscall(SYS_connect, socket, address, length));
-}
 
 Debugger::Debugger(const std::string& helper, const std::string& driver)
     : helper_(helper), driver_(dlopen(driver.c_str(), RTLD_NOW)) {}
@@ -78,9 +64,9 @@ Greeting Debugger::connect() {
       {Step::attach, self, revision, api::lazy_function_loading | api::suspend_events | api::no_context_stack_events});
   if (!error) return {Trouble::program_gone};
   has_begun_ = *error != api::attach_not_possible && *error != api::not_supported;
-  holder_of_sockets = &helper_;
-  const api::Result failure = *error != api::success ? *error : start_interface(major, minor, revision);
-  holder_of_sockets = nullptr;
+  api::Result failure = *error;
+  if (failure == api::success && !connect_through(helper_, [&] { failure = start_interface(major, minor, revision); }))
+    failure = api::attach_not_possible;
   if (failure != api::success) return {Trouble::refused, failure};
   const auto sends_event = helper_.ask({Step::start_events});
   if (sends_event && (*sends_event == 0 || await(api::Event::attach_complete))) return {};

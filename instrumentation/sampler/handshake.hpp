@@ -5,6 +5,7 @@
 #include <poll.h>
 #include <sys/socket.h>
 
+#include <array>
 #include <cstdint>
 #include <optional>
 #include <string>
@@ -18,11 +19,19 @@ constexpr const char* sampler_program = "warpdog-sampler";
 
 enum class MemoryKind : std::uint32_t { other, device, pinned, peer };
 
+// Where the driver's side in the sampler connects to its side in the program, and what it says first.
+struct Opening {
+  sockaddr_un address{};
+  socklen_t address_size = 0;
+  std::size_t size = 0;
+  std::array<char, 1024> bytes{};
+};
+
 struct Handshake {
   enum class Step : std::uint32_t {
     identify,         // answers the process that the sampler is to pass for: itself, or one that the driver awaits
     attach,           // answers the driver's error, or zero
-    hold_socket,      // which comes with the request, and by which the driver's two sides are to talk
+    connect,          // the socket that comes with the request, which is then held; answers zero if the opening is said
     start_events,     // answers whether an event is to say that the attach is complete
     detach,           // answers the driver's flag for requestCleanupOnDetach
     finish,           // without this, the helper takes the sampler to have died with the device stopped
@@ -33,6 +42,7 @@ struct Handshake {
   Step step;
   std::uint32_t process = 0, revision = 0, capabilities = 0;  // of the sampler
   std::uint64_t address = 0;
+  Opening opening{};
 };
 
 // None if the name is taken.
@@ -54,9 +64,10 @@ class HelperLink {
   [[nodiscard]] std::optional<std::uint32_t> ask(const Handshake& request, int patience_ms = -1, int file = -1) const {
     std::uint32_t answer = 0;
     pollfd event{socket_.get(), POLLIN, 0};
+    // Not with `send` or `recv`, which in the sampler wait for the answer to `connect`.
     const bool is_answered = detail::socket_message(request, file).send_to(socket_.get()) &&
                              TEMP_FAILURE_RETRY(poll(&event, 1, patience_ms)) == 1 &&
-                             recv(socket_.get(), &answer, sizeof answer, 0) == sizeof answer;
+                             read(socket_.get(), &answer, sizeof answer) == sizeof answer;
     return is_answered ? std::optional(answer) : std::nullopt;
   }
 

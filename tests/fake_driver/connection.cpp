@@ -1,5 +1,5 @@
 // The fake driver's debugger library, in the program. Like the real one, it frees a broken connection without waiting
-// for the thread that it has just woken, and does not survive a break in the middle of an event.
+// for the thread that it has just woken, and does not survive a break in the middle of an event or of the greeting.
 #include <atomic>
 #include <future>
 #include <thread>
@@ -14,6 +14,8 @@ using namespace std::chrono_literals;
 
 void await_goodbye(const warpdog::detail::descriptor& listener) {
   const warpdog::detail::descriptor debugger(accept(listener.get(), nullptr, nullptr));
+  std::array<char, fake::greeting_size> greeting{};
+  if (recv(debugger.get(), greeting.data(), greeting.size(), MSG_WAITALL) != fake::greeting_size) std::abort();
   const std::vector<char> event(fake::long_event);
   if (send(debugger.get(), event.data(), event.size(), MSG_NOSIGNAL) != fake::long_event) std::abort();
   if (char goodbye = 0; recv(debugger.get(), &goodbye, 1, 0) == 1) return;

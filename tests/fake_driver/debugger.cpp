@@ -3,6 +3,7 @@
 // has the same value twice.
 #include <dlfcn.h>
 
+#include <csignal>
 #include <sstream>
 #include <thread>
 
@@ -76,11 +77,26 @@ Result say_goodbye() {
   return success;
 }
 
+// The first sampler is killed once it has sent as many bytes as FAKE_DIES_AFTER says.
+void greet() {
+  sockaddr_un address{AF_UNIX, {}};
+  const std::size_t length = layout::socket_path(socket_name()).copy(address.sun_path, sizeof address.sun_path);
+  connection = detail::descriptor(socket(AF_UNIX, SOCK_STREAM, 0));
+  if (connect(connection.get(), reinterpret_cast<const sockaddr*>(&address),
+              static_cast<socklen_t>(offsetof(sockaddr_un, sun_path) + length)) != 0)
+    std::abort();
+  const int last = setting("FAKE_DIES_AFTER", -1);
+  for (int sent = 0;; ++sent) {
+    if (sent == last && !state().has_died.exchange(true)) raise(SIGKILL);
+    if (sent == greeting_size) return;
+    send(connection.get(), "", 1, MSG_NOSIGNAL);
+  }
+}
+
 Result begin() {
   end_handshake();
   if (const int refusal = setting("FAKE_REFUSAL")) return static_cast<Result>(refusal);
-  connection = detail::connect_to(socket_name());
-  if (!environment("FAKE_DEBUGGER_LIBRARY").empty() && fcntl(connection.get(), F_SETFL, 0) != 0) std::abort();
+  if (!environment("FAKE_DEBUGGER_LIBRARY").empty()) greet();
   std::istringstream paths(environment("FAKE_SAMPLES"));
   std::string path, next;
   for (int left = ++state().attaches; left > 0 && std::getline(paths, next, ':'); --left) path = next;

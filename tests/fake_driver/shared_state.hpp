@@ -16,10 +16,11 @@ using Clock = std::chrono::steady_clock;
 
 // In bytes, and more than a socket holds.
 constexpr std::size_t long_event = 1 << 20;
+constexpr std::size_t greeting_size = 2;
 
 struct SharedState {
   std::atomic<int> attaches, events, is_suspended;  // the tests read these three
-  std::atomic<bool> is_queue_full, is_in_handshake;
+  std::atomic<bool> is_queue_full, is_in_handshake, has_died;
   std::atomic<Clock::time_point> busy_until;
 };
 

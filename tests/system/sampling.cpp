@@ -303,6 +303,14 @@ TEST_CASE("sampling: a sampler that is killed before it connects is stood in for
   CHECK_MESSAGE((outcome.code == 0 && replay.gpu.attaches() > 0), outcome);
 }
 
+TEST_CASE("sampling: a sampler that is killed as it connects leaves no first message unfinished") {
+  for (const std::string bytes : {"0", "1", "2"}) {
+    const Replay replay("circular_list", {"FAKE_DIES_AFTER=" + bytes, over_a_socket()});
+    const Outcome outcome = replay.run({"k:1500", "cuCtxSynchronize"}, soon);
+    CHECK_MESSAGE((outcome.code == 0 && replay.gpu.attaches() > 0), bytes, " sent: ", outcome);
+  }
+}
+
 TEST_CASE("sampling: a sample, whose time is no stall, lasts until its killed sampler's device goes on") {
   const Replay replay("circular_list", {"FAKE_SUSPEND_MS=300", over_a_socket()});
   const Running running(replay.command({"k:100000", "say_running", "cuCtxSynchronize"}));
