@@ -42,7 +42,7 @@ bool is_connected(const detail::descriptor& socket) {
 bool connect_and_say(const detail::descriptor& socket, const sampler::Opening& opening) {
   if (opening.address_size > sizeof opening.address || opening.size > opening.bytes.size()) return false;
   const auto* address = reinterpret_cast<const sockaddr*>(&opening.address);
-  for (int attempt = 0; attempt < 1000; ++attempt, std::this_thread::sleep_for(1ms))
+  for (int attempt = 0; attempt < 3000; ++attempt, std::this_thread::sleep_for(1ms))
     if (connect(socket.get(), address, opening.address_size) == 0)
       return std::cmp_equal(send(socket.get(), opening.bytes.data(), opening.size, MSG_NOSIGNAL), opening.size);
   return false;
@@ -116,6 +116,7 @@ class Helper {
         if (!is_attached) return 0;
         for (const char* name : {"cudbgDebuggerCapabilities", "cudbgDebuggerInitialized", "cudbgIpcFlag"})
           word_named(name) = 0;
+        awaited_ = 0;
         is_attached = false;
         return 0;
       case Handshake::Step::end_after_fault:

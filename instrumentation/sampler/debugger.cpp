@@ -65,8 +65,11 @@ Greeting Debugger::connect() {
   if (!error) return {Trouble::program_gone};
   has_begun_ = *error != api::attach_not_possible && *error != api::not_supported;
   api::Result failure = *error;
-  if (failure == api::success && !connect_through(helper_, [&] { failure = start_interface(major, minor, revision); }))
+  if (failure == api::success &&
+      !connect_through(helper_, [&] { failure = start_interface(major, minor, revision); })) {
     failure = api::attach_not_possible;
+    is_initialized_ = false;
+  }
   if (failure != api::success) return {Trouble::refused, failure};
   const auto sends_event = helper_.ask({Step::start_events});
   if (sends_event && (*sends_event == 0 || await(api::Event::attach_complete))) return {};

@@ -14,7 +14,8 @@ namespace {
 
 using namespace std::chrono_literals;
 
-constexpr auto first_word = 100ms, next_word = 3ms;
+// The library's messages are its own affair, so it has had its say when it falls silent. It needs 0.2 ms for that.
+constexpr auto first_word = 1000ms, next_word = 5ms;
 
 bool is_abstract_stream(int socket, const sockaddr& address) {
   int type = 0;

@@ -10,8 +10,8 @@
 
 namespace warpdog::sampler {
 
-// Runs `start`, in which the library connects, and which may ask nothing of the helper. False if the helper could not
-// make the connection that the library believes it has.
+// Runs `start`, which returns only once the library has connected, and may ask nothing of the helper. False if the
+// helper could not make the connection that the library believes it has.
 bool connect_through(const HelperLink& helper, const std::function<void()>& start);
 
 }  // namespace warpdog::sampler

@@ -77,7 +77,7 @@ Result say_goodbye() {
   return success;
 }
 
-// The first sampler is killed once it has sent as many bytes as FAKE_DIES_AFTER says.
+// The first sampler is killed once it has sent as many bytes as FAKE_DIES_AFTER says, and FAKE_DIES_IN_MS have passed.
 void greet() {
   sockaddr_un address{AF_UNIX, {}};
   const std::size_t length = layout::socket_path(socket_name()).copy(address.sun_path, sizeof address.sun_path);
@@ -85,9 +85,13 @@ void greet() {
   if (connect(connection.get(), reinterpret_cast<const sockaddr*>(&address),
               static_cast<socklen_t>(offsetof(sockaddr_un, sun_path) + length)) != 0)
     std::abort();
+  if (char early = 0; recv(connection.get(), &early, 1, MSG_DONTWAIT) >= 0 || errno != EAGAIN) std::abort();
   const int last = setting("FAKE_DIES_AFTER", -1);
   for (int sent = 0;; ++sent) {
-    if (sent == last && !state().has_died.exchange(true)) raise(SIGKILL);
+    if (sent == last && state().has_died.exchange(1) == 0) {
+      usleep(1000 * static_cast<unsigned>(setting("FAKE_DIES_IN_MS")));
+      raise(SIGKILL);
+    }
     if (sent == greeting_size) return;
     send(connection.get(), "", 1, MSG_NOSIGNAL);
   }

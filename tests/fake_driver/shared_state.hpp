@@ -19,8 +19,8 @@ constexpr std::size_t long_event = 1 << 20;
 constexpr std::size_t greeting_size = 2;
 
 struct SharedState {
-  std::atomic<int> attaches, events, is_suspended;  // the tests read these three
-  std::atomic<bool> is_queue_full, is_in_handshake, has_died;
+  std::atomic<int> attaches, events, is_suspended, has_died;  // the tests read these four
+  std::atomic<bool> is_queue_full, is_in_handshake;
   std::atomic<Clock::time_point> busy_until;
 };
 

@@ -34,12 +34,13 @@ class FakeGpu {
   [[nodiscard]] int attaches() const { return counter(0); }
   [[nodiscard]] int events() const { return counter(1); }
   [[nodiscard]] bool is_suspended() const { return counter(2) != 0; }
+  [[nodiscard]] bool has_sampler_died() const { return counter(3) != 0; }
 
   Scratch temporary;
 
  private:
   [[nodiscard]] int counter(std::size_t index) const {
-    std::array<int, 3> counters{};
+    std::array<int, 4> counters{};
     contents_of(state_ / "state").copy(reinterpret_cast<char*>(counters.data()), sizeof counters);
     return counters.at(index);
   }
