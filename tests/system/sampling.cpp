@@ -305,10 +305,10 @@ TEST_CASE("sampling: a sampler that is killed before it connects is stood in for
 
 TEST_CASE("sampling: a sampler that is killed as it connects leaves no first message unfinished") {
   for (const auto& [bytes, ms] : {std::pair(0, 0), {1, 0}, {2, 0}, {0, 100}, {2, 100}}) {
-    const Replay replay("circular_list", {fmt::format("FAKE_DIES_AFTER={}", bytes),
-                                          fmt::format("FAKE_DIES_IN_MS={}", ms), over_a_socket()});
+    const std::string after = fmt::format("FAKE_DIES_AFTER={}", bytes), delay = fmt::format("FAKE_DIES_IN_MS={}", ms);
+    const Replay replay("circular_list", {after, delay, over_a_socket()});
     const Outcome outcome = replay.run({"k:1500", "cuCtxSynchronize"}, soon);
-    INFO(bytes, " sent, and ", ms, " ms later: ", outcome);
+    INFO(after, " ", delay, ": ", outcome);
     CHECK(outcome.code == 0);
     CHECK(replay.gpu.has_sampler_died());
     CHECK(replay.gpu.attaches() > 0);
