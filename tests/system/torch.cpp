@@ -130,7 +130,8 @@ TEST_SUITE("device") {
       const ReportedFinding& verdict = outcome.report.findings.at(0);
       CHECK(verdict.ranks.at(0).ranks == only(1));
       CHECK(has(verdict.summary, cause.size() == 1 ? "all-reduce 6" : "all-reduce of a CUDA graph"));
-      CHECK(source_of(outcome).ends_with(cause[0] == "dead" ? "" : "# " + cause[0]));
+      // A rank that has exited is on no line.
+      if (cause[0] != "dead") CHECK(source_of(outcome).ends_with("# " + cause[0]));
     }
     const Outcome late = job_with({"late", "8"}, {"--stall-warning", "2s"});
     CHECK_MESSAGE((late.code == 0 && has(late.out, "sum 3.0") && has(late.err, "rank 1 has not entered")), late);
